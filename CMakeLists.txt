@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TILEWRIGHT_COMPILER "Build the compiler and the search; needs MLIR 22" ON)
+option(TILEWRIGHT_TESTS "Build the tests" ON)
+option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(tools/cmake/BuildSettings.cmake)
+
+add_subdirectory(runtime)
+if(TILEWRIGHT_COMPILER)
+  include(tools/cmake/Mlir.cmake)
+  add_subdirectory(dialects)
+  add_subdirectory(compiler)
+endif()
+add_subdirectory(tuner)
+add_subdirectory(tools)
+if(TILEWRIGHT_TESTS)
+  add_subdirectory(test)
+endif()

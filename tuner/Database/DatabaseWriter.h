@@ -1,0 +1,55 @@
+// The writing side of the tuning database. Every call is its own transaction,
+// so whatever has returned survives a kill.
+
+#pragma once
+
+#include "runtime/Package/Format_generated.h"
+#include "tuner/Measure/Outcome.h"
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tilewright::tuner {
+
+/// One measurement of one schedule.
+struct Trial {
+  std::string schedule;
+  std::uint32_t generator = 0;
+  Outcome outcome = Outcome::Ok;
+  std::string detail;
+  /// The schedule's time, and that of the kernel's default schedule in the same
+  /// run. Times drift, so only their ratio compares across runs.
+  double seconds = 0;
+  double baselineSeconds = 0;
+};
+
+class DatabaseWriter {
+public:
+  /// Opens the file, creating it and its folder if need be. Throws an Error if
+  /// it is not a tuning database or cannot be written.
+  explicit DatabaseWriter(const std::filesystem::path &path);
+  ~DatabaseWriter();
+  DatabaseWriter(const DatabaseWriter &) = delete;
+  DatabaseWriter &operator=(const DatabaseWriter &) = delete;
+
+  void addTrial(const format::DeviceIdentityT &device,
+                const format::KernelT &kernel, const Trial &trial);
+
+  /// The kernel's trials on the device, oldest first.
+  std::vector<Trial> trials(const format::DeviceIdentityT &device,
+                            const format::KernelT &kernel);
+
+  /// Makes `variant`, which `trial` measured, the one that the runtime and the
+  /// compiler use for this kernel on this device.
+  void setWinner(const format::DeviceIdentityT &device,
+                 const format::KernelT &kernel, const format::VariantT &variant,
+                 const Trial &trial);
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+} // namespace tilewright::tuner

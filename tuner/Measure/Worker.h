@@ -1,0 +1,82 @@
+// Device work on behalf of the compiler and the search. A process that links
+// LLVM must never open a driver, and a candidate may hang or crash one, so all
+// of it happens in a child process that can be killed.
+
+#pragma once
+
+#include "runtime/Device/DeviceInfo.h"
+#include "tuner/Measure/Outcome.h"
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+
+namespace tilewright::tuner {
+
+/// A kernel with the data to check and time its variants on.
+struct Problem {
+  format::KernelT kernel;
+  /// The bytes of each operand. An output's are the reference's result.
+  std::vector<std::vector<std::byte>> operands;
+  /// The size of all the model's weights. Timing cycles through copies of the
+  /// constant operands, so that they are as cold as in a run of the model.
+  std::uint64_t modelWeightBytes = 0;
+};
+
+struct Measurement {
+  Outcome outcome = Outcome::Ok;
+  /// Why the outcome is not Ok: a build log, or the first wrong element.
+  std::string detail;
+  /// The typical time of one run of the candidate, and of the rival that it
+  /// alternated with.
+  double seconds = 0;
+  double rivalSeconds = 0;
+  /// The median, over the rounds, of the candidate's time over the rival's.
+  double ratio = 0;
+};
+
+struct TimingOptions {
+  /// About how long to keep alternating. Timing ends sooner when the candidate
+  /// is plainly the slower.
+  std::chrono::duration<double> effort{0.05};
+  /// After this long the worker is killed, and the outcome is Timeout.
+  std::chrono::duration<double> timeout{60};
+};
+
+class Worker {
+public:
+  /// Starts the tilewright-worker program that lies beside the running one, on
+  /// the device that `selector` names as --device does; empty means the
+  /// default. Throws an Error if there is no such device.
+  explicit Worker(std::string selector);
+  ~Worker();
+  Worker(const Worker &) = delete;
+  Worker &operator=(const Worker &) = delete;
+
+  const DeviceInfo &device() const;
+
+  /// Sets what later calls measure. It is sent again after a restart.
+  void setProblem(std::shared_ptr<const Problem> problem);
+
+  /// Builds `candidate` and checks its result; if that is right, times it in
+  /// alternation with `rival`, a variant that has passed before or is the
+  /// candidate itself. A hang or a crash is an outcome, not an exception, and
+  /// the next call starts a new process.
+  Measurement measure(const format::VariantT &candidate,
+                      const format::VariantT &rival,
+                      const TimingOptions &options);
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+/// The position of the first element of `found` that is too far from
+/// `expected`, if any. Floats may differ by 1e-4 of the largest finite expected
+/// magnitude, and must agree on NaN and infinity; other types must be equal.
+std::optional<std::size_t> findMismatch(format::ElementType type,
+                                        std::span<const std::byte> expected,
+                                        std::span<const std::byte> found);
+
+} // namespace tilewright::tuner
