@@ -1,0 +1,1 @@
+"""What the scripts in tools/ need before they can start."""
