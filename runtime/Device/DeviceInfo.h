@@ -23,6 +23,15 @@ struct DeviceInfo {
   /// The cache in front of global memory, or 0 where it is not reported.
   std::uint64_t cacheBytes = 0;
   std::vector<std::string> features;
+  /// True of a CPU, and of a GPU that has no memory of its own.
+  bool sharesHostMemory = false;
 };
+
+/// "gpu", "cpu" or "other".
+std::string_view kindName(format::DeviceKind kind);
+
+/// Drops the trademark signs and stray spaces that come and go between the
+/// versions of a driver.
+std::string normalizeName(std::string name);
 
 } // namespace tilewright

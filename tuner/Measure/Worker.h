@@ -5,12 +5,12 @@
 #pragma once
 
 #include "runtime/Device/DeviceInfo.h"
+#include "tuner/Measure/Comparison.h"
 #include "tuner/Measure/Outcome.h"
 
 #include <chrono>
 #include <cstddef>
 #include <memory>
-#include <span>
 
 namespace tilewright::tuner {
 
@@ -49,7 +49,7 @@ public:
   /// Starts the tilewright-worker program that lies beside the running one, on
   /// the device that `selector` names as --device does; empty means the
   /// default. Throws an Error if there is no such device.
-  explicit Worker(std::string selector);
+  explicit Worker(const std::string &selector);
   ~Worker();
   Worker(const Worker &) = delete;
   Worker &operator=(const Worker &) = delete;
@@ -71,12 +71,5 @@ private:
   struct State;
   std::unique_ptr<State> state;
 };
-
-/// The position of the first element of `found` that is too far from
-/// `expected`, if any. Floats may differ by 1e-4 of the largest finite expected
-/// magnitude, and must agree on NaN and infinity; other types must be equal.
-std::optional<std::size_t> findMismatch(format::ElementType type,
-                                        std::span<const std::byte> expected,
-                                        std::span<const std::byte> found);
 
 } // namespace tilewright::tuner

@@ -1,0 +1,186 @@
+// Every system call that the runtime makes: files, memory and shared libraries.
+// A port to another system replaces this file.
+
+#include "runtime/Base/Arithmetic.h"
+#include "runtime/Base/Error.h"
+#include "runtime/Base/Files.h"
+#include "runtime/Base/HugePages.h"
+#include "runtime/Base/SharedLibrary.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <random>
+#include <utility>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace fs = std::filesystem;
+
+namespace tilewright {
+namespace {
+
+Error readError(const fs::path &path, int code) {
+  return {Fault::Input, path.string() + ": cannot read the file (" +
+                            std::generic_category().message(code) +
+                            "); check the path"};
+}
+
+Error writeError(const fs::path &path, int code) {
+  return {Fault::Input, path.string() + ": cannot write the file (" +
+                            std::generic_category().message(code) +
+                            "); choose another path"};
+}
+
+std::uintptr_t addressOf(const void *pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+} // namespace
+
+MappedFile::MappedFile(const fs::path &path) {
+  // O_NONBLOCK keeps a pipe with no writer from hanging the call.
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0)
+    throw readError(path, errno);
+  struct stat status = {};
+  const bool regular = ::fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void *start = regular && size > 0
+                    ? ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0)
+                    : nullptr;
+  const int code = errno;
+  ::close(file);
+  if (!regular)
+    throw Error(Fault::Input,
+                path.string() + ": is not a regular file; check the path");
+  if (start == MAP_FAILED)
+    throw readError(path, code);
+  mapping = {static_cast<const std::byte *>(start), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!mapping.empty())
+    ::munmap(const_cast<std::byte *>(mapping.data()), mapping.size());
+}
+
+MappedFile::MappedFile(MappedFile &&other) noexcept
+    : mapping(std::exchange(other.mapping, {})) {}
+
+MappedFile &MappedFile::operator=(MappedFile &&other) noexcept {
+  std::swap(mapping, other.mapping);
+  return *this;
+}
+
+void MappedFile::evict(std::span<const std::byte> part) const {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const auto offset = static_cast<std::size_t>(part.data() - mapping.data());
+  const std::size_t start = offset / page * page;
+  ::madvise(const_cast<std::byte *>(mapping.data()) + start,
+            offset + part.size() - start, MADV_DONTNEED);
+}
+
+AtomicFile::AtomicFile(fs::path path) : name(std::move(path)) {
+  std::error_code error;
+  destination = fs::weakly_canonical(name, error);
+  if (error || destination.empty())
+    throw writeError(name, error ? error.value() : ENOENT);
+
+  const fs::file_status status = fs::status(destination, error);
+  if (fs::is_character_file(status)) {
+    descriptor = ::open(destination.c_str(), O_WRONLY | O_CLOEXEC);
+  } else if (fs::is_directory(status) || !destination.has_filename()) {
+    throw writeError(name, EISDIR);
+  } else if (fs::is_other(status)) {
+    throw writeError(name, ENOTSUP);
+  } else {
+    temporary = destination.parent_path() /
+                (".tilewright-" + std::to_string(::getpid()) + "-" +
+                 std::to_string(std::random_device()()));
+    descriptor = ::open(temporary.c_str(),
+                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  }
+  if (descriptor < 0)
+    throw writeError(name, errno);
+}
+
+AtomicFile::~AtomicFile() {
+  ::close(descriptor);
+  if (!temporary.empty())
+    ::unlink(temporary.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes = bytes.subspan(static_cast<std::size_t>(written));
+    else if (errno != EINTR)
+      throw writeError(name, errno);
+  }
+}
+
+void AtomicFile::commit() {
+  if (temporary.empty())
+    return;
+  if (::fdatasync(descriptor) != 0 ||
+      ::rename(temporary.c_str(), destination.c_str()) != 0)
+    throw writeError(name, errno);
+  temporary.clear();
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error);
+  std::string pattern = (error ? "/tmp" : parent) / "tilewright-XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr)
+    throw Error(Fault::Input, pattern + ": cannot create a temporary folder; "
+                                        "set TMPDIR to a writable one");
+  folder = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+}
+
+void checkWritable(const fs::path &path) { const AtomicFile probe(path); }
+
+fs::path programFolder() {
+  return fs::read_symlink("/proc/self/exe").parent_path();
+}
+
+HugePages::HugePages(std::size_t bytes) {
+  // The spare page lets data() start on a page boundary.
+  const std::size_t size = alignUp(bytes, pageBytes) + pageBytes;
+  void *start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED)
+    throw std::bad_alloc();
+  mapping = {static_cast<std::byte *>(start), size};
+  ::madvise(start, size, MADV_HUGEPAGE);
+}
+
+HugePages::~HugePages() { ::munmap(mapping.data(), mapping.size()); }
+
+std::byte *HugePages::data() const {
+  const std::uintptr_t start = addressOf(mapping.data());
+  return mapping.data() + (alignUp(start, pageBytes) - start);
+}
+
+std::optional<SharedLibrary> SharedLibrary::open(const char *name) {
+  if (void *handle = ::dlopen(name, RTLD_NOW | RTLD_LOCAL))
+    return SharedLibrary(handle);
+  return std::nullopt;
+}
+
+void *SharedLibrary::symbol(const char *name) const {
+  // A tool such as Oclgrind takes a library's place by being preloaded.
+  void *preloaded = ::dlsym(RTLD_DEFAULT, name);
+  return preloaded != nullptr ? preloaded : ::dlsym(handle, name);
+}
+
+} // namespace tilewright

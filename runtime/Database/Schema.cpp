@@ -1,0 +1,61 @@
+// Tells a tuning database from a blank, foreign or newer one, without changing
+// the file.
+
+#include "runtime/Database/Schema.h"
+
+#include "runtime/Base/Error.h"
+
+namespace tilewright {
+namespace {
+
+Error notADatabase(const std::string &name) {
+  return {Fault::Input,
+          name + ": not a Tilewright tuning database; name another file"};
+}
+
+} // namespace
+
+bool hasSchema(const sqlite::Connection &database) {
+  // One statement sees one state of a file that another process is creating.
+  sqlite::Statement header = database.query(
+      "SELECT application_id, user_version, (SELECT count(*) FROM "
+      "sqlite_master) FROM pragma_application_id, pragma_user_version");
+  header.step();
+  if (header.integer(0) == 0 && header.integer(2) == 0)
+    return false;
+  if (header.integer(0) != databaseApplicationId)
+    throw notADatabase(database.name());
+  if (header.integer(1) != databaseSchemaVersion)
+    throw Error(Fault::Input,
+                database.name() + ": the tuning database has schema version " +
+                    std::to_string(header.integer(1)) + ", not version " +
+                    std::to_string(databaseSchemaVersion) +
+                    "; upgrade Tilewright or name another file");
+  return true;
+}
+
+std::optional<sqlite::Connection>
+openForReading(const std::filesystem::path &path,
+               std::chrono::milliseconds patience) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(path, ignored);
+  if (status.type() == std::filesystem::file_type::not_found)
+    return std::nullopt;
+  if (is_directory(status) || is_other(status))
+    throw notADatabase(path.string());
+  sqlite::Connection database(path, sqlite::Access::Read, patience);
+  if (!hasSchema(database))
+    return std::nullopt;
+  return database;
+}
+
+std::int64_t findDeviceRow(const sqlite::Connection &database,
+                           const format::DeviceIdentityT &device) {
+  return database.integer(
+      "SELECT id FROM devices WHERE api = ? AND vendor = ? AND hardware_id = ? "
+      "AND name = ? AND compute_units = ? AND driver = ?",
+      device.api, device.vendor, device.hardware_id, device.name,
+      device.compute_units, device.driver);
+}
+
+} // namespace tilewright

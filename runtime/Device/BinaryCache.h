@@ -1,0 +1,36 @@
+// Keeps what a driver's compiler produced, so that a model's later starts skip
+// it. The cache is only ever a shortcut: no fault in it reaches the caller.
+
+#pragma once
+
+#include "runtime/Device/Device.h"
+
+#include <filesystem>
+
+namespace tilewright {
+
+class BinaryCache {
+public:
+  /// An empty `folder` turns the cache off. Beyond `capacityBytes`, the entries
+  /// that were used longest ago are removed.
+  explicit BinaryCache(std::filesystem::path folder,
+                       std::uint64_t capacityBytes = std::uint64_t{512} << 20)
+      : folder(std::move(folder)), capacityBytes(capacityBytes) {}
+
+  /// The user's cache, or none if it would not help this device.
+  static BinaryCache forDevice(const Device &device);
+
+  /// As Device::build.
+  std::unique_ptr<Module>
+  build(const Device &device,
+        std::span<const format::VariantT *const> variants) const;
+
+private:
+  void store(const std::filesystem::path &entry, const Module &module) const;
+  void trim() const;
+
+  std::filesystem::path folder;
+  std::uint64_t capacityBytes;
+};
+
+} // namespace tilewright

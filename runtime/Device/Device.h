@@ -1,0 +1,106 @@
+// What the runtime and the tuner need from a device API. Failures are Errors
+// with Fault::Device. Objects work only with the Device that made them.
+
+#pragma once
+
+#include "runtime/Device/DeviceInfo.h"
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+
+namespace tilewright {
+
+/// Something that a driver owns. It must outlive the queued work that uses it.
+class DeviceObject {
+public:
+  DeviceObject() = default;
+  virtual ~DeviceObject() = default;
+  DeviceObject(const DeviceObject &) = delete;
+  DeviceObject &operator=(const DeviceObject &) = delete;
+};
+
+/// Memory on the device.
+class Buffer : public DeviceObject {};
+
+struct Location {
+  const Buffer *buffer = nullptr;
+  /// In bytes.
+  std::uint64_t offset = 0;
+};
+
+struct Argument {
+  Location location;
+  format::ElementType type = format::ElementType::Undefined;
+};
+
+/// A launch with its arguments set, to be queued any number of times.
+class Dispatch : public DeviceObject {};
+
+/// Code that has been built for the device.
+class Module : public DeviceObject {
+public:
+  /// Throws unless the entry point exists and, as built, allows the launch.
+  virtual void checkLaunch(const format::LaunchT &launch) const = 0;
+
+  /// `arrays` are what the launch's arguments index.
+  virtual std::unique_ptr<Dispatch>
+  bind(const format::LaunchT &launch,
+       std::span<const Argument> arrays) const = 0;
+
+  /// What Device::loadBinary takes. Empty if the driver gives none.
+  virtual std::vector<std::byte> binary() const = 0;
+};
+
+/// Runs work in order, for one thread at a time. Host memory that is given to
+/// it must stay valid until finish() returns or any call throws.
+class Queue : public DeviceObject {
+public:
+  virtual void write(Location to, std::span<const std::byte> bytes) = 0;
+  virtual void read(Location from, std::span<std::byte> bytes) = 0;
+  virtual void launch(const Dispatch &dispatch) = 0;
+  virtual void finish() = 0;
+
+  /// By the device's clock, how long each launch that the last finish() waited
+  /// for took. Empty unless the queue was made with profiling.
+  virtual std::span<const double> launchSeconds() const = 0;
+};
+
+enum class Profiling : bool { Off, On };
+
+/// May be used by several threads at once.
+class Device : public DeviceObject {
+public:
+  virtual const DeviceInfo &info() const = 0;
+
+  /// The buffer's contents are undefined. `bytes` may be zero.
+  virtual std::unique_ptr<Buffer> allocate(std::uint64_t bytes) const = 0;
+
+  /// A buffer for kernels to read, whose contents `fill` writes in place.
+  virtual std::unique_ptr<Buffer>
+  upload(std::uint64_t bytes,
+         const std::function<void(std::byte *)> &fill) const = 0;
+
+  virtual bool accepts(format::CodeFormat format) const = 0;
+
+  /// Builds the code of one or more variants, all of one format, together.
+  virtual std::unique_ptr<Module>
+  build(std::span<const format::VariantT *const> variants) const = 0;
+
+  virtual std::unique_ptr<Module>
+  loadBinary(std::span<const std::byte> binary) const = 0;
+
+  /// Whether keeping Module::binary() makes a later start faster.
+  virtual bool benefitsFromBinaries() const = 0;
+
+  virtual std::unique_ptr<Queue> createQueue(Profiling profiling) const = 0;
+};
+
+/// A device that a driver offers, not yet opened.
+struct AvailableDevice {
+  DeviceInfo info;
+  std::function<std::unique_ptr<Device>()> open;
+};
+
+} // namespace tilewright

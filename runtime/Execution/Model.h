@@ -1,0 +1,37 @@
+// A package loaded onto a device: its kernels built and its weights in place.
+// It never changes, so sessions on any number of threads can share it.
+
+#pragma once
+
+#include "runtime/Execution/KernelLoader.h"
+#include "runtime/Execution/Weights.h"
+
+namespace tilewright {
+
+class Model {
+public:
+  /// `database` is the path of a tuning database, or empty for none. The model
+  /// does not refer to `package` afterwards.
+  Model(std::shared_ptr<const Device> device, const Package &package,
+        const std::filesystem::path &database);
+
+  const Device &device() const { return *owner; }
+  const format::ProgramT &program() const { return plan; }
+  std::span<const LoadedKernel> kernels() const { return loaded.kernels; }
+  const Weights &weights() const { return constants; }
+  const std::string &target() const { return loaded.target; }
+  std::span<const std::string> warnings() const { return loaded.warnings; }
+
+  /// The launches of one run.
+  std::size_t launchCount() const;
+  /// The kernels whose variant was tuned on this very device.
+  std::size_t tunedKernelCount() const;
+
+private:
+  std::shared_ptr<const Device> owner;
+  format::ProgramT plan;
+  LoadedKernels loaded;
+  Weights constants;
+};
+
+} // namespace tilewright

@@ -1,0 +1,37 @@
+// Decides which code a device should run: which of a package's targets, and for
+// each kernel which variant. It needs no driver.
+
+#pragma once
+
+#include "runtime/Database/DatabaseReader.h"
+#include "runtime/Device/Device.h"
+
+namespace tilewright {
+
+/// Why the device cannot run the variant, as far as can be told without
+/// building it. Empty if nothing stands in the way.
+std::string findObstacle(const format::VariantT &variant, const Device &device);
+
+/// The package's targets, best first: those that the device can run whole, and
+/// among them the one made for this very device, then profiles of its kind,
+/// then other devices of its kind.
+std::vector<const format::TargetT *> rankTargets(const format::PackageT &table,
+                                                 const Device &device);
+
+struct Candidate {
+  format::VariantT variant;
+  /// The target that it belongs to, or empty if it is the database's winner.
+  std::string target;
+  /// Whether it was tuned on this very device.
+  bool tuned = false;
+};
+
+/// The variants of kernel number `kernel` that the device may run, best first:
+/// the database's winner, unless it is stale, and then each target's. Throws if
+/// there is none.
+std::vector<Candidate>
+rankVariants(const format::PackageT &table, std::size_t kernel,
+             std::span<const format::TargetT *const> targets,
+             const Device &device, DatabaseReader &database);
+
+} // namespace tilewright

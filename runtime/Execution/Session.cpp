@@ -1,0 +1,105 @@
+// Allocates a program's arenas, binds each step to them, and runs the steps.
+
+#include "runtime/Execution/Session.h"
+
+#include "runtime/Base/Error.h"
+#include "runtime/Package/ElementType.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilewright {
+namespace {
+
+/// For each position in a variant's scratch list, the most that any needs.
+std::vector<std::uint64_t> scratchSizes(std::span<const LoadedKernel> kernels) {
+  std::vector<std::uint64_t> sizes;
+  for (const LoadedKernel &kernel : kernels) {
+    const auto &arrays = kernel.code.variant().scratch;
+    sizes.resize(std::max(sizes.size(), arrays.size()));
+    for (std::size_t i = 0; i < arrays.size(); ++i)
+      sizes[i] = std::max(sizes[i], byteSize(*arrays[i]));
+  }
+  return sizes;
+}
+
+template <typename Bytes>
+void checkSizes(const char *role,
+                const std::vector<std::unique_ptr<format::PortT>> &ports,
+                std::span<const Bytes> given) {
+  if (given.size() != ports.size())
+    throw Error(Fault::Input, "expected " + std::to_string(ports.size()) + " " +
+                                  role + "s, but found " +
+                                  std::to_string(given.size()));
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const format::PortT &port = *ports[i];
+    if (given[i].size() != byteSize(port))
+      throw Error(Fault::Input, role + (" '" + port.name) + "': expected " +
+                                    std::to_string(byteSize(port)) +
+                                    " bytes (" +
+                                    std::string(elementName(port.type)) + " " +
+                                    shapeText(port.shape) + "), but found " +
+                                    std::to_string(given[i].size()));
+  }
+}
+
+} // namespace
+
+Session::Session(std::shared_ptr<const Model> model, Profiling profiling)
+    : model(std::move(model)) {
+  const Device &device = this->model->device();
+  const format::ProgramT &program = this->model->program();
+  for (const std::uint64_t bytes : program.arena_bytes)
+    arenas.push_back(device.allocate(bytes));
+  for (const std::uint64_t bytes : scratchSizes(this->model->kernels()))
+    scratch.push_back(device.allocate(bytes));
+  for (std::size_t i = 0; i < program.steps.size(); ++i)
+    steps.push_back(bindStep(i));
+  queue = device.createQueue(profiling);
+}
+
+Location Session::locate(const format::Place &place) const {
+  return {arenas[place.index()].get(), place.offset()};
+}
+
+Dispatches Session::bindStep(std::size_t index) const {
+  const format::StepT &step = *model->program().steps[index];
+  std::vector<Location> operands(step.places.size());
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    operands[i] = step.places[i].space() == format::Space::Weight
+                      ? model->weights().find(index, i)
+                      : locate(step.places[i]);
+  const LoadedKernel &loaded = model->kernels()[step.kernel];
+  return loaded.code.bind(loaded.kernel, operands, scratch);
+}
+
+void Session::run(std::span<const std::span<const std::byte>> inputs,
+                  std::span<const std::span<std::byte>> outputs) {
+  const format::ProgramT &program = model->program();
+  checkSizes("input", program.inputs, inputs);
+  checkSizes("output", program.outputs, outputs);
+
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    queue->write(locate(*program.inputs[i]->place), inputs[i]);
+  for (const Dispatches &step : steps)
+    for (const auto &dispatch : step)
+      queue->launch(*dispatch);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    queue->read(locate(*program.outputs[i]->place), outputs[i]);
+  queue->finish();
+}
+
+std::vector<double> Session::stepSeconds() const {
+  std::span<const double> launches = queue->launchSeconds();
+  std::vector<double> seconds;
+  if (launches.empty())
+    return seconds;
+  for (const Dispatches &step : steps) {
+    const std::span<const double> own = launches.first(step.size());
+    seconds.push_back(std::accumulate(own.begin(), own.end(), 0.0));
+    launches = launches.subspan(step.size());
+  }
+  return seconds;
+}
+
+} // namespace tilewright

@@ -1,0 +1,36 @@
+// The memory and the queue for running a model, on one thread at a time. All
+// set-up happens once, so that a run only queues work and waits.
+
+#pragma once
+
+#include "runtime/Execution/Model.h"
+
+namespace tilewright {
+
+class Session {
+public:
+  explicit Session(std::shared_ptr<const Model> model,
+                   Profiling profiling = Profiling::Off);
+
+  /// Takes the bytes of each input and fills those of each output, in the
+  /// program's order.
+  void run(std::span<const std::span<const std::byte>> inputs,
+           std::span<const std::span<std::byte>> outputs);
+
+  /// How long each step of the last run took on the device. Empty without
+  /// profiling, or before the first run.
+  std::vector<double> stepSeconds() const;
+
+private:
+  Location locate(const format::Place &place) const;
+  Dispatches bindStep(std::size_t index) const;
+
+  std::shared_ptr<const Model> model;
+  std::vector<std::unique_ptr<Buffer>> arenas;
+  /// Steps run one after another, so they all share these.
+  std::vector<std::unique_ptr<Buffer>> scratch;
+  std::vector<Dispatches> steps;
+  std::unique_ptr<Queue> queue;
+};
+
+} // namespace tilewright

@@ -1,0 +1,131 @@
+// An OpenCL context on one device, and the buffers, programs and queues that it
+// creates.
+
+#include "runtime/OpenCL/OpenCLDevice.h"
+
+#include "runtime/Base/Error.h"
+#include "runtime/Package/Variant.h"
+
+#include <algorithm>
+
+namespace tilewright::opencl {
+namespace {
+
+class OpenCLDevice final : public Device {
+public:
+  OpenCLDevice(cl_platform_id platform, cl_device_id id, DeviceInfo info)
+      : id(id), description(std::move(info)),
+        isPocl(queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME) ==
+               "Portable Computing Language") {
+    const std::array<cl_context_properties, 3> properties = {
+        CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform),
+        0};
+    context = create("open the device", api().clCreateContext,
+                     properties.data(), 1, &id, nullptr, nullptr);
+  }
+
+  const DeviceInfo &info() const override { return description; }
+
+  std::unique_ptr<Buffer> allocate(std::uint64_t bytes) const override {
+    return createBuffer(bytes, CL_MEM_READ_WRITE);
+  }
+
+  std::unique_ptr<Buffer>
+  upload(std::uint64_t bytes,
+         const std::function<void(std::byte *)> &fill) const override {
+    std::unique_ptr<Buffer> buffer = createBuffer(bytes, CL_MEM_READ_ONLY);
+    if (bytes == 0)
+      return buffer;
+    const Handle<cl_command_queue> queue = createRawQueue(0);
+    cl_int status = CL_SUCCESS;
+    void *mapped = api().clEnqueueMapBuffer(
+        queue.get(), handleOf(*buffer), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION,
+        0, bytes, 0, nullptr, nullptr, &status);
+    check(status, "map a buffer");
+    fill(static_cast<std::byte *>(mapped));
+    check(api().clEnqueueUnmapMemObject(queue.get(), handleOf(*buffer), mapped,
+                                        0, nullptr, nullptr),
+          "upload a buffer");
+    check(api().clFinish(queue.get()), "upload a buffer");
+    return buffer;
+  }
+
+  bool accepts(format::CodeFormat format) const override {
+    return format == format::CodeFormat::OpenCLC;
+  }
+
+  std::unique_ptr<Module>
+  build(std::span<const format::VariantT *const> variants) const override {
+    std::string source;
+    for (const format::VariantT *variant : variants)
+      source.append(variantCode(*variant)).push_back('\n');
+    const char *text = source.c_str();
+    return buildModule(create("read a kernel", api().clCreateProgramWithSource,
+                              context.get(), 1, &text, nullptr),
+                       id);
+  }
+
+  std::unique_ptr<Module>
+  loadBinary(std::span<const std::byte> binary) const override {
+    const auto *data = reinterpret_cast<const unsigned char *>(binary.data());
+    const std::size_t size = binary.size();
+    return buildModule(create("read a binary", api().clCreateProgramWithBinary,
+                              context.get(), 1, &id, &size, &data, nullptr),
+                       id);
+  }
+
+  /// PoCL has a cache of its own, and to give a binary it compiles each kernel
+  /// a second time, for any work-group size.
+  bool benefitsFromBinaries() const override { return !isPocl; }
+
+  std::unique_ptr<Queue> createQueue(Profiling profiling) const override {
+    return wrapQueue(createRawQueue(profiling == Profiling::On
+                                        ? CL_QUEUE_PROFILING_ENABLE
+                                        : 0),
+                     profiling);
+  }
+
+private:
+  Handle<cl_command_queue>
+  createRawQueue(cl_command_queue_properties properties) const {
+    return create("create a queue", api().clCreateCommandQueue, context.get(),
+                  id, properties);
+  }
+
+  std::unique_ptr<Buffer> createBuffer(std::uint64_t bytes,
+                                       cl_mem_flags flags) const {
+    if (bytes > description.maxAllocationBytes)
+      throw Error(Fault::Device,
+                  "a buffer of " + std::to_string(bytes) +
+                      " bytes exceeds the " +
+                      std::to_string(description.maxAllocationBytes) +
+                      " that " + description.identity.name +
+                      " allows; use a smaller shape or another device");
+    auto buffer = std::make_unique<OpenCLBuffer>();
+    void *memory = nullptr;
+    if (description.kind == format::DeviceKind::Cpu &&
+        bytes >= HugePages::pageBytes / 8) {
+      memory = buffer->pages.emplace(bytes).data();
+      flags |= CL_MEM_USE_HOST_PTR;
+    }
+    // OpenCL has no empty buffers.
+    buffer->handle =
+        create("allocate a buffer", api().clCreateBuffer, context.get(), flags,
+               std::max(bytes, operandAlignment), memory);
+    return buffer;
+  }
+
+  cl_device_id id;
+  DeviceInfo description;
+  bool isPocl;
+  Handle<cl_context> context;
+};
+
+} // namespace
+
+std::unique_ptr<Device> createDevice(cl_platform_id platform, cl_device_id id,
+                                     DeviceInfo info) {
+  return std::make_unique<OpenCLDevice>(platform, id, std::move(info));
+}
+
+} // namespace tilewright::opencl

@@ -1,0 +1,41 @@
+// The OpenCL forms of the objects in Device.h, as the files of this folder
+// share them.
+
+#pragma once
+
+#include "runtime/Base/HugePages.h"
+#include "runtime/Device/Device.h"
+#include "runtime/OpenCL/Api.h"
+
+#include <array>
+#include <optional>
+
+namespace tilewright::opencl {
+
+struct OpenCLBuffer final : Buffer {
+  /// The memory behind `handle`, where the runtime provides it.
+  std::optional<HugePages> pages;
+  Handle<cl_mem> handle;
+};
+
+inline cl_mem handleOf(const Buffer &buffer) {
+  return static_cast<const OpenCLBuffer &>(buffer).handle.get();
+}
+
+struct OpenCLDispatch final : Dispatch {
+  Handle<cl_kernel> kernel;
+  std::array<std::size_t, 3> globalSize = {};
+  std::array<std::size_t, 3> groupSize = {};
+};
+
+std::unique_ptr<Device> createDevice(cl_platform_id platform, cl_device_id id,
+                                     DeviceInfo info);
+
+/// Builds a program that was created from source or from a binary.
+std::unique_ptr<Module> buildModule(Handle<cl_program> program,
+                                    cl_device_id device);
+
+std::unique_ptr<Queue> wrapQueue(Handle<cl_command_queue> queue,
+                                 Profiling profiling);
+
+} // namespace tilewright::opencl

@@ -1,0 +1,31 @@
+// The sizes and names of element types, and the sizes of the arrays that a
+// package describes.
+
+#pragma once
+
+#include "runtime/Package/Format_generated.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tilewright {
+
+/// Zero for a type that this version does not know.
+std::size_t elementBytes(format::ElementType type);
+
+/// Such as "f32", "i64" or "bool".
+std::string_view elementName(format::ElementType type);
+
+bool isFloat(format::ElementType type);
+
+/// These take operands and ports that have been verified.
+std::uint64_t byteSize(const format::OperandT &operand);
+std::uint64_t byteSize(const format::PortT &port);
+
+/// Such as "1x3x224x224", or "scalar".
+std::string shapeText(std::span<const std::int64_t> shape);
+
+} // namespace tilewright

@@ -1,0 +1,123 @@
+// Reads a package: header, table, then weights. Each part is checked before
+// anything in it is believed.
+
+#include "runtime/Package/Package.h"
+
+#include "runtime/Base/Checksum.h"
+#include "runtime/Base/Error.h"
+#include "runtime/Package/FileHeader.h"
+#include "runtime/Package/FlatBuffer.h"
+#include "runtime/Package/Verifier.h"
+
+#include <algorithm>
+
+namespace tilewright {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+Error damaged(const std::string &reason) {
+  return {Fault::Input,
+          "the package is damaged (" + reason + "); copy or compile it again"};
+}
+
+Bytes slice(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
+  if (!fitsWithin(offset, size, bytes.size()))
+    throw Error(Fault::Input,
+                "the package is truncated; copy or compile it again");
+  return bytes.subspan(offset, size);
+}
+
+void checkPadding(Bytes bytes, std::uint64_t start, std::uint64_t end) {
+  if (std::ranges::any_of(slice(bytes, start, end - start),
+                          [](std::byte b) { return b != std::byte{0}; }))
+    throw damaged("its padding is not zero");
+}
+
+FileHeader readHeader(Bytes bytes) {
+  if (!Package::looksLikePackage(bytes))
+    throw Error(Fault::Input, "not a Tilewright package; make one from a "
+                              "model with 'tilewright compile'");
+  FileHeader header;
+  std::memcpy(&header, slice(bytes, 0, sizeof header).data(), sizeof header);
+  if (header.version > packageVersion)
+    throw Error(Fault::Input,
+                "the package has format version " +
+                    std::to_string(header.version) + ", newer than version " +
+                    std::to_string(packageVersion) +
+                    " that this runtime reads; upgrade Tilewright");
+  if (header.version != packageVersion)
+    throw damaged("it has no format version");
+  return header;
+}
+
+format::PackageT readTable(Bytes bytes, const FileHeader &header) {
+  const Bytes encoded = slice(bytes, sizeof header, header.tableBytes);
+  if (checksum(encoded) != header.tableChecksum)
+    throw damaged("its table has a wrong checksum");
+  auto table = decodeTable<format::PackageT>(encoded);
+  if (!table)
+    throw damaged("its table is malformed");
+  try {
+    verifyTable(*table);
+  } catch (const Error &error) {
+    throw damaged(error.what());
+  }
+  return std::move(*table);
+}
+
+void checkWeights(Bytes area, std::span<const format::Segment> segments) {
+  std::uint64_t end = 0;
+  for (const format::Segment &segment : segments) {
+    if (segment.offset() < end || segment.offset() % segmentAlignment != 0)
+      throw damaged("a weight is out of place");
+    checkPadding(area, end, segment.offset());
+    if (checksum(slice(area, segment.offset(), segment.bytes())) !=
+        segment.checksum())
+      throw damaged("a weight has a wrong checksum");
+    end = segment.offset() + segment.bytes();
+  }
+  if (end != area.size())
+    throw damaged("other data follows it");
+}
+
+} // namespace
+
+Package::Package(Bytes bytes, std::string name) : source(std::move(name)) {
+  try {
+    const FileHeader header = readHeader(bytes);
+    contents = readTable(bytes, header);
+    checkPadding(bytes, header.tableEnd(), header.weightArea());
+    weightArea = bytes.subspan(header.weightArea());
+    checkWeights(weightArea, contents.weights);
+  } catch (const Error &error) {
+    throw Error(error.fault(), source + ": " + error.what());
+  }
+}
+
+Package Package::open(const std::filesystem::path &path) {
+  MappedFile file(path);
+  Package package(file.bytes(), path.string());
+  package.file = std::move(file);
+  return package;
+}
+
+Package Package::fromMemory(Bytes bytes) { return {bytes, "<memory>"}; }
+
+bool Package::looksLikePackage(Bytes bytes) {
+  const Bytes magic = std::as_bytes(std::span(packageMagic));
+  return bytes.size() >= magic.size() &&
+         std::ranges::equal(bytes.first(magic.size()), magic);
+}
+
+Bytes Package::weight(std::size_t index) const {
+  const format::Segment &segment = contents.weights.at(index);
+  return weightArea.subspan(segment.offset(), segment.bytes());
+}
+
+void Package::evictWeight(std::size_t index) const {
+  if (file)
+    file->evict(weight(index));
+}
+
+} // namespace tilewright

@@ -1,0 +1,110 @@
+// Applies a packing as a strided gather. The result is written in order, as it
+// may be a device's uncached memory.
+
+#include "runtime/Package/Packing.h"
+
+#include "runtime/Package/ElementType.h"
+#include "runtime/Package/Variant.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tilewright {
+namespace {
+
+using Loop = ConstantLayout::Loop;
+
+template <std::size_t Size>
+class Gather {
+public:
+  explicit Gather(std::span<const std::byte> stored)
+      : source(stored.data()), elements(stored.size() / Size) {}
+
+  /// Returns the end of what it wrote.
+  std::byte *copy(std::span<const Loop> loops, std::int64_t first,
+                  std::byte *out) const {
+    const Loop loop = loops.front();
+    if (loops.size() == 1)
+      return copyRow(loop, first, out);
+    for (std::int64_t i = 0; i < loop.extent; ++i)
+      out = copy(loops.subspan(1), first + (i * loop.stride), out);
+    return out;
+  }
+
+private:
+  static constexpr auto step = static_cast<std::int64_t>(Size);
+
+  bool exists(std::int64_t element) const {
+    return static_cast<std::uint64_t>(element) < elements;
+  }
+
+  std::byte *copyRow(Loop row, std::int64_t first, std::byte *out) const {
+    const std::byte *in = source;
+    const bool whole =
+        exists(first) && exists(first + ((row.extent - 1) * row.stride));
+    if (whole && row.stride == 1)
+      return std::copy_n(in + (first * step), row.extent * step, out);
+    for (std::int64_t i = 0; i < row.extent; ++i, out += Size) {
+      const std::int64_t element = first + (i * row.stride);
+      if (whole || exists(element))
+        std::memcpy(out, in + (element * step), Size);
+      else
+        std::memset(out, 0, Size);
+    }
+    return out;
+  }
+
+  const std::byte *source;
+  std::uint64_t elements;
+};
+
+} // namespace
+
+ConstantLayout::ConstantLayout(const format::KernelT &kernel,
+                               const format::VariantT &variant,
+                               std::size_t operand)
+    : elementSize(elementBytes(kernel.operands[operand]->type)) {
+  const format::PackingT *packing = findPacking(variant, operand);
+  if (packing == nullptr) {
+    addLoop({static_cast<std::int64_t>(kernel.operands[operand]->elements), 1});
+    return;
+  }
+  origin = packing->origin;
+  for (std::size_t i = 0; i < packing->extents.size(); ++i)
+    addLoop({packing->extents[i], packing->strides[i]});
+}
+
+/// Merges loops where it can, which lengthens rows and makes layouts that mean
+/// the same compare equal.
+void ConstantLayout::addLoop(Loop inner) {
+  Loop &outer = loops.back();
+  if (inner.extent == 1 || outer.extent == 0)
+    return;
+  if (inner.extent == 0)
+    loops = {{0, 1}};
+  else if (outer.extent == 1 || outer.stride == inner.extent * inner.stride)
+    outer = {outer.extent * inner.extent, inner.stride};
+  else
+    loops.push_back(inner);
+}
+
+std::uint64_t ConstantLayout::packedBytes() const {
+  std::uint64_t bytes = elementSize;
+  for (const Loop &loop : loops)
+    bytes *= static_cast<std::uint64_t>(loop.extent);
+  return bytes;
+}
+
+void ConstantLayout::pack(std::span<const std::byte> stored,
+                          std::byte *packed) const {
+  if (elementSize == 1)
+    Gather<1>(stored).copy(loops, origin, packed);
+  else if (elementSize == 2)
+    Gather<2>(stored).copy(loops, origin, packed);
+  else if (elementSize == 4)
+    Gather<4>(stored).copy(loops, origin, packed);
+  else
+    Gather<8>(stored).copy(loops, origin, packed);
+}
+
+} // namespace tilewright

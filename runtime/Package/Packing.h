@@ -1,0 +1,44 @@
+// Rearranges a stored constant into the order in which a variant reads it.
+
+#pragma once
+
+#include "runtime/Package/Format_generated.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace tilewright {
+
+/// A constant operand as one variant wants it. Equal layouts turn equal bytes
+/// into equal bytes.
+class ConstantLayout {
+public:
+  /// The variant must have been verified against the kernel.
+  ConstantLayout(const format::KernelT &kernel, const format::VariantT &variant,
+                 std::size_t operand);
+
+  std::uint64_t packedBytes() const;
+
+  /// Fills the packedBytes() bytes at `packed`.
+  void pack(std::span<const std::byte> stored, std::byte *packed) const;
+
+  bool operator==(const ConstantLayout &) const = default;
+
+  struct Loop {
+    std::int64_t extent;
+    std::int64_t stride;
+
+    bool operator==(const Loop &) const = default;
+  };
+
+private:
+  void addLoop(Loop inner);
+
+  std::size_t elementSize;
+  std::int64_t origin = 0;
+  /// Outermost first, and never empty.
+  std::vector<Loop> loops = {{1, 1}};
+};
+
+} // namespace tilewright

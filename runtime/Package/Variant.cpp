@@ -1,0 +1,43 @@
+// Computes a variant's checksum. Stored variants carry it, so a field that is
+// added to the schema may count only when it is not at its default.
+
+#include "runtime/Package/Variant.h"
+
+#include "runtime/Base/Checksum.h"
+
+namespace tilewright {
+
+std::uint64_t variantChecksum(const format::VariantT &variant) {
+  Digest digest;
+  digest.add(static_cast<int>(variant.format), variantCode(variant));
+  digest.add(variant.launches.size());
+  for (const auto &launch : variant.launches)
+    digest.add(launch->entry, launch->arguments, launch->groups,
+               launch->group_size);
+  digest.add(variant.packings.size());
+  for (const auto &packing : variant.packings)
+    digest.add(packing->operand, packing->origin, packing->extents,
+               packing->strides);
+  digest.add(variant.scratch.size());
+  for (const auto &array : variant.scratch)
+    digest.add(static_cast<int>(array->type), array->elements,
+               static_cast<int>(array->role));
+  digest.add(variant.schedule, variant.generator, variant.convention,
+             variant.features);
+  return digest.value();
+}
+
+std::string_view variantCode(const format::VariantT &variant) {
+  return {reinterpret_cast<const char *>(variant.code.data()),
+          variant.code.size()};
+}
+
+const format::PackingT *findPacking(const format::VariantT &variant,
+                                    std::size_t operand) {
+  for (const auto &packing : variant.packings)
+    if (packing->operand == operand)
+      return packing.get();
+  return nullptr;
+}
+
+} // namespace tilewright

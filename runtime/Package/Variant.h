@@ -1,0 +1,30 @@
+// What a package and the tuning database agree on about a variant: its checksum
+// and how its operands are passed.
+
+#pragma once
+
+#include "runtime/Package/Format_generated.h"
+
+#include <cstdint>
+#include <string_view>
+
+namespace tilewright {
+
+/// The value of Variant.convention that this runtime follows.
+inline constexpr std::uint32_t operandConvention = 1;
+
+/// Every argument starts at a multiple of this many bytes.
+inline constexpr std::uint64_t operandAlignment = 128;
+
+/// Of every field but `checksum`. It does not depend on how FlatBuffers lays
+/// the fields out.
+std::uint64_t variantChecksum(const format::VariantT &variant);
+
+/// The variant's code as a string of bytes.
+std::string_view variantCode(const format::VariantT &variant);
+
+/// Null if the variant takes the operand as it is stored.
+const format::PackingT *findPacking(const format::VariantT &variant,
+                                    std::size_t operand);
+
+} // namespace tilewright

@@ -1,0 +1,206 @@
+// The rules that Format.fbs states in comments, as checks. A kernel's code is
+// beyond them: a package is trusted as a program is.
+
+#include "runtime/Package/Verifier.h"
+
+#include "runtime/Base/Arithmetic.h"
+#include "runtime/Base/Error.h"
+#include "runtime/Package/ElementType.h"
+#include "runtime/Package/Variant.h"
+
+#include <algorithm>
+#include <set>
+
+namespace tilewright {
+namespace {
+
+using namespace format;
+
+/// The part of the table that is being checked, which failures name.
+class Subject {
+public:
+  explicit Subject(std::string name) : name(std::move(name)) {}
+
+  void require(bool condition, const char *complaint) const {
+    if (!condition)
+      throw Error(Fault::Input, name + " " + complaint);
+  }
+
+private:
+  std::string name;
+};
+
+bool isIdentifier(std::string_view name) {
+  return !name.empty() &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_"
+                                "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == name.npos;
+}
+
+bool isKey(std::string_view key) {
+  return key.size() == 64 &&
+         key.find_first_not_of("0123456789abcdef") == key.npos;
+}
+
+void verifyOperand(const OperandT &operand, const Subject &subject) {
+  subject.require(elementBytes(operand.type) != 0 && operand.role <= Role::MAX,
+                  "has an array of an unknown type or role");
+  subject.require(operand.elements <= maxElements, "has too large an array");
+}
+
+void verifyKernel(const KernelT &kernel) {
+  const Subject subject("kernel '" + kernel.name + "'");
+  subject.require(isIdentifier(kernel.name), "is not named by an identifier");
+  subject.require(isKey(kernel.key), "has a key that is not 64 hex digits");
+  for (const auto &operand : kernel.operands)
+    verifyOperand(*operand, subject);
+}
+
+void verifyLaunch(const LaunchT &launch, std::size_t arrays,
+                  const Subject &subject) {
+  subject.require(isIdentifier(launch.entry), "has a malformed entry name");
+  subject.require(launch.groups.size() == 3 && launch.group_size.size() == 3,
+                  "has a launch that is not three-dimensional");
+  for (const std::uint32_t size : launch.group_size)
+    subject.require(size > 0 && size <= 1U << 20,
+                    "has an impossible work-group size");
+  for (const std::uint32_t argument : launch.arguments)
+    subject.require(argument < arrays, "passes an argument that it lacks");
+}
+
+/// Whether no element number that the packing names can overflow.
+bool hasBoundedReach(const PackingT &packing) {
+  constexpr double limit = 0x1p60;
+  double reach = std::abs(static_cast<double>(packing.origin));
+  for (std::size_t i = 0; i < packing.extents.size(); ++i)
+    reach += static_cast<double>(packing.extents[i]) *
+             std::abs(static_cast<double>(packing.strides[i]));
+  return reach < limit;
+}
+
+void verifyPacking(const PackingT &packing, const KernelT &kernel,
+                   const Subject &subject) {
+  subject.require(packing.operand < kernel.operands.size() &&
+                      kernel.operands[packing.operand]->role == Role::Constant,
+                  "packs an operand that is not a constant");
+  subject.require(packing.extents.size() == packing.strides.size() &&
+                      countElements(packing.extents) &&
+                      hasBoundedReach(packing),
+                  "has a packing with impossible extents or strides");
+}
+
+void verifyTarget(const TargetT &target, const PackageT &table) {
+  const Subject subject("target '" + target.name + "'");
+  subject.require(target.choices.size() == table.kernels.size(),
+                  "does not have one variant for each kernel");
+  for (std::size_t i = 0; i < table.kernels.size(); ++i) {
+    const VariantT &variant = *target.choices[i]->variant;
+    verifyVariant(variant, *table.kernels[i]);
+    subject.require(variant.checksum == variantChecksum(variant),
+                    "has a variant with a wrong checksum");
+  }
+}
+
+void verifyArenaPlace(const Place &place, std::uint64_t bytes,
+                      const ProgramT &program, const Subject &subject) {
+  subject.require(place.space() == Space::Arena &&
+                      place.index() < program.arena_bytes.size(),
+                  "uses an arena that does not exist");
+  subject.require(place.offset() % operandAlignment == 0,
+                  "uses a misaligned place");
+  subject.require(
+      fitsWithin(place.offset(), bytes, program.arena_bytes[place.index()]),
+      "reaches beyond its arena");
+}
+
+void verifyWeightPlace(const Place &place, std::uint64_t bytes,
+                       const PackageT &table, const Subject &subject) {
+  subject.require(place.space() == Space::Weight &&
+                      place.index() < table.weights.size(),
+                  "uses a weight that does not exist");
+  subject.require(place.offset() == 0 &&
+                      table.weights[place.index()].bytes() == bytes,
+                  "uses a weight of the wrong size");
+}
+
+void verifyPort(const PortT &port, const ProgramT &program) {
+  const Subject subject("tensor '" + port.name + "'");
+  subject.require(elementBytes(port.type) != 0, "has an unknown element type");
+  subject.require(countElements(port.shape).has_value(),
+                  "has an impossible shape");
+  verifyArenaPlace(*port.place, byteSize(port), program, subject);
+}
+
+bool overlap(const StepT &step, const KernelT &kernel, std::size_t a,
+             std::size_t b) {
+  const Place &first = step.places[a];
+  const Place &second = step.places[b];
+  return first.space() == second.space() && first.index() == second.index() &&
+         std::max(first.offset(), second.offset()) <
+             std::min(first.offset() + byteSize(*kernel.operands[a]),
+                      second.offset() + byteSize(*kernel.operands[b]));
+}
+
+void verifyStep(const StepT &step, const ProgramT &program,
+                const PackageT &table, const Subject &subject) {
+  subject.require(step.kernel < table.kernels.size(),
+                  "runs a kernel that does not exist");
+  const KernelT &kernel = *table.kernels[step.kernel];
+  const std::size_t count = kernel.operands.size();
+  subject.require(step.places.size() == count,
+                  "does not have one place for each operand");
+  for (std::size_t i = 0; i < count; ++i) {
+    const OperandT &operand = *kernel.operands[i];
+    if (operand.role == Role::Constant)
+      verifyWeightPlace(step.places[i], byteSize(operand), table, subject);
+    else
+      verifyArenaPlace(step.places[i], byteSize(operand), program, subject);
+  }
+  for (std::size_t i = 0; i < count; ++i)
+    if (kernel.operands[i]->role == Role::Output)
+      for (std::size_t j = 0; j < count; ++j)
+        subject.require(i == j || !overlap(step, kernel, i, j),
+                        "has an output that overlaps another operand");
+}
+
+void verifyProgram(const ProgramT &program, const PackageT &table) {
+  for (const auto &port : program.inputs)
+    verifyPort(*port, program);
+  for (const auto &port : program.outputs)
+    verifyPort(*port, program);
+  for (std::size_t i = 0; i < program.steps.size(); ++i)
+    verifyStep(*program.steps[i], program, table,
+               Subject("step " + std::to_string(i)));
+}
+
+} // namespace
+
+void verifyVariant(const VariantT &variant, const KernelT &kernel) {
+  const Subject subject("a variant of kernel '" + kernel.name + "'");
+  for (const auto &array : variant.scratch)
+    verifyOperand(*array, subject);
+  for (const auto &launch : variant.launches)
+    verifyLaunch(*launch, kernel.operands.size() + variant.scratch.size(),
+                 subject);
+  for (const auto &packing : variant.packings) {
+    verifyPacking(*packing, kernel, subject);
+    subject.require(findPacking(variant, packing->operand) == packing.get(),
+                    "packs an operand twice");
+  }
+}
+
+void verifyTable(const PackageT &table) {
+  const Subject subject("the table");
+  subject.require(!table.programs.empty(), "has no program");
+  std::set<std::string_view> names;
+  for (const auto &kernel : table.kernels) {
+    verifyKernel(*kernel);
+    subject.require(names.insert(kernel->name).second,
+                    "has two kernels of one name");
+  }
+  for (const auto &target : table.targets)
+    verifyTarget(*target, table);
+  for (const auto &program : table.programs)
+    verifyProgram(*program, table);
+}
+
+} // namespace tilewright

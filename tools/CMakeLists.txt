@@ -1,0 +1,14 @@
+# The programs. Only tilewright-compiler and tilewright-opt link LLVM.
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+add_library(TilewrightProgramMain STATIC ProgramMain.cpp)
+target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11)
+
+add_subdirectory(tilewright)
+add_subdirectory(tilewright-worker)
+if(TILEWRIGHT_COMPILER)
+  add_subdirectory(tilewright-compiler)
+  add_subdirectory(tilewright-opt)
+endif()

@@ -1,0 +1,151 @@
+// tilewright bench: times whole runs by the wall clock and, in a separate
+// session so as not to disturb them, each step by the device's.
+
+#include "runtime/Base/Statistics.h"
+#include "runtime/Base/Stopwatch.h"
+#include "runtime/Package/ElementType.h"
+#include "tools/Printable.h"
+#include "tools/ProgramMain.h"
+#include "tools/tilewright/Json.h"
+#include "tools/tilewright/Runner.h"
+#include "tools/tilewright/Table.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace tilewright::command {
+namespace {
+
+/// Calls `timedRun` as often as --runs says, or for about a second.
+void repeat(unsigned runs, const std::function<void()> &timedRun) {
+  constexpr unsigned minRuns = 5;
+  const Stopwatch stopwatch;
+  for (unsigned done = 0;
+       runs != 0 ? done < runs : done < minRuns || stopwatch.seconds() < 1;
+       ++done)
+    timedRun();
+}
+
+double ratio(double amount, double whole) {
+  return whole > 0 ? amount / whole : 0;
+}
+
+StepProfile profileOf(const Model &model, const format::StepT &step,
+                      double seconds, double totalSeconds) {
+  const LoadedKernel &loaded = model.kernels()[step.kernel];
+  std::uint64_t bytes = 0;
+  for (const auto &operand : loaded.kernel.operands)
+    bytes += byteSize(*operand);
+  return {&loaded,
+          &step,
+          seconds,
+          ratio(seconds, totalSeconds),
+          ratio(static_cast<double>(loaded.kernel.flops) * 1e-9, seconds),
+          ratio(static_cast<double>(bytes) * 1e-9, seconds)};
+}
+
+std::vector<StepProfile> profileSteps(const std::shared_ptr<const Model> &model,
+                                      const Tensors &inputs, unsigned runs) {
+  const auto &steps = model->program().steps;
+  std::vector<std::vector<double>> samples(steps.size());
+  std::vector<double> wallTimes;
+  Runner runner(model, inputs, Profiling::On);
+  runner.run();
+  repeat(runs, [&] {
+    wallTimes.push_back(runner.run());
+    std::vector<double> seconds = runner.stepSeconds();
+    seconds.resize(steps.size());
+    for (std::size_t i = 0; i < steps.size(); ++i)
+      samples[i].push_back(seconds[i]);
+  });
+
+  std::vector<double> medians(steps.size());
+  std::ranges::transform(samples, medians.begin(), median);
+  const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
+  if (model->launchCount() > 0 && (total == 0 || total > 2 * median(wallTimes)))
+    report("warning", "the driver's times for the steps disagree with the wall "
+                      "clock; do not trust this profile");
+  std::vector<StepProfile> profile(steps.size());
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    profile[i] = profileOf(*model, *steps[i], medians[i], total);
+  return profile;
+}
+
+BenchReport measure(const BenchOptions &options) {
+  const Stopwatch opening;
+  const Package package = Package::open(options.model.package);
+  BenchReport result{.load = opening.seconds()};
+  const format::ProgramT &program = *package.table().programs.front();
+  const Tensors inputs =
+      options.inputs.archive.empty() && options.inputs.files.empty()
+          ? inventInputs(program)
+          : readInputs(program, options.inputs);
+
+  const Stopwatch loading;
+  result.model = loadModel(package, options.model);
+  Runner runner(result.model, inputs);
+  result.load += loading.seconds();
+  result.firstRun = runner.run();
+
+  std::vector<double> times;
+  repeat(options.runs, [&] { times.push_back(runner.run()); });
+  result.runs = times.size();
+  result.median = median(times);
+  result.fastest = std::ranges::min(times);
+  result.slowest = std::ranges::max(times);
+  if (options.profile)
+    result.profile = profileSteps(result.model, inputs, options.runs);
+  return result;
+}
+
+std::string nodesText(const std::vector<std::string> &nodes) {
+  if (nodes.size() <= 1)
+    return nodes.empty() ? "" : nodes.front();
+  return fmt::format("{} (+{})", nodes.front(), nodes.size() - 1);
+}
+
+void printProfile(const std::vector<StepProfile> &profile) {
+  Table table("><>>>><<", {"step", "kernel", "ms", "share", "GFLOP/s", "GB/s",
+                           "summary", "nodes"});
+  for (std::size_t i = 0; i < profile.size(); ++i) {
+    const StepProfile &step = profile[i];
+    table.add({std::to_string(i), step.kernel->kernel.name,
+               fmt::format("{:.3f}", step.seconds * 1e3),
+               fmt::format("{:.1f}%", step.share * 100),
+               fmt::format("{:.1f}", step.gigaflopsPerSecond),
+               fmt::format("{:.1f}", step.gigabytesPerSecond),
+               step.kernel->kernel.summary, nodesText(step.step->nodes)});
+  }
+  table.print();
+  fmt::print("\n");
+}
+
+void printText(const BenchReport &result) {
+  const Model &model = *result.model;
+  if (result.profile)
+    printProfile(*result.profile);
+  fmt::print("device   {} ({})\n", model.device().info().identity.name,
+             model.device().info().address);
+  fmt::print("target   {}\n", printable(model.target()));
+  fmt::print("kernels  {}, of which {} tuned, in {} launches\n",
+             model.kernels().size(), model.tunedKernelCount(),
+             model.launchCount());
+  fmt::print("load     {:.0f} ms, then {:.0f} ms for the first run\n",
+             result.load * 1e3, result.firstRun * 1e3);
+  fmt::print("median   {:.3f} ms over {} runs ({:.3f} to {:.3f})\n",
+             result.median * 1e3, result.runs, result.fastest * 1e3,
+             result.slowest * 1e3);
+}
+
+} // namespace
+
+void bench(const BenchOptions &options) {
+  const BenchReport result = measure(options);
+  if (options.json)
+    printJson(result);
+  else
+    printText(result);
+}
+
+} // namespace tilewright::command

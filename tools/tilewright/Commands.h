@@ -1,0 +1,64 @@
+// The subcommands that need no compiler, and their options. Each is in a file
+// of its own name, and throws an Error if it fails.
+
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace tilewright::command {
+
+/// Which package to run, and where.
+struct ModelOptions {
+  std::string package;
+  std::string device;
+  /// A path, "none", or empty for the default database.
+  std::string database;
+};
+
+struct InputOptions {
+  /// A .npz file, or empty.
+  std::string archive;
+  /// Each is NAME=FILE.npy.
+  std::vector<std::string> files;
+};
+
+struct DevicesOptions {
+  bool json = false;
+};
+void devices(const DevicesOptions &options);
+
+struct RunOptions {
+  ModelOptions model;
+  InputOptions inputs;
+  std::string output;
+};
+void run(const RunOptions &options);
+
+struct BenchOptions {
+  ModelOptions model;
+  InputOptions inputs;
+  /// Zero means as many as fill a second or so.
+  unsigned runs = 0;
+  bool profile = false;
+  bool json = false;
+};
+void bench(const BenchOptions &options);
+
+struct InspectOptions {
+  std::string package;
+  /// A folder for the kernels' code, or empty.
+  std::string extract;
+  bool json = false;
+};
+void inspect(const InspectOptions &options);
+
+struct DatabaseListOptions {
+  /// Empty for the default database.
+  std::string database;
+  bool json = false;
+};
+void databaseList(const DatabaseListOptions &options);
+
+} // namespace tilewright::command

@@ -1,0 +1,58 @@
+// tilewright db list: shows, for each device, the kernels that have been tried
+// and how much their winners gained.
+
+#include "runtime/Base/Error.h"
+#include "runtime/Database/DatabaseReader.h"
+#include "tools/Printable.h"
+#include "tools/tilewright/Commands.h"
+#include "tools/tilewright/Json.h"
+#include "tools/tilewright/Table.h"
+
+#include <fmt/core.h>
+
+namespace tilewright::command {
+namespace {
+
+Table::Row rowOf(const tuner::KernelRecord &kernel) {
+  Table::Row row = {kernel.name, std::to_string(kernel.trials), "-", "-",
+                    kernel.summary};
+  if (kernel.winner && kernel.winner->seconds > 0) {
+    row[2] = fmt::format("{:.3f}", kernel.winner->seconds * 1e3);
+    row[3] = fmt::format("{:.2f}x", kernel.winner->baselineSeconds /
+                                        kernel.winner->seconds);
+  }
+  return row;
+}
+
+void printText(const std::filesystem::path &path,
+               std::span<const tuner::DeviceRecord> devices) {
+  fmt::print("{}{}\n", path.string(), devices.empty() ? ": no records" : "");
+  for (const auto &[identity, kernels] : devices) {
+    fmt::print("\n{}\n",
+               printable(fmt::format("{} ({}, {} units, driver {})",
+                                     identity.name, identity.api,
+                                     identity.compute_units, identity.driver)));
+    Table table("<>>><", {"kernel", "trials", "ms", "speed-up", "summary"});
+    for (const tuner::KernelRecord &kernel : kernels)
+      table.add(rowOf(kernel));
+    table.print();
+  }
+}
+
+} // namespace
+
+void databaseList(const DatabaseListOptions &options) {
+  const bool named = !options.database.empty();
+  const std::filesystem::path path =
+      named ? std::filesystem::path(options.database) : defaultDatabasePath();
+  if (std::error_code error; named && !exists(path, error) && !error)
+    throw Error(Fault::Input,
+                options.database + ": no such tuning database; check the path");
+  const std::vector<tuner::DeviceRecord> devices = tuner::listDatabase(path);
+  if (options.json)
+    printJson(path, devices);
+  else
+    printText(path, devices);
+}
+
+} // namespace tilewright::command

@@ -1,0 +1,49 @@
+// tilewright devices: lists what --device can name. Having no device is an
+// answer here, and not a failure.
+
+#include "runtime/Base/Error.h"
+#include "runtime/Device/Discovery.h"
+#include "tools/ProgramMain.h"
+#include "tools/tilewright/Json.h"
+#include "tools/tilewright/Runner.h"
+#include "tools/tilewright/Table.h"
+
+namespace tilewright::command {
+namespace {
+
+std::optional<std::size_t> findDefault() {
+  try {
+    return findDevice("");
+  } catch (const Error &error) {
+    report("warning", error.what());
+    return std::nullopt;
+  }
+}
+
+void printText(std::span<const AvailableDevice> found,
+               std::optional<std::size_t> chosen) {
+  Table table("><<<><<",
+              {"#", "address", "name", "kind", "units", "driver", ""});
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const DeviceInfo &info = found[i].info;
+    table.add({std::to_string(i), info.address, info.identity.name,
+               std::string(kindName(info.kind)),
+               std::to_string(info.identity.compute_units),
+               info.identity.driver, i == chosen ? "(default)" : ""});
+  }
+  table.print();
+}
+
+} // namespace
+
+void devices(const DevicesOptions &options) {
+  prepareDrivers();
+  const std::span<const AvailableDevice> found = availableDevices();
+  const std::optional<std::size_t> chosen = findDefault();
+  if (options.json)
+    printJson(found, chosen);
+  else if (!found.empty())
+    printText(found, chosen);
+}
+
+} // namespace tilewright::command

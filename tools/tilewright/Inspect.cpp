@@ -1,0 +1,112 @@
+// tilewright inspect: shows a package's interface, kernels and targets, and
+// extracts its code. It needs no device.
+
+#include "runtime/Package/ElementType.h"
+#include "tools/Printable.h"
+#include "tools/tilewright/Commands.h"
+#include "tools/tilewright/Json.h"
+#include "tools/tilewright/PackageFacts.h"
+#include "tools/tilewright/Table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace fs = std::filesystem;
+
+namespace tilewright::command {
+namespace {
+
+using format::KernelT;
+using format::PackageT;
+using format::ProgramT;
+using format::TargetT;
+
+void writeFile(const fs::path &path, std::span<const std::byte> bytes) {
+  // A folder that cannot be made is reported when the file cannot be.
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+/// A target's name comes from a driver, and cannot be trusted in a path.
+std::string folderFor(std::size_t index, const TargetT &target) {
+  constexpr std::size_t maxLength = 64;
+  std::string name = target.name.substr(0, maxLength);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  return fmt::format("{}-{}", index, name);
+}
+
+void extract(const PackageT &table, const fs::path &folder) {
+  for (std::size_t k = 0; k < table.kernels.size(); ++k) {
+    const KernelT &kernel = *table.kernels[k];
+    writeFile(folder / "kernels" / (kernel.name + ".mlir"),
+              std::as_bytes(std::span(kernel.source)));
+    for (std::size_t t = 0; t < table.targets.size(); ++t) {
+      const TargetT &target = *table.targets[t];
+      writeFile(folder / folderFor(t, target) / (kernel.name + ".cl"),
+                std::as_bytes(std::span(target.choices[k]->variant->code)));
+    }
+  }
+}
+
+void printPorts(const ProgramT &program) {
+  Table table("<<<<", {"port", "name", "type", "shape"});
+  for (const auto &[role, ports] : {std::pair("input", &program.inputs),
+                                    std::pair("output", &program.outputs)})
+    for (const auto &port : *ports)
+      table.add({role, port->name, std::string(elementName(port->type)),
+                 shapeText(port->shape)});
+  table.print();
+}
+
+void printKernels(const PackageT &package) {
+  Table table("<>><", {"kernel", "uses", "MFLOP", "summary"});
+  for (std::size_t k = 0; k < package.kernels.size(); ++k) {
+    const KernelT &kernel = *package.kernels[k];
+    table.add({kernel.name, std::to_string(countUses(package, k)),
+               fmt::format("{:.2f}", static_cast<double>(kernel.flops) * 1e-6),
+               kernel.summary});
+  }
+  table.print();
+}
+
+void printTarget(const PackageT &package, const TargetT &target) {
+  fmt::print("\ntarget {} ({} {}), {} launches\n", printable(target.name),
+             kindName(target.kind), target.device ? "device" : "profile",
+             countLaunches(package, target));
+  Table table("<<<", {"kernel", "origin", "schedule"});
+  for (std::size_t k = 0; k < package.kernels.size(); ++k)
+    table.add({package.kernels[k]->name, originName(target.choices[k]->origin),
+               target.choices[k]->variant->schedule});
+  table.print();
+}
+
+void printText(const PackageT &package) {
+  fmt::print("producer  {}\n", printable(package.producer));
+  fmt::print("weights   {}\n", sizeText(countWeightBytes(package)));
+  fmt::print("arena     {}\n\n", sizeText(countArenaBytes(package)));
+  printPorts(*package.programs.front());
+  fmt::print("\n");
+  printKernels(package);
+  for (const auto &target : package.targets)
+    printTarget(package, *target);
+}
+
+} // namespace
+
+void inspect(const InspectOptions &options) {
+  const Package package = Package::open(options.package);
+  if (!options.extract.empty())
+    extract(package.table(), options.extract);
+  if (options.json)
+    printJson(package.table());
+  else
+    printText(package.table());
+}
+
+} // namespace tilewright::command

@@ -1,0 +1,168 @@
+// Describes devices, timings, packages and databases as JSON. They share one
+// file because the JSON library is slow to compile.
+
+#include "tools/tilewright/Json.h"
+
+#include "runtime/Package/ElementType.h"
+#include "tools/tilewright/PackageFacts.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace tilewright::command {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using namespace format;
+
+void print(const Json &json) {
+  // Names come from model files, and need not be valid UTF-8.
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+/// The array of `describe(index)` for each index of `items`.
+Json arrayOver(const auto &items, const auto &describe) {
+  Json array = Json::array();
+  for (std::size_t i = 0; i < items.size(); ++i)
+    array.push_back(describe(i));
+  return array;
+}
+
+Json toJson(const DeviceIdentityT &device) {
+  return {{"name", device.name},
+          {"api", device.api},
+          {"vendor", device.vendor},
+          {"hardware_id", device.hardware_id},
+          {"compute_units", device.compute_units},
+          {"driver", device.driver}};
+}
+
+Json toJson(const DeviceInfo &info) {
+  Json json = toJson(info.identity);
+  json["address"] = info.address;
+  json["kind"] = kindName(info.kind);
+  json["vector_width"] = info.vectorWidth;
+  json["max_group_size"] = info.maxGroupSize;
+  json["local_memory_bytes"] = info.localMemoryBytes;
+  json["max_allocation_bytes"] = info.maxAllocationBytes;
+  json["cache_bytes"] = info.cacheBytes;
+  json["features"] = info.features;
+  return json;
+}
+
+Json toJson(const StepProfile &step) {
+  return {{"kernel", step.kernel->kernel.name},
+          {"summary", step.kernel->kernel.summary},
+          {"schedule", step.kernel->code.variant().schedule},
+          {"tuned", step.kernel->tuned},
+          {"nodes", step.step->nodes},
+          {"ms", step.seconds * 1e3},
+          {"share", step.share},
+          {"gflops", step.gigaflopsPerSecond},
+          {"gbps", step.gigabytesPerSecond}};
+}
+
+Json toJson(const std::vector<std::unique_ptr<PortT>> &ports) {
+  return arrayOver(ports, [&](std::size_t i) -> Json {
+    return {{"name", ports[i]->name},
+            {"type", elementName(ports[i]->type)},
+            {"shape", ports[i]->shape}};
+  });
+}
+
+Json toJson(const PackageT &package, const TargetT &target) {
+  const auto describeChoice = [&](std::size_t k) -> Json {
+    return {{"name", package.kernels[k]->name},
+            {"schedule", target.choices[k]->variant->schedule},
+            {"origin", originName(target.choices[k]->origin)}};
+  };
+  return {{"name", target.name},
+          {"kind", kindName(target.kind)},
+          {"device", target.device ? toJson(*target.device) : Json()},
+          {"launches", countLaunches(package, target)},
+          {"kernels", arrayOver(target.choices, describeChoice)}};
+}
+
+Json toJson(const tuner::KernelRecord &kernel) {
+  Json winner;
+  if (kernel.winner)
+    winner = {{"schedule", kernel.winner->schedule},
+              {"ms", kernel.winner->seconds * 1e3},
+              {"baseline_ms", kernel.winner->baselineSeconds * 1e3}};
+  return {{"key", kernel.key},
+          {"name", kernel.name},
+          {"summary", kernel.summary},
+          {"trials", kernel.trials},
+          {"winner", winner}};
+}
+
+} // namespace
+
+void printJson(std::span<const AvailableDevice> devices,
+               std::optional<std::size_t> defaultDevice) {
+  print(arrayOver(devices, [&](std::size_t i) {
+    Json json = toJson(devices[i].info);
+    json["default"] = i == defaultDevice;
+    return json;
+  }));
+}
+
+void printJson(const BenchReport &report) {
+  const Model &model = *report.model;
+  Json json = {{"device", model.device().info().identity.name},
+               {"target", model.target()},
+               {"median_ms", report.median * 1e3},
+               {"min_ms", report.fastest * 1e3},
+               {"max_ms", report.slowest * 1e3},
+               {"runs", report.runs},
+               {"load_ms", report.load * 1e3},
+               {"first_run_ms", report.firstRun * 1e3},
+               {"launches", model.launchCount()},
+               {"kernels", model.kernels().size()},
+               {"tuned_kernels", model.tunedKernelCount()}};
+  if (const auto &steps = report.profile)
+    json["profile"] =
+        arrayOver(*steps, [&](std::size_t i) { return toJson((*steps)[i]); });
+  print(json);
+}
+
+void printJson(const PackageT &package) {
+  const auto describeKernel = [&](std::size_t k) -> Json {
+    const KernelT &kernel = *package.kernels[k];
+    return {{"key", kernel.key},
+            {"name", kernel.name},
+            {"summary", kernel.summary},
+            {"flops", kernel.flops},
+            {"uses", countUses(package, k)}};
+  };
+  const auto describeTarget = [&](std::size_t t) {
+    return toJson(package, *package.targets[t]);
+  };
+  const ProgramT &program = *package.programs.front();
+  print({{"producer", package.producer},
+         {"inputs", toJson(program.inputs)},
+         {"outputs", toJson(program.outputs)},
+         {"weight_bytes", countWeightBytes(package)},
+         {"arena_bytes", countArenaBytes(package)},
+         {"steps", program.steps.size()},
+         {"launches", package.targets.empty()
+                          ? 0
+                          : countLaunches(package, *package.targets.front())},
+         {"kernels", arrayOver(package.kernels, describeKernel)},
+         {"targets", arrayOver(package.targets, describeTarget)}});
+}
+
+void printJson(const std::filesystem::path &database,
+               std::span<const tuner::DeviceRecord> devices) {
+  const auto describeDevice = [&](std::size_t d) {
+    const std::vector<tuner::KernelRecord> &kernels = devices[d].kernels;
+    Json json = toJson(devices[d].identity);
+    json["kernels"] =
+        arrayOver(kernels, [&](std::size_t k) { return toJson(kernels[k]); });
+    return json;
+  };
+  print({{"path", database.string()},
+         {"devices", arrayOver(devices, describeDevice)}});
+}
+
+} // namespace tilewright::command

@@ -1,0 +1,163 @@
+// The command that users type. It opens drivers, so it links no LLVM: compile
+// and tune are handed to the tilewright-compiler program beside it.
+
+#include "runtime/Base/Error.h"
+#include "runtime/Base/Files.h"
+#include "tools/ProgramMain.h"
+#include "tools/tilewright/Commands.h"
+
+#include <CLI/CLI.hpp>
+
+#include <unistd.h>
+
+using namespace tilewright;
+using namespace tilewright::command;
+
+namespace {
+
+[[noreturn]] void becomeCompiler(char **argv) {
+  std::string program = programFolder() / "tilewright-compiler";
+  argv[0] = program.data();
+  ::execv(program.c_str(), argv);
+  if (errno == ENOENT)
+    throw Error(Fault::Input, "the compiler (" + program +
+                                  ") is missing, as in a runtime-only install; "
+                                  "install it to compile and tune models");
+  throw Error(Fault::Input, program + ": cannot start the compiler (" +
+                                std::generic_category().message(errno) +
+                                "); install Tilewright again");
+}
+
+/// Lists a subcommand whose arguments, --help too, are the compiler's to parse.
+void addCompilerCommand(CLI::App &app, const char *name, const char *purpose,
+                        char **argv) {
+  app.add_subcommand(name, purpose)->preparse_callback([argv](std::size_t) {
+    becomeCompiler(argv);
+  });
+}
+
+/// Adds a subcommand that calls `action`, and returns it with its options.
+template <typename Options>
+std::pair<CLI::App &, Options &> addCommand(CLI::App &parent, const char *name,
+                                            const char *purpose,
+                                            void (*action)(const Options &)) {
+  const auto options = std::make_shared<Options>();
+  CLI::App *command = parent.add_subcommand(name, purpose);
+  command->callback([options, action] { action(*options); });
+  return {*command, *options};
+}
+
+void addJsonFlag(CLI::App &command, bool &json) {
+  command.add_flag("--json", json, "Print JSON instead of text");
+}
+
+void addPackage(CLI::App &command, std::string &package) {
+  command.add_option("package", package, "A .twp file")
+      ->type_name("PKG")
+      ->required();
+}
+
+void addModelOptions(CLI::App &command, ModelOptions &options) {
+  addPackage(command, options.package);
+  command
+      .add_option("--device", options.device,
+                  "A number from 'devices', opencl:N, or part of a name "
+                  "(default: $TILEWRIGHT_DEVICE, else the best)")
+      ->type_name("D");
+  command
+      .add_option(
+          "--db", options.database,
+          "The tuning database (default: $TILEWRIGHT_DB, else the user's)")
+      ->type_name("FILE|none");
+}
+
+void addInputOptions(CLI::App &command, InputOptions &options) {
+  CLI::Option *archive =
+      command
+          .add_option("--inputs", options.archive, "All the inputs, by name")
+          ->type_name("IN.npz");
+  command.add_option("--input", options.files, "One input; may be repeated")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false)
+      ->excludes(archive);
+}
+
+void addDevices(CLI::App &app) {
+  auto [command, options] =
+      addCommand(app, "devices", "List this machine's devices", devices);
+  addJsonFlag(command, options.json);
+}
+
+void addRun(CLI::App &app) {
+  auto [command, options] =
+      addCommand(app, "run", "Run a package on some inputs", run);
+  addModelOptions(command, options.model);
+  addInputOptions(command, options.inputs);
+  command
+      .add_option("-o,--output", options.output, "Where to write the outputs")
+      ->type_name("OUT.npz")
+      ->required();
+}
+
+void addBench(CLI::App &app) {
+  auto [command, options] =
+      addCommand(app, "bench",
+                 "Time a package, on random inputs unless given some", bench);
+  addModelOptions(command, options.model);
+  addInputOptions(command, options.inputs);
+  command
+      .add_option("--runs", options.runs,
+                  "How many runs to time (default: a second's worth)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000'000).description(""));
+  command.add_flag("--profile", options.profile, "Also time each step");
+  addJsonFlag(command, options.json);
+}
+
+void addInspect(CLI::App &app) {
+  auto [command, options] =
+      addCommand(app, "inspect", "Show what a package holds", inspect);
+  addPackage(command, options.package);
+  command
+      .add_option("--extract", options.extract,
+                  "Write each kernel's MLIR and device code to this folder")
+      ->type_name("DIR");
+  addJsonFlag(command, options.json);
+}
+
+void addDatabase(CLI::App &app) {
+  CLI::App *database = app.add_subcommand("db", "Look into a tuning database");
+  database->require_subcommand(1);
+  auto [command, options] = addCommand(
+      *database, "list", "List the tuned kernels of each device", databaseList);
+  command
+      .add_option(
+          "--db", options.database,
+          "The tuning database (default: $TILEWRIGHT_DB, else the user's)")
+      ->type_name("FILE");
+  addJsonFlag(command, options.json);
+}
+
+} // namespace
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in the options.
+int main(int argc, char **argv) {
+  CLI::App app("Compiles, tunes and runs neural networks on OpenCL devices.",
+               "tilewright");
+  app.set_version_flag("--version", "tilewright " TILEWRIGHT_VERSION);
+  app.require_subcommand(0, 1);
+  addDevices(app);
+  addCompilerCommand(app, "compile", "Compile a model into a package", argv);
+  addCompilerCommand(app, "tune", "Search for the fastest kernels on a device",
+                     argv);
+  addRun(app);
+  addBench(app);
+  addInspect(app);
+  addDatabase(app);
+  // The subcommand has run by the end of parsing. Demanding one only then lets
+  // a misspelt one be reported by name.
+  return runProgram(app, argc, argv, [&] {
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("A subcommand");
+  });
+}

@@ -1,0 +1,46 @@
+// Figures about a package and its first program, which inspect gives both as
+// text and as JSON.
+
+#pragma once
+
+#include "runtime/Package/Format_generated.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tilewright::command {
+
+inline const char *originName(format::Origin origin) {
+  return origin == format::Origin::Tuned ? "tuned" : "default";
+}
+
+/// How many steps run kernel number `kernel`.
+inline std::ptrdiff_t countUses(const format::PackageT &package,
+                                std::size_t kernel) {
+  return std::ranges::count_if(
+      package.programs.front()->steps,
+      [&](const auto &step) { return step->kernel == kernel; });
+}
+
+inline std::size_t countLaunches(const format::PackageT &package,
+                                 const format::TargetT &target) {
+  std::size_t launches = 0;
+  for (const auto &step : package.programs.front()->steps)
+    launches += target.choices[step->kernel]->variant->launches.size();
+  return launches;
+}
+
+inline std::uint64_t countWeightBytes(const format::PackageT &package) {
+  std::uint64_t bytes = 0;
+  for (const format::Segment &segment : package.weights)
+    bytes += segment.bytes();
+  return bytes;
+}
+
+inline std::uint64_t countArenaBytes(const format::PackageT &package) {
+  const std::vector<std::uint64_t> &sizes =
+      package.programs.front()->arena_bytes;
+  return std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
+}
+
+} // namespace tilewright::command

@@ -1,0 +1,24 @@
+// tilewright run: one inference, from NumPy files to a NumPy archive. Whatever
+// can be found wrong without the device is found before it is opened.
+
+#include "tools/tilewright/Arrays/Npz.h"
+#include "tools/tilewright/Commands.h"
+#include "tools/tilewright/Runner.h"
+
+namespace tilewright::command {
+
+void run(const RunOptions &options) {
+  checkWritable(options.output);
+  const Package package = Package::open(options.model.package);
+  const format::ProgramT &program = *package.table().programs.front();
+  const Tensors inputs = readInputs(program, options.inputs);
+
+  Runner runner(loadModel(package, options.model), inputs);
+  runner.run();
+
+  AtomicFile file(options.output);
+  file.write(arrays::encodeNpz(program.outputs, runner.outputs()));
+  file.commit();
+}
+
+} // namespace tilewright::command

@@ -1,0 +1,84 @@
+// Finds the database and the device that the options mean, and runs a session
+// on host tensors.
+
+#include "tools/tilewright/Runner.h"
+
+#include "runtime/Base/Environment.h"
+#include "runtime/Base/Error.h"
+#include "runtime/Base/Stopwatch.h"
+#include "runtime/Database/DatabaseReader.h"
+#include "runtime/Device/Discovery.h"
+#include "runtime/Package/ElementType.h"
+#include "tools/ProgramMain.h"
+
+#include <cstdlib>
+
+#include <unistd.h>
+
+namespace fs = std::filesystem;
+
+namespace tilewright::command {
+namespace {
+
+/// Whether `folder` is writable, or could be created.
+bool isUsable(fs::path folder) {
+  std::error_code ignored;
+  while (!fs::exists(folder, ignored) && folder.has_relative_path())
+    folder = folder.parent_path();
+  return fs::is_directory(folder, ignored) &&
+         ::access(folder.c_str(), W_OK) == 0;
+}
+
+fs::path chooseDatabase(const std::string &option) {
+  if (option == "none")
+    return {};
+  if (option.empty())
+    return defaultDatabasePath();
+  if (std::error_code error; !fs::exists(option, error) && !error)
+    report("warning",
+           option + ": no such tuning database; using the package's kernels");
+  return option;
+}
+
+} // namespace
+
+void prepareDrivers() {
+  const fs::path cache = cacheFolder();
+  if (!environmentVariable("POCL_CACHE_DIR").empty() ||
+      (!cache.empty() && isUsable(cache.parent_path() / "pocl")))
+    return;
+  try {
+    static const TemporaryFolder folder;
+    ::setenv("POCL_CACHE_DIR", folder.path().c_str(), 1);
+  } catch (const Error &) {
+    // Other drivers work with no writable folder at all.
+    return;
+  }
+}
+
+std::shared_ptr<const Model> loadModel(const Package &package,
+                                       const ModelOptions &options) {
+  prepareDrivers();
+  const std::shared_ptr<const Device> device = openDevice(options.device);
+  auto model = std::make_shared<const Model>(device, package,
+                                             chooseDatabase(options.database));
+  for (const std::string &warning : model->warnings())
+    report("warning", warning);
+  return model;
+}
+
+Runner::Runner(const std::shared_ptr<const Model> &model, const Tensors &inputs,
+               Profiling profiling)
+    : session(model, profiling), inputViews(inputs.begin(), inputs.end()) {
+  for (const auto &port : model->program().outputs)
+    results.emplace_back(byteSize(*port));
+  outputViews.assign(results.begin(), results.end());
+}
+
+double Runner::run() {
+  const Stopwatch stopwatch;
+  session.run(inputViews, outputViews);
+  return stopwatch.seconds();
+}
+
+} // namespace tilewright::command

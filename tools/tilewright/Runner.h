@@ -1,0 +1,38 @@
+// What run and bench share: loading a model as the options say, and holding the
+// host's side of its inputs and outputs.
+
+#pragma once
+
+#include "runtime/Execution/Session.h"
+#include "tools/tilewright/Inputs.h"
+
+namespace tilewright::command {
+
+/// Call before a driver is loaded. PoCL offers no device unless it can create
+/// its cache, so under a read-only home this gives it a temporary one.
+void prepareDrivers();
+
+/// Prints a warning for whatever had to be passed over.
+std::shared_ptr<const Model> loadModel(const Package &package,
+                                       const ModelOptions &options);
+
+class Runner {
+public:
+  /// `inputs` must outlive the runner.
+  Runner(const std::shared_ptr<const Model> &model, const Tensors &inputs,
+         Profiling profiling = Profiling::Off);
+
+  /// Returns the wall time in seconds, copies included.
+  double run();
+
+  const Tensors &outputs() const { return results; }
+  std::vector<double> stepSeconds() const { return session.stepSeconds(); }
+
+private:
+  Session session;
+  Tensors results;
+  std::vector<std::span<const std::byte>> inputViews;
+  std::vector<std::span<std::byte>> outputViews;
+};
+
+} // namespace tilewright::command

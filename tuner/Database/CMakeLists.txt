@@ -1,0 +1,2 @@
+add_library(TilewrightDatabase STATIC DatabaseWriter.cpp Listing.cpp)
+target_link_libraries(TilewrightDatabase PUBLIC TilewrightRuntime)

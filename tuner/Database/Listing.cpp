@@ -1,0 +1,51 @@
+// Summarises a tuning database without changing it. Trials are counted in their
+// index, and not read.
+
+#include "tuner/Database/Listing.h"
+
+#include "runtime/Database/Schema.h"
+
+namespace tilewright::tuner {
+namespace {
+
+std::vector<KernelRecord> listKernels(const sqlite::Connection &database,
+                                      std::int64_t device) {
+  sqlite::Statement row = database.query(
+      "SELECT key, name, summary, (SELECT count(*) FROM trials WHERE device = "
+      "?1 AND kernel = kernels.id) AS tried, schedule, seconds, "
+      "baseline_seconds FROM kernels LEFT JOIN winners ON device = ?1 AND "
+      "kernel = kernels.id WHERE tried > 0 OR schedule NOT NULL ORDER BY id",
+      device);
+  std::vector<KernelRecord> kernels;
+  while (row.step()) {
+    kernels.push_back({row.text(0), row.text(1), row.text(2), row.integer(3)});
+    if (!row.isNull(4))
+      kernels.back().winner = {row.text(4), row.real(5), row.real(6)};
+  }
+  return kernels;
+}
+
+} // namespace
+
+std::vector<DeviceRecord> listDatabase(const std::filesystem::path &path) {
+  std::vector<DeviceRecord> devices;
+  const auto database = openForReading(path, std::chrono::seconds(10));
+  if (!database)
+    return devices;
+  sqlite::Statement row =
+      database->query("SELECT id, api, vendor, hardware_id, name, "
+                      "compute_units, driver FROM devices ORDER BY id");
+  while (row.step()) {
+    DeviceRecord &device = devices.emplace_back();
+    device.identity.api = row.text(1);
+    device.identity.vendor = row.text(2);
+    device.identity.hardware_id = row.text(3);
+    device.identity.name = row.text(4);
+    device.identity.compute_units = static_cast<std::uint32_t>(row.integer(5));
+    device.identity.driver = row.text(6);
+    device.kernels = listKernels(*database, row.integer(0));
+  }
+  return devices;
+}
+
+} // namespace tilewright::tuner

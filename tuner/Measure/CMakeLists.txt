@@ -1,0 +1,14 @@
+add_library(TilewrightMeasure STATIC
+  Channel.cpp
+  ChildProcess.cpp
+  Comparison.cpp
+  ConstantCopies.cpp
+  Server.cpp
+  Testbed.cpp
+  Timing.cpp
+  Worker.cpp)
+tilewright_add_schema(TilewrightMeasure Messages.fbs)
+find_package(Threads REQUIRED)
+target_link_libraries(TilewrightMeasure
+  PUBLIC TilewrightRuntime
+  PRIVATE fmt::fmt Threads::Threads)

@@ -1,0 +1,71 @@
+// One end of the socket between the tuner and its worker. It carries frames: a
+// length, then that many bytes.
+
+#pragma once
+
+#include "runtime/Package/FlatBuffer.h"
+
+#include <chrono>
+#include <stdexcept>
+#include <utility>
+
+namespace tilewright::tuner {
+
+/// The other end has gone, or sent something that is not a message.
+struct ChannelBroken : std::runtime_error {
+  ChannelBroken() : std::runtime_error("the connection to the worker broke") {}
+};
+
+struct DeadlinePassed : std::runtime_error {
+  DeadlinePassed() : std::runtime_error("the worker did not answer in time") {}
+};
+
+class Channel {
+public:
+  /// Where a worker finds its end.
+  static constexpr int workerDescriptor = 3;
+
+  /// Takes ownership of a socket.
+  explicit Channel(int descriptor) : socket(descriptor) {}
+  ~Channel();
+  Channel(Channel &&other) noexcept : socket(std::exchange(other.socket, -1)) {}
+
+  static std::pair<Channel, Channel> createPair();
+
+  int descriptor() const { return socket; }
+
+  /// Calls that are still waiting this long from now throw DeadlinePassed.
+  /// Signals do not disturb them.
+  void setDeadline(std::chrono::duration<double> fromNow);
+
+  void sendFrame(std::span<const std::byte> bytes) const;
+  std::vector<std::byte> receiveFrame() const;
+
+  template <typename Message>
+  void send(const Message &message) const {
+    sendFrame(encodeTable(message));
+  }
+
+  template <typename Message>
+  Message receive() const {
+    if (std::optional<Message> message = decodeTable<Message>(receiveFrame()))
+      return std::move(*message);
+    throw ChannelBroken();
+  }
+
+  /// Returns once the other end has closed. It may run beside the other calls.
+  void awaitHangUp() const;
+
+private:
+  using Seconds = std::chrono::duration<double>;
+
+  void await(short event) const;
+  void sendBytes(std::span<const std::byte> bytes) const;
+  void receiveBytes(std::span<std::byte> bytes) const;
+
+  int socket;
+  std::chrono::time_point<std::chrono::steady_clock, Seconds> deadline{
+      Seconds::max()};
+};
+
+} // namespace tilewright::tuner

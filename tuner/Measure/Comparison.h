@@ -1,0 +1,27 @@
+// Decides whether a kernel's result is the reference's, allowing for sums that
+// were added in another order.
+
+#pragma once
+
+#include "runtime/Package/Format_generated.h"
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace tilewright::tuner {
+
+/// The position of the first element of `found` that is too far from
+/// `expected`, if any. Floats may differ by 1e-4 of the largest finite expected
+/// magnitude (16-bit ones by two of their rounding steps at that magnitude),
+/// and must agree on NaN and infinity; other types must be equal.
+std::optional<std::size_t> findMismatch(format::ElementType type,
+                                        std::span<const std::byte> expected,
+                                        std::span<const std::byte> found);
+
+/// Element number `index` of `array`, for a message.
+std::string elementText(format::ElementType type,
+                        std::span<const std::byte> array, std::size_t index);
+
+} // namespace tilewright::tuner

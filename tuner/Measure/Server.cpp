@@ -1,0 +1,147 @@
+// Opens the device, then builds, checks and times one candidate for each
+// request.
+
+#include "tuner/Measure/Server.h"
+
+#include "runtime/Base/Error.h"
+#include "runtime/Device/Discovery.h"
+#include "runtime/Execution/Selection.h"
+#include "runtime/Package/Variant.h"
+#include "runtime/Package/Verifier.h"
+#include "tuner/Measure/Messages_generated.h"
+#include "tuner/Measure/Testbed.h"
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include <sys/resource.h>
+
+namespace tilewright::tuner {
+namespace {
+
+/// Enough for the default and the best variant of each kernel of a model,
+/// between two turns of the search on one of them.
+constexpr std::size_t keptModules = 512;
+
+void prepareProcess(const std::string &folder) {
+  std::signal(SIGINT, SIG_IGN);
+  // Crashes are expected here, and must not leave core files.
+  const rlimit none = {0, 0};
+  ::setrlimit(RLIMIT_CORE, &none);
+  // Thousands of candidates do not belong in the user's driver caches.
+  ::setenv("POCL_CACHE_DIR", folder.c_str(), 1);
+  ::setenv("CUDA_CACHE_DISABLE", "1", 1);
+  ::setenv("NEO_CACHE_PERSISTENT", "0", 1);
+  ::setenv("MESA_SHADER_CACHE_DISABLE", "true", 1);
+}
+
+message::OpenedT describe(const DeviceInfo &info) {
+  message::OpenedT opened;
+  opened.address = info.address;
+  opened.identity = std::make_unique<format::DeviceIdentityT>(info.identity);
+  opened.kind = info.kind;
+  opened.vector_width = info.vectorWidth;
+  opened.max_group_size = info.maxGroupSize;
+  opened.local_memory_bytes = info.localMemoryBytes;
+  opened.max_allocation_bytes = info.maxAllocationBytes;
+  opened.cache_bytes = info.cacheBytes;
+  opened.features = info.features;
+  opened.shares_host_memory = info.sharesHostMemory;
+  return opened;
+}
+
+message::MeasuredT describe(const Measurement &measurement) {
+  message::MeasuredT measured;
+  measured.outcome = static_cast<std::uint8_t>(measurement.outcome);
+  measured.detail = measurement.detail;
+  measured.seconds = measurement.seconds;
+  measured.rival_seconds = measurement.rivalSeconds;
+  measured.ratio = measurement.ratio;
+  return measured;
+}
+
+class Server {
+public:
+  explicit Server(const Channel &channel) : channel(&channel) {}
+
+  void run(const std::string &selector) {
+    try {
+      device = openDevice(selector);
+    } catch (const Error &error) {
+      message::OpenedT refusal;
+      refusal.error = error.what();
+      channel->send(refusal);
+      return;
+    }
+    channel->send(describe(device->info()));
+    while (true)
+      channel->send(describe(answer(channel->receive<message::MeasureT>())));
+  }
+
+private:
+  Measurement answer(const message::MeasureT &request) {
+    try {
+      if (request.kernel)
+        receiveProblem(request);
+      std::optional<BuiltVariant> candidate;
+      try {
+        candidate = build(*request.candidate);
+      } catch (const Error &error) {
+        return {Outcome::BuildFailed, error.what()};
+      }
+      return testbed->measure(*candidate, build(*request.rival),
+                              request.effort_seconds);
+    } catch (const Error &error) {
+      return {Outcome::RunFailed, error.what()};
+    }
+  }
+
+  void receiveProblem(const message::MeasureT &request) {
+    testbed.reset();
+    Problem problem{*request.kernel, {}, request.model_weight_bytes};
+    for (std::size_t i = 0; i < problem.kernel.operands.size(); ++i)
+      problem.operands.push_back(channel->receiveFrame());
+    testbed.emplace(*device, std::move(problem));
+  }
+
+  BuiltVariant build(const format::VariantT &variant) {
+    verifyVariant(variant, testbed->kernel());
+    if (const std::string obstacle = findObstacle(variant, *device);
+        !obstacle.empty())
+      throw Error(Fault::Device, obstacle);
+    return {variant, modules.get(variantChecksum(variant), [&] {
+              return device->build(std::array{&variant});
+            })};
+  }
+
+  const Channel *channel;
+  std::unique_ptr<Device> device;
+  RecentCache<std::uint64_t, Module> modules{keptModules};
+  std::optional<Testbed> testbed;
+};
+
+} // namespace
+
+void serve(const Channel &channel) {
+  const auto open = channel.receive<message::OpenT>();
+  prepareProcess(open.folder);
+  // The driver gets a thread of its own, so that this one can still end the
+  // process while a kernel hangs.
+  std::thread([&] {
+    try {
+      Server(channel).run(open.selector);
+    } catch (const ChannelBroken &) {
+      return;
+    }
+  }).detach();
+
+  // A parent kills its worker, so a hang-up means that the parent has died.
+  channel.awaitHangUp();
+  std::error_code ignored;
+  std::filesystem::remove_all(open.folder, ignored);
+  std::_Exit(EXIT_SUCCESS);
+}
+
+} // namespace tilewright::tuner

@@ -1,0 +1,156 @@
+// A check runs a variant once among poisoned memory, so that an element that it
+// skips, or an access just out of bounds, shows in the result or in a guard.
+
+#include "tuner/Measure/Testbed.h"
+
+#include "runtime/Base/Error.h"
+#include "runtime/Base/Stopwatch.h"
+#include "runtime/Package/ElementType.h"
+#include "runtime/Package/Variant.h"
+#include "tuner/Measure/Timing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace tilewright::tuner {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+/// An odd number of aligned units, as a model's tensors are seldom
+/// page-aligned.
+constexpr std::size_t guardBytes = 33 * operandAlignment;
+
+/// NaN in every float type, which spreads to whatever is computed from it.
+constexpr std::byte nanByte{0xff};
+
+/// Around outputs: unlike anything that a kernel might copy from another guard.
+constexpr std::byte sentinelByte{0xa5};
+
+bool sameBytes(Bytes a, Bytes b) {
+  return std::memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+std::vector<std::byte> initialImage(const format::OperandT &operand,
+                                    Bytes data) {
+  const bool isOutput = operand.role == format::Role::Output;
+  std::vector<std::byte> image(data.size() + (2 * guardBytes),
+                               isOutput ? sentinelByte : nanByte);
+  const auto contents = image.begin() + guardBytes;
+  if (!isOutput)
+    std::ranges::copy(data, contents);
+  else if (isFloat(operand.type))
+    std::fill_n(contents, data.size(), nanByte);
+  else
+    std::ranges::transform(data, contents, [](std::byte b) { return ~b; });
+  return image;
+}
+
+} // namespace
+
+Testbed::Testbed(const Device &device, Problem problem)
+    : device(&device), problem(std::move(problem)),
+      queue(device.createQueue(Profiling::Off)) {
+  for (std::size_t i = 0; i < kernel().operands.size(); ++i) {
+    const format::OperandT &operand = *kernel().operands[i];
+    const Bytes data = this->problem.operands[i];
+    if (data.size() != byteSize(operand))
+      throw Error(Fault::Input,
+                  fmt::format("operand {} has {} bytes, but should have {}", i,
+                              data.size(), byteSize(operand)));
+    if (operand.role == format::Role::Constant)
+      continue;
+    std::vector<std::byte> image = initialImage(operand, data);
+    arrays.push_back({i, device.allocate(image.size()), std::move(image)});
+  }
+}
+
+Measurement Testbed::measure(const BuiltVariant &candidate,
+                             const BuiltVariant &rival, double effortSeconds) {
+  const Entrant challenger = enter(candidate);
+  if (std::string fault = check(challenger); !fault.empty())
+    return {Outcome::WrongResult, std::move(fault)};
+  const Entrant incumbent = enter(rival);
+  // Some drivers finish compiling at the first launch.
+  if (!passed.contains(incumbent.checksum))
+    timeBurst(incumbent, 1);
+  return timeAlternately(
+      [&](std::size_t runs) { return timeBurst(challenger, runs); },
+      [&](std::size_t runs) { return timeBurst(incumbent, runs); },
+      effortSeconds);
+}
+
+Testbed::Entrant Testbed::enter(const BuiltVariant &code) {
+  const auto layouts = ConstantCopies::layoutsOf(kernel(), code.variant());
+  Entrant entrant{constants.get(layouts, [&] {
+    return std::make_shared<ConstantCopies>(*device, problem, layouts);
+  })};
+  for (const auto &array : code.variant().scratch) {
+    const std::vector<std::byte> poison(byteSize(*array), nanByte);
+    entrant.scratch.push_back(device->allocate(poison.size()));
+    queue->write({entrant.scratch.back().get(), 0}, poison);
+    queue->finish();
+  }
+  std::vector<Location> operands(kernel().operands.size());
+  for (const GuardedArray &array : arrays)
+    operands[array.operand] = {array.buffer.get(), guardBytes};
+  for (std::size_t copy = 0; copy < entrant.constants->count(); ++copy) {
+    entrant.constants->locate(copy, operands);
+    entrant.runs.push_back(code.bind(kernel(), operands, entrant.scratch));
+  }
+  entrant.checksum = variantChecksum(code.variant());
+  return entrant;
+}
+
+double Testbed::timeBurst(const Entrant &entrant, std::size_t runs) {
+  const Stopwatch stopwatch;
+  for (std::size_t run = 0; run < runs; ++run)
+    for (const auto &dispatch : entrant.runs[entrant.constants->next()])
+      queue->launch(*dispatch);
+  queue->finish();
+  return stopwatch.seconds();
+}
+
+std::string Testbed::check(const Entrant &entrant) {
+  if (passed.contains(entrant.checksum))
+    return "";
+  for (const GuardedArray &array : arrays)
+    queue->write({array.buffer.get(), 0}, array.image);
+  timeBurst(entrant, 1);
+  for (const GuardedArray &array : arrays)
+    if (std::string fault = inspect(array); !fault.empty())
+      return fault;
+  passed.insert(entrant.checksum);
+  return "";
+}
+
+std::string Testbed::inspect(const GuardedArray &array) {
+  const Bytes before = array.image;
+  readBack.resize(std::max(readBack.size(), before.size()));
+  const std::span<std::byte> after = std::span(readBack).first(before.size());
+  queue->read({array.buffer.get(), 0}, after);
+  queue->finish();
+
+  const format::OperandT &operand = *kernel().operands[array.operand];
+  if (operand.role != format::Role::Output)
+    return sameBytes(before, after)
+               ? ""
+               : fmt::format("wrote to operand {}, an input", array.operand);
+  if (!sameBytes(before.first(guardBytes), after.first(guardBytes)))
+    return fmt::format("wrote before the start of operand {}", array.operand);
+  if (!sameBytes(before.last(guardBytes), after.last(guardBytes)))
+    return fmt::format("wrote past the end of operand {}", array.operand);
+
+  const Bytes expected = problem.operands[array.operand];
+  const Bytes found = after.subspan(guardBytes, expected.size());
+  const auto wrong = findMismatch(operand.type, expected, found);
+  if (!wrong)
+    return "";
+  return fmt::format("element {} of operand {} is {}, but should be {}", *wrong,
+                     array.operand, elementText(operand.type, found, *wrong),
+                     elementText(operand.type, expected, *wrong));
+}
+
+} // namespace tilewright::tuner

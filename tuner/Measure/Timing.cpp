@@ -1,0 +1,84 @@
+// Each round gives one ratio of two neighbouring bursts, which cancels drift.
+// The median of the ratios then discards rounds that were interrupted.
+
+#include "tuner/Measure/Timing.h"
+
+#include "runtime/Base/Statistics.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tilewright::tuner {
+namespace {
+
+/// Long enough to dwarf the cost of waking the device and waiting for it.
+constexpr double burstSeconds = 1.5e-3;
+constexpr double maxBurstRuns = 512;
+constexpr std::size_t minRounds = 3;
+
+class Contestant {
+public:
+  explicit Contestant(const Burst &burst) : burst(&burst) {}
+
+  /// Times a burst, and sizes the next from the best time so far. Returns the
+  /// seconds of one run.
+  double time() {
+    const double total = std::max((*burst)(runs), 1e-9);
+    const double each = total / static_cast<double>(runs);
+    spent += total;
+    best = std::min(best, each);
+    const auto wanted = static_cast<std::size_t>(
+        std::clamp(std::round(burstSeconds / best), 1.0, maxBurstRuns));
+    wasFull = 2 * runs > wanted;
+    runs = wanted;
+    return each;
+  }
+
+  double secondsSpent() const { return spent; }
+  bool lastBurstWasFull() const { return wasFull; }
+
+private:
+  const Burst *burst;
+  std::size_t runs = 1;
+  double best = HUGE_VAL;
+  double spent = 0;
+  bool wasFull = false;
+};
+
+/// The fewer the rounds, the wider the margin by which they must agree.
+bool isPlainlySlower(const std::vector<double> &ratios) {
+  const std::size_t rounds = ratios.size();
+  return (rounds >= 2 && quantile(ratios, 0) > 2) ||
+         (rounds >= 5 && quantile(ratios, 0) > 1.2) ||
+         (rounds >= 10 && quantile(ratios, 0.2) > 1.1);
+}
+
+} // namespace
+
+Measurement timeAlternately(const Burst &candidate, const Burst &rival,
+                            double effortSeconds) {
+  Contestant first(candidate);
+  Contestant second(rival);
+  std::vector<double> candidateTimes;
+  std::vector<double> rivalTimes;
+  std::vector<double> ratios;
+  for (bool rivalLeads = false; !isPlainlySlower(ratios);
+       rivalLeads = !rivalLeads) {
+    if (ratios.size() >= minRounds &&
+        first.secondsSpent() + second.secondsSpent() >= effortSeconds)
+      break;
+    const double early = (rivalLeads ? second : first).time();
+    const double late = (rivalLeads ? first : second).time();
+    // A burst that was too short mostly timed the wait; it only sizes the next.
+    if (!first.lastBurstWasFull() || !second.lastBurstWasFull())
+      continue;
+    candidateTimes.push_back(rivalLeads ? late : early);
+    rivalTimes.push_back(rivalLeads ? early : late);
+    ratios.push_back(candidateTimes.back() / rivalTimes.back());
+  }
+  return {.seconds = median(candidateTimes),
+          .rivalSeconds = median(rivalTimes),
+          .ratio = median(ratios)};
+}
+
+} // namespace tilewright::tuner

@@ -1,0 +1,20 @@
+// Compares the speed of two things on a machine whose own speed drifts, by
+// alternating between them in bursts that are too short for it to change much.
+
+#pragma once
+
+#include "tuner/Measure/Worker.h"
+
+#include <functional>
+
+namespace tilewright::tuner {
+
+/// Does something `runs` times back to back, and returns the seconds it took.
+using Burst = std::function<double(std::size_t runs)>;
+
+/// Alternates until the bursts have taken `effortSeconds`, or the candidate is
+/// plainly the slower. Both must have run before, so that they are warm.
+Measurement timeAlternately(const Burst &candidate, const Burst &rival,
+                            double effortSeconds);
+
+} // namespace tilewright::tuner
