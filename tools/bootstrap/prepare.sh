@@ -10,8 +10,6 @@ readonly BUILD_PACKAGES=(
   libsqlite3-dev libxxhash-dev libzip-dev libzstd-dev lld-22 llvm-22-dev
   llvm-22-tools mlir-22-tools ninja-build nlohmann-json3-dev ocl-icd-opencl-dev
   pkg-config protobuf-compiler python3 zlib1g-dev
-  # libzip's CMake files fail without its three programs.
-  zipcmp zipmerge ziptool
 )
 
 step() {

@@ -1,0 +1,1 @@
+"""Measures Tilewright against ONNX Runtime on whole models; tools/bench runs it."""

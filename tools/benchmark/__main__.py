@@ -1,0 +1,78 @@
+"""Compiles and tunes models, then times them against ONNX Runtime in alternating turns."""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmark.baseline import TOLERANCE
+from benchmark.comparison import Settings, compare
+from benchmark.library import find_cpu
+from benchmark.models import STANDARD_MODELS, locate
+from benchmark.report import format_report
+
+
+def binding(text: str) -> tuple[str, int]:
+    name, extent = text.rsplit("=", 1)
+    return name, int(extent)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    add = parser.add_argument
+    add(
+        "models",
+        nargs="*",
+        default=list(STANDARD_MODELS),
+        metavar="MODEL",
+        help=f"an .onnx file or a timm architecture (default: {' '.join(STANDARD_MODELS)})",
+    )
+    add("--budget", default="10m", help="how long to tune each model (default: %(default)s)")
+    add("--db", type=Path, metavar="FILE", help="the tuning database (default: a fresh one)")
+    add("--no-tune", action="store_true", help="skip the search; what --db holds is still timed")
+    add("--rounds", type=int, default=15, metavar="N", help="turns each (default: %(default)s)")
+    add("--device", metavar="D", help="Tilewright's device (default: the first OpenCL CPU)")
+    add("--dim", type=binding, action="append", metavar="NAME=N", help="bind an open dimension")
+    add("--json", action="store_true", help="print JSON instead of tables")
+    options = parser.parse_args()
+    if options.rounds < 2:
+        parser.error("--rounds must be at least 2, to give a spread")
+    if options.no_tune and options.db and not options.db.exists():
+        parser.error(f"{options.db}: no such tuning database")
+    return options
+
+
+def main() -> None:
+    options = parse_arguments()
+    settings = Settings(
+        device=options.device or find_cpu(),
+        dims=dict(options.dim or []),
+        budget=None if options.no_tune else options.budget,
+        database=options.db,
+        rounds=options.rounds,
+    )
+    # A misspelt name should fail now, not after the models before it have been tuned.
+    for name in options.models:
+        locate(name)
+
+    reports = []
+    for name in options.models:
+        reports.append(compare(name, settings))
+        if not options.json:
+            print(format_report(reports[-1]), end="\n\n", flush=True)
+    if options.json:
+        print(json.dumps([asdict(report) for report in reports], indent=2))
+
+    wrong = [
+        f"{report.model} ({label})"
+        for report in reports
+        for label, timing in report.timings.items()
+        if not timing.error <= TOLERANCE
+    ]
+    if wrong:
+        sys.exit(f"error: more than {TOLERANCE} from ONNX Runtime's outputs: {', '.join(wrong)}")
+
+
+if __name__ == "__main__":
+    main()

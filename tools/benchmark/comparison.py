@@ -1,0 +1,109 @@
+"""Compiles and tunes one model, checks its outputs, and times it against ONNX Runtime."""
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmark import baseline, models, packages
+from benchmark.baseline import Arrays, Baseline, relative_error
+from benchmark.flops import count_flops
+from benchmark.library import Port, Session
+from benchmark.peak import CORES, PeakMeter
+from benchmark.report import Report, Timing
+from benchmark.turns import Spread, alternate, take_turn
+
+
+@dataclass(frozen=True)
+class Settings:
+    device: str
+    dims: Mapping[str, int]
+    budget: str | None  # None skips the search.
+    database: Path | None  # None starts from an empty one.
+    rounds: int
+
+
+def random_inputs(ports: list[Port]) -> Arrays:
+    """Floats are normal, as normalised pixels roughly are. Integers are zero: a valid index."""
+    random = np.random.default_rng(0)
+    return {
+        port.name: np.asarray(
+            random.standard_normal(port.shape) if port.dtype.kind == "f" else np.zeros(port.shape),
+            port.dtype,
+        )
+        for port in ports
+    }
+
+
+def race(
+    rival: Baseline,
+    sessions: Mapping[str, Session],
+    meter: PeakMeter,
+    flops: int | None,
+    rounds: int,
+) -> tuple[dict[str, Timing], Spread]:
+    """Returns each contender's timing, and the FMA peak."""
+    inputs = random_inputs(sessions["untuned"].inputs)
+    runs: dict[str, Callable[[], Arrays]] = {"onnx_runtime": partial(rival.run, inputs)}
+    runs |= {label: partial(session.run, inputs) for label, session in sessions.items()}
+    turns = {label: partial(take_turn, run) for label, run in runs.items()}
+    samples = alternate({**turns, "peak": meter.gflops}, rounds)
+    peak = Spread.of(samples.pop("peak"))
+
+    expected = rival.run(inputs)
+    timings = {}
+    for label, seconds in samples.items():
+        milliseconds = Spread.of([1e3 * time for time in seconds])
+        pairs = zip(samples["onnx_runtime"], seconds, strict=True)
+        timings[label] = Timing(
+            milliseconds=milliseconds,
+            speed_ratio=Spread.of([theirs / ours for theirs, ours in pairs]),
+            share_of_peak=flops / (1e6 * milliseconds.median * peak.median) if flops else None,
+            # After many runs, so that one which corrupts the next is caught too.
+            error=relative_error(runs[label](), expected),
+            tuned_kernels=sessions[label].tuned_kernels if label in sessions else None,
+        )
+    return timings, peak
+
+
+def compare(name: str, settings: Settings) -> Report:
+    model, dims, device = models.locate(name), settings.dims, settings.device
+    with ExitStack() as lifetime:
+        scratch = Path(lifetime.enter_context(TemporaryDirectory(prefix="tilewright-bench-")))
+        untuned, tuned = scratch / "untuned.twp", scratch / "tuned.twp"
+        database = settings.database or scratch / "tuning.db"
+
+        cost = packages.compile_untuned(model, dims, device, untuned)
+        if settings.budget:
+            packages.tune(model, dims, device, database, settings.budget, tuned)
+
+        print(f"Timing {name}", file=sys.stderr)
+        sessions = {"untuned": Session(lifetime, device, untuned)}
+        if settings.budget:
+            sessions["tuned"] = Session(lifetime, device, tuned)
+        if database.exists():
+            sessions["untuned_with_db"] = Session(lifetime, device, untuned, database)
+        flops = count_flops(model, dims)
+        rival, meter = Baseline(model, dims), PeakMeter(scratch)
+        timings, peak = race(rival, sessions, meter, flops, settings.rounds)
+
+        return Report(
+            model=name,
+            weights=models.weights_of(model),
+            device=sessions["untuned"].device,
+            cores=CORES,
+            onnx_runtime=baseline.VERSION,
+            budget=settings.budget,
+            rounds=settings.rounds,
+            flops=flops,
+            peak_gflops=peak,
+            compile=cost,
+            launches=packages.count_launches(untuned),
+            kernels=sessions["untuned"].kernels,
+            timings=timings,
+        )

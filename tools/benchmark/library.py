@@ -1,0 +1,142 @@
+"""Calls libtilewright in this process. The structures mirror those in tilewright.h."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from benchmark.baseline import Arrays
+from bootstrap.environment import ROOT
+
+TW_DEVICE_CPU = 1
+
+
+class DeviceInfo(ctypes.Structure):
+    _fields_ = (
+        ("address", c_char_p),
+        ("name", c_char_p),
+        ("vendor", c_char_p),
+        ("driver_version", c_char_p),
+        ("kind", c_int),
+    )
+
+
+class TensorInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int),
+        ("rank", c_size_t),
+        ("shape", POINTER(c_int64)),
+        ("bytes", c_size_t),
+    )
+
+
+class ModelInfo(ctypes.Structure):
+    _fields_ = (
+        ("input_count", c_size_t),
+        ("inputs", POINTER(POINTER(TensorInfo))),
+        ("output_count", c_size_t),
+        ("outputs", POINTER(POINTER(TensorInfo))),
+        ("target", c_char_p),
+        ("kernel_count", c_size_t),
+        ("tuned_kernel_count", c_size_t),
+    )
+
+
+class ModelOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("database_path", c_char_p))
+
+
+class Memory(ctypes.Structure):
+    """Both tw_input and tw_output."""
+
+    _fields_ = (("data", c_void_p), ("bytes", c_size_t))
+
+
+@cache
+def library() -> ctypes.CDLL:
+    loaded = ctypes.CDLL(str(ROOT / "build/lib/libtilewright.so"))
+    loaded.tw_last_error.restype = c_char_p
+    loaded.tw_device_get_info.restype = POINTER(DeviceInfo)
+    loaded.tw_model_get_info.restype = POINTER(ModelInfo)
+    return loaded
+
+
+def check(status: int) -> None:
+    if status != 0:
+        sys.exit(f"error: {library().tw_last_error().decode()}")
+
+
+@contextmanager
+def handle(create: Any, release: Any, *arguments: object) -> Iterator[c_void_p]:
+    pointer = c_void_p()
+    check(create(*arguments, byref(pointer)))
+    try:
+        yield pointer
+    finally:
+        release(pointer)
+
+
+def find_cpu() -> str:
+    """The address of the first device that runs on the same cores as ONNX Runtime."""
+    count, info = c_size_t(), POINTER(DeviceInfo)()
+    check(library().tw_device_count(byref(count)))
+    for index in range(count.value):
+        check(library().tw_device_describe(c_size_t(index), byref(info)))
+        if info.contents.kind == TW_DEVICE_CPU:
+            return str(info.contents.address.decode())
+    sys.exit("error: no OpenCL device is a CPU; install PoCL, or choose another with --device")
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @staticmethod
+    def of(info: TensorInfo) -> "Port":
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(info.type)
+        return Port(info.name.decode(), dtype, tuple(info.shape[: info.rank]))
+
+
+class Session:
+    """A package that is ready to run until `lifetime` closes."""
+
+    def __init__(
+        self, lifetime: ExitStack, selector: str, package: Path, database: Path | None = None
+    ) -> None:
+        tw, own = library(), lifetime.enter_context
+        options = ModelOptions(ctypes.sizeof(ModelOptions), database and os.fsencode(database))
+        path = os.fsencode(package)
+        device = own(handle(tw.tw_device_open, tw.tw_device_release, selector.encode()))
+        model = own(handle(tw.tw_model_load, tw.tw_model_release, device, path, byref(options)))
+        self._session = own(handle(tw.tw_session_create, tw.tw_session_release, model, None))
+
+        about, info = tw.tw_device_get_info(device).contents, tw.tw_model_get_info(model).contents
+        self.device = f"{about.name.decode()} (driver {about.driver_version.decode()})"
+        self.inputs = [Port.of(port.contents) for port in info.inputs[: info.input_count]]
+        self.outputs = [Port.of(port.contents) for port in info.outputs[: info.output_count]]
+        self.kernels: int = info.kernel_count
+        self.tuned_kernels: int = info.tuned_kernel_count
+
+    def run(self, inputs: Arrays) -> Arrays:
+        """Takes contiguous arrays of the ports' types, and returns new ones."""
+        outputs = {port.name: np.empty(port.shape, port.dtype) for port in self.outputs}
+        arguments = (*memory_list(self.inputs, inputs), *memory_list(self.outputs, outputs))
+        check(library().tw_session_run(self._session, *arguments))
+        return outputs
+
+
+def memory_list(ports: list[Port], arrays: Arrays) -> tuple[ctypes.Array[Memory], c_size_t]:
+    entries = [Memory(arrays[port.name].ctypes.data, arrays[port.name].nbytes) for port in ports]
+    return (Memory * len(entries))(*entries), c_size_t(len(entries))
