@@ -1,0 +1,112 @@
+"""Drives the `tilewright` command as a user would, in a folder and a home of its own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from bootstrap.environment import CACHE, ROOT
+from graphs import Graph
+from reference import assert_close, onnx_runtime
+
+BUILD = ROOT / "build"
+BAD_INPUT, BAD_USAGE, DEVICE_FAILURE = 1, 2, 3
+# Each has its own family of schedules, and both run on any device.
+TARGETS = ["generic-cpu", "generic-gpu"]
+HANG_SECONDS = 900
+
+
+def assert_error(result: subprocess.CompletedProcess, status: int, *mentions) -> str:
+    """Checks the exit status, and that there is one error line, which holds each of `mentions`."""
+    assert result.returncode == status, result.stderr
+    errors = [line for line in result.stderr.splitlines() if line.startswith("error: ")]
+    assert len(errors) == 1, result.stderr
+    for mention in mentions:
+        assert str(mention) in errors[0]
+    return errors[0]
+
+
+class CommandLine:
+    def __init__(self, scratch: Path):
+        self.program = BUILD / "bin/tilewright"
+        self.folder = scratch / "work"
+        self.home = scratch / "home"
+        self.folder.mkdir()
+        self.home.mkdir()
+        self.env = os.environ | {
+            "HOME": str(self.home),
+            "XDG_CACHE_HOME": str(self.home / "cache"),
+            "XDG_DATA_HOME": str(self.home / "data"),
+            # Building kernels is most of a test's time, and PoCL caches them by content.
+            "POCL_CACHE_DIR": str(CACHE / "pocl"),
+        }
+        self.env.pop("TILEWRIGHT_DB", None)
+
+    def hide_drivers(self) -> None:
+        empty = self.home / "no-drivers"
+        empty.mkdir()
+        self.env["OCL_ICD_VENDORS"] = str(empty)
+        self.env.pop("OCL_ICD_FILENAMES", None)
+        self.env.pop("TILEWRIGHT_DEVICE", None)
+
+    def attempt(self, *arguments) -> subprocess.CompletedProcess:
+        return subprocess.run(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=HANG_SECONDS,
+        )
+
+    def __call__(self, *arguments) -> subprocess.CompletedProcess:
+        result = self.attempt(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def fails(self, *arguments, status=BAD_INPUT, mentions=()) -> str:
+        """Expects an error that leaves no new file, whole or partial. Returns its line."""
+        before = set(self.folder.rglob("*"))
+        error = assert_error(self.attempt(*arguments), status, *mentions)
+        assert set(self.folder.rglob("*")) == before
+        return error
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def save(self, model: Graph | onnx.ModelProto, name="model.onnx", **options) -> Path:
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        onnx.save(model.model() if isinstance(model, Graph) else model, path, **options)
+        return path
+
+    def save_inputs(self, inputs: dict) -> Path:
+        path = self.folder / "inputs.npz"
+        np.savez(path, **inputs)
+        return path
+
+    def compile(self, model: Path, *flags, name="model.twp") -> Path:
+        self("compile", model, "-o", name, *flags)
+        return self.folder / name
+
+    def run(self, package: Path, inputs: dict, *flags) -> dict:
+        self("run", package, "--inputs", self.save_inputs(inputs), "-o", "outputs.npz", *flags)
+        return self.outputs()
+
+    def outputs(self) -> dict:
+        with np.load(self.folder / "outputs.npz") as archive:
+            return dict(archive)
+
+    def bench(self, package: Path, *flags) -> dict:
+        return self.json("bench", package, "--runs", 2, *flags)
+
+    def check(self, graph: Graph, *flags, reference=onnx_runtime) -> Path:
+        """Compiles and runs the graph, and compares it with the reference. Returns the package."""
+        expected = reference(graph.model(), graph.inputs)
+        package = self.compile(self.save(graph), *flags)
+        assert_close(self.run(package, graph.inputs), expected)
+        return package

@@ -1,0 +1,60 @@
+"""Options and fixtures of the end-to-end tests, which use the programs in build/bin."""
+
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("command_line", "reference")
+
+import node_cases  # noqa: E402
+from command_line import CommandLine  # noqa: E402
+from graphs import Graph, small_cnn  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run all tests, not a fixed sample")
+    parser.addoption(
+        "--record-passing",
+        action="store_true",
+        help=f"add the node cases that pass to {node_cases.PASSING.name}",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    # Under xdist this sees every worker's reports, but the workers call it too.
+    if config.getoption("--record-passing") and not hasattr(config, "workerinput"):
+        properties = [p for r in terminalreporter.getreports("passed") for p in r.user_properties]
+        node_cases.add_passing(value for key, value in properties if key == "passing_node_case")
+
+
+@pytest.fixture
+def tw(tmp_path) -> CommandLine:
+    return CommandLine(tmp_path)
+
+
+@pytest.fixture
+def g() -> Graph:
+    return Graph()
+
+
+@pytest.fixture
+def cnn() -> Graph:
+    return small_cnn()
+
+
+@pytest.fixture
+def model(tw, cnn) -> Path:
+    """The file of `cnn`."""
+    return tw.save(cnn)
+
+
+@pytest.fixture
+def package(tw, model) -> Path:
+    """`cnn`, compiled with no database."""
+    return tw.compile(model, "--db", "none")

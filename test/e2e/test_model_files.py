@@ -1,0 +1,197 @@
+"""The forms in which models arrive."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from graphs import Graph, small_cnn
+from reference import assert_close, onnx_runtime
+
+
+def assert_compiles_as(tw, path, graph, *flags):
+    package = tw.compile(path, *flags)
+    assert_close(tw.run(package, graph.inputs), onnx_runtime(graph.model(), graph.inputs))
+
+
+class TestSideFile:
+    @pytest.fixture
+    def split(self, tw, cnn):
+        options = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
+        return tw.save(cnn, "models/model.onnx", **options)
+
+    @staticmethod
+    def relocate(path, location):
+        model = onnx.load(path, load_external_data=False)
+        for weight in model.graph.initializer:
+            next(e for e in weight.external_data if e.key == "location").value = str(location)
+        path.write_bytes(model.SerializeToString())
+
+    def test_is_found_beside_the_model(self, tw, cnn, split):
+        assert_compiles_as(tw, split, cnn)
+
+    def test_is_found_behind_a_hub_caches_links(self, tw, cnn, split):
+        blobs = tw.folder / "blobs"
+        blobs.mkdir()
+        for number, file in enumerate([split, split.with_name("weights.bin")]):
+            file.symlink_to(file.replace(blobs / str(number)))
+        assert_compiles_as(tw, split, cnn)
+
+    def test_missing(self, tw, split):
+        split.with_name("weights.bin").unlink()
+        tw.fails("compile", split, "-o", "out.twp", mentions=["weights.bin"])
+
+    def test_truncated(self, tw, split):
+        weights = split.with_name("weights.bin")
+        weights.write_bytes(weights.read_bytes()[:-8])
+        tw.fails("compile", split, "-o", "out.twp", mentions=["weights.bin"])
+
+    def test_absolute_location_is_refused(self, tw, split):
+        self.relocate(split, split.with_name("weights.bin"))
+        tw.fails("compile", split, "-o", "out.twp", mentions=["weights.bin"])
+
+    def test_location_above_the_model_is_refused(self, tw, split):
+        split.with_name("weights.bin").replace(tw.folder / "weights.bin")
+        self.relocate(split, "../weights.bin")
+        tw.fails("compile", split, "-o", "out.twp", mentions=["../weights.bin"])
+
+
+class TestOpenDimensions:
+    @pytest.fixture
+    def batched(self):
+        return small_cnn(3, declared=["batch", 3, 20, 20])
+
+    def test_bound_by_name(self, tw, batched):
+        tw.check(batched, "--dim", "batch=3")
+
+    @pytest.mark.parametrize("extent", ["batch", None, -1])
+    def test_bound_by_shape(self, tw, extent):
+        model = tw.save(small_cnn(3, declared=[extent, 3, 20, 20]))
+        assert_compiles_as(tw, model, small_cnn(3), "--shape", "pixels=3x3x20x20")
+
+    def test_left_open(self, tw, batched):
+        mentions = ["pixels", "batch", "--dim"]
+        tw.fails("compile", tw.save(batched), "-o", "out.twp", mentions=mentions)
+
+    @pytest.mark.parametrize(
+        ("flags", "mention"),
+        [
+            (["--dim", "batch=3", "--dim", "bacth=3"], "bacth"),
+            (["--dim", "batch=3", "--shape", "image=3x3x20x20"], "image"),
+            (["--shape", "pixels=3x3x20"], "pixels"),
+        ],
+        ids=["unknown_dimension", "unknown_input", "wrong_rank"],
+    )
+    def test_binding_that_does_not_fit(self, tw, batched, flags, mention):
+        tw.fails("compile", tw.save(batched), "-o", "out.twp", *flags, mentions=[mention])
+
+    def test_shape_arithmetic_is_evaluated(self, tw, g):
+        x = g.input(3, 4, 5, declared=["batch", 4, 5])
+        batch = g.op("Gather", g.op("Shape", x), g.constant(0))
+        shape = g.op("Concat", g.op("Unsqueeze", batch, g.constant([0])), g.constant([-1]), axis=0)
+        g.output(g.op("Relu", g.op("Reshape", x, shape)))
+        tw.check(g, "--dim", "batch=3")
+
+
+def test_const_freezes_an_input(tw, g):
+    x, shape = g.input(4, 6, name="x"), g.input_of(np.array([3, 8]), name="shape")
+    g.output(g.op("Reshape", x, shape))
+    model = tw.save(g)
+    tw.fails("compile", model, "-o", "out.twp", mentions=["shape", "--const"])
+
+    np.save(tw.folder / "shape.npy", g.inputs["shape"])
+    package = tw.compile(model, "--const", "shape=shape.npy")
+    assert_close(tw.run(package, {"x": g.inputs["x"]}), onnx_runtime(model, g.inputs))
+
+
+def test_weights_listed_as_inputs_are_not_exposed(tw, cnn):
+    model = cnn.model()
+    model.graph.input.extend(
+        helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+        for weight in model.graph.initializer
+    )
+    assert_compiles_as(tw, tw.save(model), cnn)
+
+
+def test_weights_in_typed_fields(tw, g):
+    x = g.input(3)
+    for dtype in [np.float32, np.float64, np.float16, np.int64, np.int32, np.int8, np.uint8]:
+        weight = g.constant([1, 2, 100], dtype)
+        g.output(g.op("Mul", x, g.op("Cast", weight, to=onnx.TensorProto.FLOAT)))
+    model = g.model()
+    for weight in model.graph.initializer:
+        values = numpy_helper.to_array(weight)
+        weight.CopyFrom(helper.make_tensor(weight.name, weight.data_type, weight.dims, values))
+        assert not weight.raw_data
+    assert_compiles_as(tw, tw.save(model), g)
+
+
+def test_odd_names_stay_distinct(tw, g):
+    for name in ["a:0", "a/0", "a_0", "*/", 'say "hi"', "it's", "größe 図", "line\\n{0}%s"]:
+        g.output(g.op("Neg", g.input(4, name=name), name=f"{name} negated"))
+    tw.check(g)
+
+
+def test_scalars(tw, g):
+    scalar, x = g.input(), g.input(2, 3)
+    g.output(g.op("Neg", scalar), g.op("Mul", x, scalar), g.op("ReduceSum", x, keepdims=0))
+    tw.check(g)
+
+
+def test_tensors_with_no_elements(tw, g):
+    empty, x = g.input(0, 3), g.input(2, 3)
+    g.output(
+        g.op("Relu", empty),
+        g.op("Concat", x, empty, axis=0),
+        g.op("ReduceSum", empty, g.constant([0])),
+    )
+    tw.check(g)
+
+
+def test_unusual_interfaces(tw, g):
+    x = g.input(2, 3)
+    g.input(5, name="unused")
+    y = g.op("Relu", x)
+    g.output(x, g.weight(4), y, g.op("Identity", y, name="same_again"))
+    tw.check(g)
+
+
+def test_model_with_nothing_to_compute(tw, g):
+    g.output(g.op("Identity", g.input(2, 3)))
+    tw.check(g)
+
+
+def test_skipped_optional_input(tw, g):
+    g.output(g.op("Clip", g.input(4, 5), "", g.constant(0.25, np.float32)))
+    tw.check(g)
+
+
+def test_old_opset_keeps_its_meaning(tw):
+    g = Graph(opset=10)
+    x = g.input(2, 3, 4, 5)
+    g.output(
+        g.op("Softmax", x, axis=1),
+        g.op("Clip", x, min=-0.5, max=0.25),
+        g.op("Pad", x, pads=[0, 0, 1, 2, 0, 0, 0, 1], value=1.5),
+        g.op("ReduceSum", x, axes=[1, 3]),
+        g.op("Unsqueeze", x, axes=[2]),
+    )
+    tw.check(g)
+
+
+def test_slices_are_clamped(tw, g):
+    x, limits = g.input(6, 7), np.iinfo(np.int64)
+    for start, end, step in [(2, limits.max, 2), (-2, limits.min, -1), (-100, 100, 3)]:
+        g.output(g.op("Slice", x, *(g.constant([value]) for value in (start, end, 1, step))))
+    tw.check(g)
+
+
+def test_concat_of_more_inputs_than_a_kernel_has_arguments(tw, g):
+    g.output(g.op("Concat", *(g.input(1, 2) for _ in range(300)), axis=1))
+    tw.check(g)
+
+
+@pytest.mark.full
+def test_twenty_million_values(tw, g):
+    g.output(g.op("Relu", g.input(20_000_003)))
+    tw.check(g)

@@ -1,0 +1,41 @@
+"""Whole networks as PyTorch exports them, against ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+
+from benchmark.models import STANDARD_MODELS, locate
+from bootstrap.environment import ROOT
+from reference import TOLERANCE, assert_close, onnx_runtime
+
+EXAMPLES = ROOT / "docs/examples"
+
+
+def test_example_reads_its_digit(tw):
+    inputs = {"pixels": np.load(EXAMPLES / "seven.npy")}
+    outputs = tw.run(tw.compile(EXAMPLES / "digits.onnx"), inputs)
+    assert_close(outputs, onnx_runtime(EXAMPLES / "digits.onnx", inputs))
+    assert outputs["probabilities"].argmax() == 7
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", STANDARD_MODELS)
+def test_matches_untuned_and_tuned(tw, g, name):
+    model = locate(name)
+    (pixels,) = onnx.load(model, load_external_data=False).graph.input
+    shape = [dim.dim_value for dim in pixels.type.tensor_type.shape.dim]
+    inputs = {"pixels": g.random(*shape)}
+    expected = onnx_runtime(model, inputs)
+
+    # Agreement would prove little if the outputs hardly depended on the input.
+    other = onnx_runtime(model, {"pixels": g.random(*shape)})["logits"]
+    assert np.abs(other - expected["logits"]).max() > 100 * TOLERANCE * np.abs(other).max()
+
+    assert_close(tw.run(tw.compile(model, "--db", "none"), inputs, "--db", "none"), expected)
+    tw("tune", model, "--db", "tuning.db", "--budget", "45s", "-o", "tuned.twp")
+    assert_close(tw.run(tw.folder / "tuned.twp", inputs, "--db", "none"), expected)
+
+
+@pytest.mark.full
+def test_resnet50_takes_few_launches(tw):
+    assert tw.bench(tw.compile(locate("resnet50")))["launches"] <= 60

@@ -1,0 +1,53 @@
+"""The commands that describe things: `devices`, `inspect` and `bench`."""
+
+import re
+
+
+def test_devices_are_named_by_number_address_or_name(tw, package):
+    devices = tw.json("devices")
+    ((number, default),) = [(n, device) for n, device in enumerate(devices) if device["default"]]
+    assert default["name"] in tw("devices").stdout
+    for selector in [number, default["address"], default["name"][2:].upper()]:
+        assert tw.bench(package, "--device", selector)["device"] == default["name"]
+
+
+def test_no_driver_is_an_empty_list(tw):
+    tw.hide_drivers()
+    assert tw.json("devices") == []
+
+
+def test_inspect_needs_no_device(tw, model):
+    package = tw.compile(model, "--target", "generic-cpu", "--target", "generic-gpu")
+    tw.hide_drivers()
+    facts = tw.json("inspect", package)
+    assert facts["inputs"] == [{"name": "pixels", "type": "f32", "shape": [1, 3, 20, 20]}]
+    assert facts["outputs"] == [{"name": "logits", "type": "f32", "shape": [1, 10]}]
+    assert [target["name"] for target in facts["targets"]] == ["generic-cpu", "generic-gpu"]
+    assert all(re.fullmatch("[0-9a-f]{64}", kernel["key"]) for kernel in facts["kernels"])
+    convolutions = 2 * 20 * 20 * 24 * (3 + 24) * 3 * 3
+    assert sum(kernel["flops"] * kernel["uses"] for kernel in facts["kernels"]) >= convolutions
+
+    text = tw("inspect", package, "--extract", "code").stdout
+    for kernel in facts["kernels"]:
+        assert kernel["name"] in text
+        assert len(list((tw.folder / "code").rglob(kernel["name"] + ".cl"))) == 2
+
+
+def test_bench_json(tw, cnn, package):
+    report = tw.json("bench", package, "--inputs", tw.save_inputs(cnn.inputs), "--runs", 7)
+    assert report["runs"] == 7
+    assert 0 < report["min_ms"] <= report["median_ms"]
+    assert report["load_ms"] > 0
+    assert report["launches"] >= report["kernels"] == len(tw.json("inspect", package)["kernels"])
+    assert report["tuned_kernels"] == 0
+
+
+def test_profile_traces_kernels_to_their_nodes(tw, package):
+    steps = tw.bench(package, "--profile")["profile"]
+    for node in ["stem", "body", "logits"]:
+        assert any(
+            node in step["nodes"] and min(step["ms"], step["gflops"], step["gbps"]) > 0
+            for step in steps
+        )
+    table = tw("bench", package, "--profile", "--runs", 2).stdout
+    assert all(word in table for word in ["GFLOP/s", "GB/s", "body", steps[0]["kernel"]])
