@@ -62,3 +62,30 @@ target_include_directories(TilewrightRuntime SYSTEM
   PRIVATE ${OPENCL_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(TilewrightRuntime
   PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(tilewright SHARED
+  Api/Boundary.cpp
+  Api/DeviceApi.cpp
+  Api/ModelApi.cpp
+  Api/SessionApi.cpp)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Api/Exports.map)
+set_target_properties(tilewright PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  PUBLIC_HEADER "include/tilewright.h;include/tilewright.hpp"
+  LINK_DEPENDS ${exports})
+target_include_directories(tilewright INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(tilewright PRIVATE TilewrightRuntime)
+target_link_options(tilewright PRIVATE
+  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--no-undefined)
+
+install(TARGETS tilewright EXPORT Tilewright
+  LIBRARY COMPONENT Runtime
+  PUBLIC_HEADER COMPONENT Runtime
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT Tilewright
+  FILE TilewrightConfig.cmake
+  NAMESPACE Tilewright::
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Tilewright
+  COMPONENT Runtime)

@@ -1,0 +1,84 @@
+// The C API's tw_session functions.
+
+#include "runtime/Api/Boundary.h"
+#include "runtime/Api/Handles.h"
+#include "runtime/Execution/Session.h"
+
+using namespace tilewright;
+using namespace tilewright::api;
+
+struct tw_session {
+  tw_session(const std::shared_ptr<const Model> &model, Profiling profiling)
+      : session(model, profiling) {
+    for (const auto &step : model->program().steps) {
+      std::vector<const char *> &names = nodes.emplace_back();
+      for (const std::string &node : step->nodes)
+        names.push_back(node.c_str());
+      steps.push_back({model->kernels()[step->kernel].kernel.name.c_str(),
+                       names.size(), names.data(), 0});
+    }
+  }
+
+  Session session;
+  /// Kept between runs so that a run allocates nothing.
+  std::vector<std::span<const std::byte>> inputs;
+  std::vector<std::span<std::byte>> outputs;
+  std::vector<std::vector<const char *>> nodes;
+  std::vector<tw_step_info> steps;
+  /// How many of `steps` hold a time from the latest run.
+  std::size_t timedSteps = 0;
+};
+
+namespace {
+
+template <typename Tensor, typename Byte>
+void viewTensors(const Tensor *tensors, std::size_t count,
+                 const char *parameter, std::vector<std::span<Byte>> &views) {
+  views.clear();
+  for (std::size_t i = 0; i < count; ++i) {
+    const Tensor &tensor = required(tensors, parameter)[i];
+    if (tensor.bytes > 0)
+      required(tensor.data, "data");
+    views.emplace_back(static_cast<Byte *>(tensor.data), tensor.bytes);
+  }
+}
+
+} // namespace
+
+tw_status tw_session_create(const tw_model *model,
+                            const tw_session_options *options,
+                            tw_session **session) {
+  return createHandle(session, "session", [&] {
+    const std::uint64_t flags = readOptions(options).flags;
+    if ((flags & ~std::uint64_t{TW_SESSION_PROFILE}) != 0)
+      throw Error(Fault::Usage, "a flag is set that version " TILEWRIGHT_VERSION
+                                " of the library lacks; upgrade it");
+    return std::make_unique<tw_session>(
+        required(model, "model")->model,
+        (flags & TW_SESSION_PROFILE) != 0 ? Profiling::On : Profiling::Off);
+  });
+}
+
+void tw_session_release(tw_session *session) { delete session; }
+
+// NOLINTBEGIN(readability-identifier-naming): the names in the C header.
+tw_status tw_session_run(tw_session *session, const tw_input *inputs,
+                         size_t input_count, const tw_output *outputs,
+                         size_t output_count) {
+  // NOLINTEND(readability-identifier-naming)
+  return guard([&] {
+    required(session, "session")->timedSteps = 0;
+    viewTensors(inputs, input_count, "inputs", session->inputs);
+    viewTensors(outputs, output_count, "outputs", session->outputs);
+    session->session.run(session->inputs, session->outputs);
+    for (const double seconds : session->session.stepSeconds())
+      session->steps[session->timedSteps++].seconds = seconds;
+  });
+}
+
+const tw_step_info *tw_session_get_step(const tw_session *session,
+                                        size_t index) {
+  return session != nullptr && index < session->timedSteps
+             ? &session->steps[index]
+             : nullptr;
+}

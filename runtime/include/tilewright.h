@@ -1,0 +1,210 @@
+// The C API of the Tilewright runtime: open a device, load a compiled package
+// onto it, and run it.
+//
+// Errors. A call that can fail returns a tw_status, and tw_last_error() then
+// says why. No call aborts, prints or throws.
+//
+// Ownership. Each handle that a call gives must be released once. Handles keep
+// alive what they depend on, so the order does not matter. Releasing NULL does
+// nothing. Structs and strings that the library returns belong to it.
+//
+// Threads. Devices and models may be used by any number of threads at once, and
+// a session by one at a time.
+//
+// Growth. Later versions append fields to structs. Those that the caller fills
+// start with their own size, and zero is the default of every other field.
+
+#ifndef TILEWRIGHT_H
+#define TILEWRIGHT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// The C API's names are snake_case throughout.
+// NOLINTBEGIN(readability-identifier-naming)
+
+typedef enum tw_status {
+  TW_OK = 0,
+  /// A package or a tensor is wrong.
+  TW_ERROR_INPUT = 1,
+  /// The call is wrong: a null pointer, or an index out of range.
+  TW_ERROR_USAGE = 2,
+  /// The device is missing, cannot run the package, or has failed.
+  TW_ERROR_DEVICE = 3,
+  /// The host is out of memory.
+  TW_ERROR_MEMORY = 4,
+  TW_ERROR_INTERNAL = 5
+} tw_status;
+
+/// Such as "0.1.0".
+const char *tw_version(void);
+
+/// Why this thread's latest failed call failed. Valid until its next failure.
+const char *tw_last_error(void);
+
+//===-- Devices -----------------------------------------------------------===//
+
+typedef struct tw_device tw_device;
+
+typedef enum tw_device_kind {
+  TW_DEVICE_GPU = 0,
+  TW_DEVICE_CPU = 1,
+  TW_DEVICE_OTHER = 2
+} tw_device_kind;
+
+typedef struct tw_device_info {
+  /// The selector of exactly this device, such as "opencl:0".
+  const char *address;
+  const char *name;
+  const char *vendor;
+  const char *driver_version;
+  tw_device_kind kind;
+} tw_device_info;
+
+/// Counts the machine's devices. With no driver, there are none.
+tw_status tw_device_count(size_t *count);
+
+/// The result is valid until the process ends.
+tw_status tw_device_describe(size_t index, const tw_device_info **info);
+
+/// `selector` is an index in decimal, an address, or part of a name. NULL or ""
+/// means $TILEWRIGHT_DEVICE, else the best GPU, else a CPU.
+tw_status tw_device_open(const char *selector, tw_device **device);
+void tw_device_release(tw_device *device);
+
+/// Valid until the process ends. NULL if `device` is.
+const tw_device_info *tw_device_get_info(const tw_device *device);
+
+//===-- Models ------------------------------------------------------------===//
+
+/// A package on a device, with its kernels built and its weights in place.
+typedef struct tw_model tw_model;
+
+/// Numbered as in ONNX. A TW_TYPE_BOOL is one byte that holds 0 or 1.
+typedef enum tw_type {
+  TW_TYPE_F32 = 1,
+  TW_TYPE_U8 = 2,
+  TW_TYPE_I8 = 3,
+  TW_TYPE_U16 = 4,
+  TW_TYPE_I16 = 5,
+  TW_TYPE_I32 = 6,
+  TW_TYPE_I64 = 7,
+  TW_TYPE_BOOL = 9,
+  TW_TYPE_F16 = 10,
+  TW_TYPE_F64 = 11,
+  TW_TYPE_U32 = 12,
+  TW_TYPE_U64 = 13,
+  TW_TYPE_BF16 = 16
+} tw_type;
+
+/// A dense, row-major input or output.
+typedef struct tw_tensor_info {
+  const char *name;
+  tw_type type;
+  size_t rank;
+  const int64_t *shape;
+  size_t bytes;
+} tw_tensor_info;
+
+typedef struct tw_model_info {
+  size_t input_count;
+  const tw_tensor_info *const *inputs;
+  size_t output_count;
+  const tw_tensor_info *const *outputs;
+  /// The name of the package's target that was chosen for the device.
+  const char *target;
+  /// Distinct kernels, and those of them that were tuned on this very device.
+  size_t kernel_count;
+  size_t tuned_kernel_count;
+  /// One line for each thing that was passed over, such as a damaged database.
+  /// Usually empty.
+  const char *warnings;
+} tw_model_info;
+
+typedef struct tw_model_options {
+  /// sizeof(tw_model_options).
+  size_t struct_size;
+  /// A tuning database whose kernels may replace the package's, or NULL for
+  /// none. It holds code: trust it as much as the package. One that is missing
+  /// or unreadable is not an error.
+  const char *database_path;
+} tw_model_options;
+
+/// `options` may be NULL. Neither the file nor the memory is used after the
+/// call returns, and the memory needs no alignment.
+tw_status tw_model_load(const tw_device *device, const char *path,
+                        const tw_model_options *options, tw_model **model);
+tw_status tw_model_load_memory(const tw_device *device, const void *data,
+                               size_t bytes, const tw_model_options *options,
+                               tw_model **model);
+void tw_model_release(tw_model *model);
+
+/// Valid until `model` is released. NULL if `model` is.
+const tw_model_info *tw_model_get_info(const tw_model *model);
+
+//===-- Sessions ----------------------------------------------------------===//
+
+/// The working memory for running a model. Sessions share its weights.
+typedef struct tw_session tw_session;
+
+typedef struct tw_session_options {
+  /// sizeof(tw_session_options).
+  size_t struct_size;
+  /// TW_SESSION_ flags, or-ed together.
+  uint64_t flags;
+} tw_session_options;
+
+/// Times each step of each run, at a small cost. See tw_session_get_step.
+#define TW_SESSION_PROFILE 1U
+
+/// Host memory that holds one tensor. These two structs will never grow.
+typedef struct tw_input {
+  const void *data;
+  size_t bytes;
+} tw_input;
+
+typedef struct tw_output {
+  void *data;
+  size_t bytes;
+} tw_output;
+
+/// One use of a kernel in a run.
+typedef struct tw_step_info {
+  const char *kernel;
+  /// The names of the model's nodes that the step computes.
+  size_t node_count;
+  const char *const *nodes;
+  /// By the device's clock, in the latest run.
+  double seconds;
+} tw_step_info;
+
+/// `options` may be NULL.
+tw_status tw_session_create(const tw_model *model,
+                            const tw_session_options *options,
+                            tw_session **session);
+void tw_session_release(tw_session *session);
+
+/// Copies the inputs in, runs the model, and copies the outputs out. Tensors
+/// come in the order of tw_model_info, with exactly the sizes that it gives.
+/// After a failure the outputs hold nothing of use.
+tw_status tw_session_run(tw_session *session, const tw_input *inputs,
+                         size_t input_count, const tw_output *outputs,
+                         size_t output_count);
+
+/// Step number `index` of the latest run, valid until the session's next run or
+/// release. NULL past the last step, before the first run, and without
+/// TW_SESSION_PROFILE.
+const tw_step_info *tw_session_get_step(const tw_session *session,
+                                        size_t index);
+
+// NOLINTEND(readability-identifier-naming)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

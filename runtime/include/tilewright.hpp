@@ -1,0 +1,146 @@
+// A header-only C++17 wrapper over tilewright.h, whose comments apply here too.
+// Objects own their handles, and failures are exceptions.
+
+#pragma once
+
+#include "tilewright.h"
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace tw {
+
+class Error : public std::runtime_error {
+public:
+  Error(tw_status status, const char *message)
+      : std::runtime_error(message), code(status) {}
+
+  tw_status status() const { return code; }
+
+private:
+  tw_status code;
+};
+
+namespace detail {
+
+inline void check(tw_status status) {
+  if (status != TW_OK)
+    throw Error(status, tw_last_error());
+}
+
+struct Release {
+  void operator()(tw_device *device) const { tw_device_release(device); }
+  void operator()(tw_model *model) const { tw_model_release(model); }
+  void operator()(tw_session *session) const { tw_session_release(session); }
+};
+
+template <typename Object>
+using Handle = std::unique_ptr<Object, Release>;
+
+/// Calls a function whose last parameter receives a new handle.
+template <typename Object, typename Function, typename... Arguments>
+Handle<Object> create(Function function, Arguments... arguments) {
+  Object *object = nullptr;
+  check(function(arguments..., &object));
+  return Handle<Object>(object);
+}
+
+} // namespace detail
+
+inline std::vector<const tw_device_info *> listDevices() {
+  size_t count = 0;
+  detail::check(tw_device_count(&count));
+  std::vector<const tw_device_info *> devices(count);
+  for (size_t i = 0; i < count; ++i)
+    detail::check(tw_device_describe(i, &devices[i]));
+  return devices;
+}
+
+class Device {
+public:
+  explicit Device(const std::string &selector = "")
+      : handle(detail::create<tw_device>(tw_device_open, selector.c_str())) {}
+
+  const tw_device_info &info() const { return *tw_device_get_info(get()); }
+  tw_device *get() const { return handle.get(); }
+
+private:
+  detail::Handle<tw_device> handle;
+};
+
+struct ModelOptions {
+  /// Empty for no tuning database.
+  std::string databasePath;
+};
+
+class Model {
+public:
+  Model(const Device &device, const std::string &path,
+        const ModelOptions &options = {})
+      : handle(load(tw_model_load, options, device.get(), path.c_str())) {}
+
+  Model(const Device &device, const void *data, size_t bytes,
+        const ModelOptions &options = {})
+      : handle(load(tw_model_load_memory, options, device.get(), data, bytes)) {
+  }
+
+  const tw_model_info &info() const { return *tw_model_get_info(get()); }
+  tw_model *get() const { return handle.get(); }
+
+private:
+  template <typename Function, typename... Arguments>
+  static detail::Handle<tw_model>
+  load(Function function, const ModelOptions &options, Arguments... arguments) {
+    tw_model_options plain = {};
+    plain.struct_size = sizeof plain;
+    plain.database_path = options.databasePath.c_str();
+    return detail::create<tw_model>(function, arguments..., &plain);
+  }
+
+  detail::Handle<tw_model> handle;
+};
+
+/// A view of a contiguous container, such as a vector or a span, as a tensor.
+template <typename Container>
+tw_input input(const Container &elements) {
+  return {elements.data(), elements.size() * sizeof *elements.data()};
+}
+
+template <typename Container>
+tw_output output(Container &elements) {
+  return {elements.data(), elements.size() * sizeof *elements.data()};
+}
+
+class Session {
+public:
+  explicit Session(const Model &model, uint64_t flags = 0) {
+    tw_session_options options = {};
+    options.struct_size = sizeof options;
+    options.flags = flags;
+    handle =
+        detail::create<tw_session>(tw_session_create, model.get(), &options);
+  }
+
+  void run(const std::vector<tw_input> &inputs,
+           const std::vector<tw_output> &outputs) {
+    detail::check(tw_session_run(get(), inputs.data(), inputs.size(),
+                                 outputs.data(), outputs.size()));
+  }
+
+  /// The steps of the latest run, if it was profiled.
+  std::vector<const tw_step_info *> steps() const {
+    std::vector<const tw_step_info *> found;
+    while (const tw_step_info *step = tw_session_get_step(get(), found.size()))
+      found.push_back(step);
+    return found;
+  }
+
+  tw_session *get() const { return handle.get(); }
+
+private:
+  detail::Handle<tw_session> handle;
+};
+
+} // namespace tw
