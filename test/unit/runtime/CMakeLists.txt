@@ -1,0 +1,14 @@
+add_executable(tilewright-test-runtime
+  ApiClient.c
+  ApiTest.cpp
+  ArraysTest.cpp
+  DeviceTest.cpp
+  ExecutionTest.cpp
+  FilesTest.cpp
+  PackageTest.cpp)
+set_target_properties(tilewright-test-runtime PROPERTIES
+  C_STANDARD 99
+  C_EXTENSIONS OFF)
+set_source_files_properties(ApiClient.c PROPERTIES COMPILE_OPTIONS -Wpedantic)
+target_link_libraries(tilewright-test-runtime PRIVATE
+  tilewright TilewrightArrays TilewrightDatabase TilewrightTestSamples)

@@ -1,0 +1,116 @@
+// Naming and choosing devices, and the cache of their drivers' binaries.
+
+#include "runtime/Base/Checksum.h"
+#include "runtime/Device/BinaryCache.h"
+#include "runtime/Device/Discovery.h"
+#include "test/unit/Samples.h"
+
+#include <algorithm>
+#include <array>
+
+using namespace tilewright;
+using namespace tilewright::test;
+using format::DeviceKind;
+namespace fs = std::filesystem;
+
+namespace {
+
+std::vector<AvailableDevice> threeDevices() {
+  const auto make = [](const char *address, const char *name, DeviceKind kind,
+                       bool sharesHostMemory) -> AvailableDevice {
+    return {{.address = address,
+             .identity = makeIdentity(name),
+             .kind = kind,
+             .sharesHostMemory = sharesHostMemory}};
+  };
+  return {make("opencl:0", "Intel Core i7", DeviceKind::Cpu, true),
+          make("opencl:1", "Intel UHD 630", DeviceKind::Gpu, true),
+          make("opencl:2", "GeForce RTX 4090", DeviceKind::Gpu, false)};
+}
+
+struct CacheFixture {
+  /// Builds through the cache, and checks that the result has the kernel.
+  void build(const BinaryCache &cache) const {
+    CHECK_NOTHROW(cache.build(*testDevice(), std::array{&variant})
+                      ->checkLaunch(*variant.launches[0]));
+  }
+
+  fs::path onlyEntry() const {
+    const std::vector<fs::path> entries(fs::directory_iterator(folder.path()),
+                                        {});
+    REQUIRE(entries.size() == 1);
+    return entries.front();
+  }
+
+  TemporaryFolder folder;
+  format::VariantT variant = makeVariant(makeKernel("copy"), "y[i] = x[i]");
+};
+
+} // namespace
+
+TEST_CASE("names lose their trademark signs and stray spaces") {
+  CHECK(normalizeName("  Intel(R) Core(TM)  i7 ") == "Intel Core i7");
+  CHECK(normalizeName("Radeon™ 780M") == "Radeon 780M");
+}
+
+TEST_CASE("a selector is a position, an address or part of a name") {
+  const std::vector<AvailableDevice> devices = threeDevices();
+  CHECK(selectDevice(devices, "") == 2);
+  CHECK(selectDevice(std::span(devices).first(2), "") == 1);
+  CHECK(selectDevice(devices, "0") == 0);
+  CHECK(selectDevice(devices, "opencl:1") == 1);
+  CHECK(selectDevice(devices, "core(TM) I7") == 0);
+  CHECK(selectDevice(devices, "intel") == 1);
+  CHECK(selectDevice(devices, "4090") == 2);
+}
+
+TEST_CASE("a selector that matches nothing gets the choices") {
+  const std::string selector = GENERATE("7", "opencl:3", "vulkan:0", "radeon");
+  CHECK_THAT(
+      messageOf(Fault::Device, [&] { selectDevice(threeDevices(), selector); }),
+      ContainsSubstring(selector) && ContainsSubstring("opencl:1 (Intel UHD"));
+  CHECK_THAT(messageOf(Fault::Device, [] { selectDevice({}, ""); }),
+             ContainsSubstring("install"));
+}
+
+TEST_CASE("a buffer beyond the device's limit is refused") {
+  const std::uint64_t bytes = testDevice()->info().maxAllocationBytes + 1;
+  CHECK_THAT(messageOf(Fault::Device, [&] { testDevice()->allocate(bytes); }),
+             ContainsSubstring(std::to_string(bytes)));
+}
+
+TEST_CASE_METHOD(CacheFixture, "a binary is reused, or rebuilt if it is bad") {
+  const BinaryCache cache(folder.path());
+  build(cache);
+  const fs::path entry = onlyEntry();
+  // A rebuild replaces the file, which parts it from its other name.
+  const TemporaryFolder elsewhere;
+  fs::create_hard_link(entry, elsewhere.path() / "link");
+  build(cache);
+  CHECK(fs::hard_link_count(entry) == 2);
+
+  ByteVector flipped = readFile(entry);
+  flipped.back() ^= std::byte{1};
+  const ByteVector nonsense(256, std::byte{7});
+  ByteVector rejected = bytesOf(std::vector{checksum(nonsense)});
+  std::ranges::copy(nonsense, std::back_inserter(rejected));
+  for (const ByteVector &bad : {flipped, rejected, ByteVector()}) {
+    writeFile(entry, bad);
+    build(cache);
+    CHECK(readFile(onlyEntry()) != bad);
+  }
+}
+
+TEST_CASE_METHOD(CacheFixture, "a cache that cannot be written is harmless") {
+  writeFile(folder.path() / "file", {});
+  build(BinaryCache(folder.path() / "file/binaries"));
+}
+
+TEST_CASE_METHOD(CacheFixture, "a full cache drops its oldest entries") {
+  constexpr std::size_t capacity = 1 << 20;
+  const fs::path old = folder.path() / "1.bin";
+  writeFile(old, ByteVector(capacity));
+  fs::last_write_time(old, fs::last_write_time(old) - std::chrono::hours(1));
+  build(BinaryCache(folder.path(), capacity));
+  CHECK(onlyEntry() != old);
+}

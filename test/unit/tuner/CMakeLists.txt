@@ -1,0 +1,8 @@
+add_executable(tilewright-test-tuner
+  ComparisonTest.cpp
+  DatabaseTest.cpp
+  TimingTest.cpp
+  WorkerTest.cpp)
+target_link_libraries(tilewright-test-tuner PRIVATE
+  TilewrightDatabase TilewrightMeasure TilewrightTestSamples)
+add_dependencies(tilewright-test-tuner tilewright-worker)

@@ -1,0 +1,145 @@
+// Real workers, given candidates that go wrong in each way. Every failure is an
+// outcome, and the next candidate is measured as if nothing had happened.
+
+#include "tuner/Measure/Worker.h"
+#include "runtime/Base/Environment.h"
+#include "test/unit/Samples.h"
+
+#include <csignal>
+
+#include <sys/time.h>
+
+using namespace tilewright;
+using namespace tilewright::test;
+using namespace tilewright::tuner;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr const char *endlessLoop =
+    "while (((volatile global float *)x)[0] != 0) {}";
+
+struct Fixture {
+  Fixture() { expect({10, 40, 90, 160}); }
+
+  void expect(const Floats &output) {
+    worker.setProblem(std::make_shared<Problem>(
+        Problem{kernel,
+                {bytesOf(Floats{10, 20, 30, 40}), bytesOf(Floats{1, 2, 3, 4}),
+                 bytesOf(output)},
+                1024}));
+  }
+
+  Measurement measure(const format::VariantT &candidate) {
+    return worker.measure(candidate, right, options);
+  }
+
+  /// The detail of the outcome that the statement must have.
+  std::string detailOf(Outcome outcome, const std::string &statement) {
+    const Measurement result = measure(makeVariant(kernel, statement));
+    INFO(statement << ": " << result.detail);
+    CHECK(outcomeName(result.outcome) == outcomeName(outcome));
+    return result.detail;
+  }
+
+  Worker worker{""};
+  format::KernelT kernel = makeKernel("multiply");
+  format::VariantT right = makeVariant(kernel, "y[i] = x[i] * w[i]");
+  TimingOptions options{.effort = 5ms};
+};
+
+/// Interrupts this process's system calls every millisecond while it lives.
+class SignalStorm {
+public:
+  SignalStorm() {
+    struct sigaction action = {};
+    action.sa_handler = [](int) {};
+    ::sigaction(SIGALRM, &action, nullptr);
+    setInterval(1000);
+  }
+  ~SignalStorm() { setInterval(0); }
+
+private:
+  static void setInterval(suseconds_t microseconds) {
+    const itimerval timer = {{0, microseconds}, {0, microseconds}};
+    ::setitimer(ITIMER_REAL, &timer, nullptr);
+  }
+};
+
+} // namespace
+
+TEST_CASE("a worker for a missing device throws") {
+  CHECK_THAT(
+      messageOf(Fault::Device, [] { const Worker worker("no such card"); }),
+      ContainsSubstring("no such card"));
+}
+
+TEST_CASE_METHOD(Fixture, "a right candidate is timed, whatever its packing") {
+  CHECK_FALSE(worker.device().identity.name.empty());
+  format::VariantT reversed = makeVariant(kernel, "y[i] = x[i] * w[3 - i]");
+  reverseConstant(reversed);
+  const SignalStorm storm;
+  const Measurement result = measure(reversed);
+  CHECK(result.outcome == Outcome::Ok);
+  CHECK(result.seconds > 0);
+  CHECK(result.rivalSeconds > 0);
+  CHECK(result.ratio > 0);
+}
+
+TEST_CASE_METHOD(Fixture, "a variant that passed is checked on a new problem") {
+  CHECK(measure(right).outcome == Outcome::Ok);
+  expect({10, 40, 91, 160});
+  CHECK(measure(right).detail ==
+        "element 2 of operand 2 is 90, but should be 91");
+}
+
+TEST_CASE_METHOD(Fixture, "each kind of wrong result is caught") {
+  // The right result is now in the output's memory.
+  CHECK(measure(right).outcome == Outcome::Ok);
+  for (const auto &[statement, complaint] : {
+           std::pair("if (i < 3) y[i] = x[i] * w[i]", "element 3"),
+           std::pair("y[i] = x[i] * w[i] + 0 * x[i + 1]", "element 3"),
+           std::pair("y[i] = x[i] * w[i]; y[4] = 0", "past the end"),
+           std::pair("y[i] = x[i] * w[i]; y[-1] = 0", "before the start"),
+           std::pair("y[i] = x[i] * w[i]; x[i] = 0", "an input"),
+       })
+    CHECK_THAT(detailOf(Outcome::WrongResult, statement),
+               ContainsSubstring(complaint));
+  CHECK(measure(right).outcome == Outcome::Ok);
+}
+
+TEST_CASE_METHOD(Fixture, "a candidate that cannot be built says why") {
+  CHECK_THAT(detailOf(Outcome::BuildFailed, "y[i] = undeclared"),
+             ContainsSubstring("undeclared"));
+  format::VariantT huge = right;
+  huge.launches[0]->group_size = {worker.device().maxGroupSize, 2, 1};
+  CHECK_THAT(measure(huge).detail, ContainsSubstring("work-group"));
+  CHECK(measure(right).outcome == Outcome::Ok);
+}
+
+TEST_CASE_METHOD(Fixture, "the search survives a hang and a crash") {
+  if (worker.device().kind != format::DeviceKind::Cpu) {
+    WARN("skipped: only on a CPU can a kernel hang or crash harmlessly");
+    return;
+  }
+  options.timeout = 1s;
+  detailOf(Outcome::Timeout, endlessLoop);
+  options.timeout = 60s;
+  CHECK_THAT(detailOf(Outcome::Crashed, "y[(long)1 << 50] = 0"),
+             ContainsSubstring("signal"));
+  CHECK(measure(right).outcome == Outcome::Ok);
+}
+
+TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
+  const TemporaryFolder folder;
+  const std::string before = environmentVariable("TMPDIR");
+  ::setenv("TMPDIR", folder.path().c_str(), 1);
+  {
+    Fixture fixture;
+    CHECK(fixture.measure(fixture.right).outcome == Outcome::Ok);
+    CHECK_FALSE(is_empty(folder.path()));
+  }
+  ::setenv("TMPDIR", before.empty() ? "/tmp" : before.c_str(), 1);
+  CHECK(is_empty(folder.path()));
+  CHECK_FALSE(exists(cacheFolder().parent_path()));
+}
