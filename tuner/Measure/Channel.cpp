@@ -49,12 +49,13 @@ void Channel::setDeadline(Seconds fromNow) {
 
 void Channel::await(short event) const {
   while (true) {
-    const double left = (deadline - std::chrono::steady_clock::now()).count();
-    const double milliseconds = std::ceil(std::clamp(left, 0.0, 60.0) * 1000);
+    const Seconds left = deadline - std::chrono::steady_clock::now();
+    const double milliseconds =
+        std::ceil(std::clamp(left.count(), 0.0, 60.0) * 1000);
     pollfd request = {socket, event, 0};
     if (::poll(&request, 1, static_cast<int>(milliseconds)) > 0)
       return;
-    if (left <= 0)
+    if (left.count() <= 0)
       throw DeadlinePassed();
   }
 }

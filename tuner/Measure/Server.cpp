@@ -26,7 +26,11 @@ namespace {
 constexpr std::size_t keptModules = 512;
 
 void prepareProcess(const std::string &folder) {
-  std::signal(SIGINT, SIG_IGN);
+  // Blocked and not ignored, since a driver's LLVM installs its own handler.
+  sigset_t interrupt;
+  sigemptyset(&interrupt);
+  sigaddset(&interrupt, SIGINT);
+  ::pthread_sigmask(SIG_BLOCK, &interrupt, nullptr);
   // Crashes are expected here, and must not leave core files.
   const rlimit none = {0, 0};
   ::setrlimit(RLIMIT_CORE, &none);

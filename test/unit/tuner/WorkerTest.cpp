@@ -122,6 +122,8 @@ TEST_CASE_METHOD(Fixture, "the search survives a hang and a crash") {
     WARN("skipped: only on a CPU can a kernel hang or crash harmlessly");
     return;
   }
+  // A new worker's first build is slow, and would use up the time.
+  CHECK(measure(right).outcome == Outcome::Ok);
   options.timeout = 1s;
   detailOf(Outcome::Timeout, endlessLoop);
   options.timeout = 60s;
