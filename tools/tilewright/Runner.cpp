@@ -13,8 +13,6 @@
 
 #include <cstdlib>
 
-#include <unistd.h>
-
 namespace fs = std::filesystem;
 
 namespace tilewright::command {
@@ -25,8 +23,12 @@ bool isUsable(fs::path folder) {
   std::error_code ignored;
   while (!fs::exists(folder, ignored) && folder.has_relative_path())
     folder = folder.parent_path();
-  return fs::is_directory(folder, ignored) &&
-         ::access(folder.c_str(), W_OK) == 0;
+  try {
+    checkWritable(folder / "probe");
+    return true;
+  } catch (const Error &) {
+    return false;
+  }
 }
 
 fs::path chooseDatabase(const std::string &option) {
