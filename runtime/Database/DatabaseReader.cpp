@@ -51,7 +51,7 @@ DatabaseReader::winner(const format::DeviceIdentityT &device,
 }
 
 std::filesystem::path defaultDatabasePath() {
-  const std::string chosen = environmentVariable("TILEWRIGHT_DB");
+  std::filesystem::path chosen = environmentVariable("TILEWRIGHT_DB");
   if (!chosen.empty())
     return chosen;
   const std::filesystem::path folder = dataFolder();

@@ -14,7 +14,8 @@ std::string_view kindName(format::DeviceKind kind) {
 
 std::string normalizeName(std::string name) {
   for (const std::string_view sign : {"(R)", "(r)", "(TM)", "(tm)", "®", "™"})
-    for (auto at = name.find(sign); at != name.npos; at = name.find(sign))
+    for (auto at = name.find(sign); at != std::string::npos;
+         at = name.find(sign))
       name.replace(at, sign.size(), " ");
   std::string result;
   std::istringstream words(name);

@@ -28,10 +28,10 @@ bool matches(const DeviceInfo &device, std::size_t position,
     return true;
   // A short number is a position even where a name holds it; 4090 is not one.
   if (selector.size() <= 2 &&
-      selector.find_first_not_of("0123456789") == selector.npos)
+      selector.find_first_not_of("0123456789") == std::string::npos)
     return position == std::stoul(selector);
   return selector == device.address ||
-         lowerCase(device.identity.name).find(selector) != selector.npos;
+         lowerCase(device.identity.name).find(selector) != std::string::npos;
 }
 
 /// Greater is better.

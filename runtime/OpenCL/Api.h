@@ -46,7 +46,8 @@ namespace tilewright::opencl {
   X(clSetKernelArg)
 
 struct Api {
-#define TILEWRIGHT_DECLARE(name) std::add_pointer_t<decltype(::name)> name;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is being declared.
+#define TILEWRIGHT_DECLARE(name) decltype(&::name) name;
   TILEWRIGHT_OPENCL_FUNCTIONS(TILEWRIGHT_DECLARE)
 #undef TILEWRIGHT_DECLARE
 };

@@ -18,7 +18,7 @@ constexpr const char *buildOptions = "-cl-std=CL1.2 -w";
 std::string firstError(const std::string &log) {
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);)
-    if (line.find("error") != line.npos)
+    if (line.find("error") != std::string::npos)
       return line;
   return log.substr(0, log.find('\n'));
 }

@@ -33,12 +33,13 @@ private:
 bool isIdentifier(std::string_view name) {
   return !name.empty() &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_"
-                                "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == name.npos;
+                                "ABCDEFGHIJKLMNOPQRSTUVWXYZ") ==
+             std::string_view::npos;
 }
 
 bool isKey(std::string_view key) {
   return key.size() == 64 &&
-         key.find_first_not_of("0123456789abcdef") == key.npos;
+         key.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 void verifyOperand(const OperandT &operand, const Subject &subject) {

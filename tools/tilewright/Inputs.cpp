@@ -52,7 +52,7 @@ void checkNames(const ProgramT &program, const std::vector<std::string> &given,
 std::pair<std::string, std::string> splitAssignment(const ProgramT &program,
                                                     const std::string &text) {
   std::size_t split = text.find('=');
-  if (split == text.npos)
+  if (split == std::string::npos)
     throw Error(Fault::Usage,
                 fmt::format("--input takes NAME=FILE.npy, but found '{}'; the "
                             "model takes {}",

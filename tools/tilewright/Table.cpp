@@ -40,8 +40,8 @@ std::string sizeText(std::uint64_t bytes) {
     return fmt::format("{} B", bytes);
   double size = static_cast<double>(bytes) / 1024;
   std::string_view prefixes = "KMGT";
-  for (; size >= 1024 && prefixes.size() > 1; size /= 1024)
-    prefixes.remove_prefix(1);
+  for (; size >= 1024 && prefixes.size() > 1; prefixes.remove_prefix(1))
+    size /= 1024;
   return fmt::format("{:.1f} {}iB", size, prefixes.front());
 }
 

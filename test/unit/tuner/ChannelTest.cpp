@@ -21,17 +21,18 @@ struct Fixture {
 } // namespace
 
 TEST_CASE_METHOD(Fixture, "frames of any size arrive whole") {
-  const auto sender = std::async(std::launch::async, [&] {
+  auto sender = std::async(std::launch::async, [&] {
     ends.first.sendFrame({});
     ends.first.sendFrame(large);
   });
   CHECK(ends.second.receiveFrame().empty());
   CHECK((ends.second.receiveFrame() == large));
+  sender.get();
 }
 
 TEST_CASE_METHOD(Fixture, "a deadline ends the wait for a late answer") {
   std::promise<void> gaveUp;
-  const auto sender = std::async(std::launch::async, [&] {
+  auto sender = std::async(std::launch::async, [&] {
     gaveUp.get_future().wait_for(30s);
     ends.first.sendFrame({});
   });
@@ -39,6 +40,7 @@ TEST_CASE_METHOD(Fixture, "a deadline ends the wait for a late answer") {
   CHECK_THROWS_AS(ends.second.receiveFrame(), DeadlinePassed);
   CHECK_THROWS_AS(ends.second.sendFrame(large), DeadlinePassed);
   gaveUp.set_value();
+  sender.get();
 }
 
 TEST_CASE_METHOD(Fixture, "a closed end is an exception, and not a signal") {

@@ -91,7 +91,7 @@ private:
     const bool single = accept("'");
     require(single || accept("\""));
     const std::size_t end = rest.find(single ? '\'' : '"');
-    require(end != rest.npos);
+    require(end != std::string_view::npos);
     const std::string_view text = rest.substr(0, end);
     rest.remove_prefix(end + 1);
     return text;
