@@ -28,6 +28,15 @@ void readExactly(const ReadBytes &read, std::span<std::byte> bytes) {
     throw Error(Fault::Input, "the array is truncated; save it again");
 }
 
+ReadBytes readerOf(const MappedFile &file) {
+  return [rest = file.bytes()](std::span<std::byte> bytes) mutable {
+    const std::size_t count = std::min(bytes.size(), rest.size());
+    std::ranges::copy(rest.first(count), bytes.begin());
+    rest = rest.subspan(count);
+    return count;
+  };
+}
+
 NpyHeader readHeader(const ReadBytes &read) {
   std::string start(magic.size() + 2, '\0');
   read(std::as_writable_bytes(std::span(start)));
@@ -119,14 +128,19 @@ Input readNpy(const ReadBytes &read, const std::string &file,
 Input readNpyFile(const std::filesystem::path &path,
                   const format::PortT &port) {
   const MappedFile file(path);
-  std::span<const std::byte> rest = file.bytes();
-  const auto read = [&](std::span<std::byte> bytes) {
-    const std::size_t count = std::min(bytes.size(), rest.size());
-    std::ranges::copy(rest.first(count), bytes.begin());
-    rest = rest.subspan(count);
-    return count;
-  };
-  return readNpy(read, path.string(), port);
+  return readNpy(readerOf(file), path.string(), port);
+}
+
+std::vector<std::int64_t> readNpyShape(const std::filesystem::path &path) {
+  const MappedFile file(path);
+  try {
+    const NpyHeader header = readHeader(readerOf(file));
+    if (countElements(header.shape).value_or(UINT64_MAX) > file.bytes().size())
+      throw Error(Fault::Input, "the array is truncated; save it again");
+    return header.shape;
+  } catch (const Error &error) {
+    throw Error(error.fault(), path.string() + ": " + error.what());
+  }
 }
 
 ByteVector encodeNpy(const format::PortT &port,

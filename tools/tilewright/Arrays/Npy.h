@@ -30,6 +30,9 @@ Input readNpy(const ReadBytes &read, const std::string &file,
               const format::PortT &port);
 Input readNpyFile(const std::filesystem::path &path, const format::PortT &port);
 
+/// For an array whose shape nothing dictates. The file has room for that shape.
+std::vector<std::int64_t> readNpyShape(const std::filesystem::path &path);
+
 std::vector<std::byte> encodeNpy(const format::PortT &port,
                                  std::span<const std::byte> bytes);
 

@@ -1,0 +1,160 @@
+// Runs the stages in order, and turns their diagnostics into errors.
+
+#include "compiler/Compiler.h"
+
+#include "compiler/Package/KernelSource.h"
+#include "compiler/Package/Program.h"
+#include "compiler/Passes.h"
+#include "compiler/Schedule/Space.h"
+#include "runtime/Base/Files.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassInstrumentation.h"
+
+#include <fmt/format.h>
+
+namespace mlir::tw {
+namespace {
+
+/// A dump leaves out weights whose text is longer than this.
+constexpr int64_t maxDumpedResource = 4096;
+
+/// Dumps the module after each pass.
+class StageDumper : public PassInstrumentation {
+public:
+  StageDumper(const Workspace &workspace, ModuleOp module)
+      : workspace(workspace), module(module) {}
+
+  void runAfterPass(Pass *pass, Operation *) override {
+    StringRef name = pass->getArgument();
+    if (name.consume_front("tw-"))
+      stages.emplace_back(
+          fmt::format("{}-{}.mlir", stages.size() + 1, name.str()),
+          module.clone());
+  }
+
+  /// Writing may throw, which must not happen under the pass manager.
+  void write() const {
+    for (const auto &[name, copy] : stages)
+      workspace.dump(name, *copy);
+  }
+
+private:
+  const Workspace &workspace;
+  ModuleOp module;
+  std::vector<std::pair<std::string, OwningOpRef<ModuleOp>>> stages;
+};
+
+/// The recorded schedule, if it is still legal.
+std::optional<Schedule> tunedSchedule(const KernelSource &kernel,
+                                      const Profile &profile,
+                                      tilewright::DatabaseReader &database) {
+  if (!profile.device)
+    return std::nullopt;
+  std::optional<format::VariantT> winner =
+      database.winner(*profile.device, kernel.key());
+  if (!winner)
+    return std::nullopt;
+  std::optional<Schedule> schedule =
+      Schedule::parse(winner->schedule, kernel.context());
+  if (!schedule ||
+      !ScheduleSpace(kernel.formula(), profile).contains(*schedule))
+    return std::nullopt;
+  return schedule;
+}
+
+bool isFor(const format::TargetT &target, const Profile &profile) {
+  if (target.device && profile.device)
+    return *target.device == *profile.device;
+  return !target.device && !profile.device && target.name == profile.name;
+}
+
+} // namespace
+
+Workspace::Workspace() : context(MLIRContext::Threading::DISABLED) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadAllAvailableDialects();
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
+        !diagnosis.empty())
+      return;
+    if (auto node = diagnostic.getLocation()->findInstanceOf<NameLoc>())
+      diagnosis = fmt::format("node '{}': ", node.getName().str());
+    diagnosis += diagnostic.str();
+  });
+}
+
+void Workspace::check(LogicalResult result) {
+  std::string message = std::exchange(diagnosis, {});
+  if (failed(result))
+    throw Error(Fault::Input, "internal fault in the compiler: " + message);
+}
+
+void Workspace::dump(const std::filesystem::path &name, Operation *op) const {
+  if (dumpFolder.empty())
+    return;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op->print(stream,
+            OpPrintingFlags().elideLargeResourceString(maxDumpedResource));
+  dump(name, text);
+}
+
+void Workspace::dump(const std::filesystem::path &name, StringRef text) const {
+  if (dumpFolder.empty())
+    return;
+  std::filesystem::path path = dumpFolder / name;
+  // If this fails, so does the file, with a better message.
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  tilewright::AtomicFile file(path);
+  file.write(std::as_bytes(std::span(text)));
+  file.commit();
+}
+
+Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
+                   const ImportOptions &options) {
+  OwningOpRef<ModuleOp> module = importOnnx(model, options, workspace.context);
+  workspace.dump("0-import.mlir", *module);
+  workspace.check(verify(*module));
+
+  PassManager passes(&workspace.context);
+  buildGraphPipeline(passes);
+  auto owned = std::make_unique<StageDumper>(workspace, *module);
+  StageDumper &dumper = *owned;
+  if (!workspace.dumpFolder.empty())
+    passes.addInstrumentation(std::move(owned));
+  LogicalResult result = passes.run(*module);
+  dumper.write();
+  workspace.check(result);
+  return draftPackage(workspace, *module);
+}
+
+void addTarget(Workspace &workspace, format::PackageT &table,
+               const Profile &profile, tilewright::DatabaseReader &database) {
+  std::erase_if(table.targets,
+                [&](const auto &old) { return isFor(*old, profile); });
+  auto target = std::make_unique<format::TargetT>();
+  target->name = profile.name;
+  target->kind = profile.kind;
+  if (profile.device)
+    target->device = std::make_unique<format::DeviceIdentityT>(*profile.device);
+  std::filesystem::path folder = fmt::format("target-{}", table.targets.size());
+  for (const auto &description : table.kernels) {
+    KernelSource kernel(workspace, *description);
+    std::optional<Schedule> tuned = tunedSchedule(kernel, profile, database);
+    auto &choice =
+        target->choices.emplace_back(std::make_unique<format::ChoiceT>());
+    choice->origin = tuned ? format::Origin::Tuned : format::Origin::Default;
+    choice->variant = std::make_unique<format::VariantT>(kernel.generate(
+        tuned ? *tuned
+              : ScheduleSpace(kernel.formula(), profile).defaultSchedule(),
+        folder));
+  }
+  table.targets.push_back(std::move(target));
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,54 @@
+// The compiler as a whole: from a model's file to a package's table and
+// weights.
+
+#pragma once
+
+#include "compiler/Import/Import.h"
+#include "compiler/Schedule/Profile.h"
+#include "runtime/Database/DatabaseReader.h"
+
+#include <deque>
+#include <span>
+
+namespace mlir::tw {
+
+/// An MLIR context with the compiler's dialects, whose diagnostics become
+/// exceptions.
+class Workspace {
+public:
+  Workspace();
+
+  /// Throws an Error, with the first diagnostic so far, if `result` failed.
+  void check(LogicalResult result);
+
+  MLIRContext context;
+  /// Where each stage's IR is written, if anywhere.
+  std::filesystem::path dumpFolder;
+
+  /// These write a file under the dump folder, and do nothing without one.
+  void dump(const std::filesystem::path &name, Operation *op) const;
+  void dump(const std::filesystem::path &name, StringRef text) const;
+
+private:
+  std::string diagnosis;
+};
+
+/// A package that is yet to be written.
+struct Draft {
+  format::PackageT table;
+  /// These point into the workspace, or into `storage`.
+  std::vector<std::span<const std::byte>> weights;
+  std::deque<std::vector<char>> storage;
+};
+
+/// Imports a model and runs the graph passes. The draft has no target yet.
+Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
+                   const ImportOptions &options);
+
+/// Generates every kernel's code for `profile`, by the schedule that `database`
+/// holds for its device, or else the default. Replaces a target of that device
+/// or profile.
+void addTarget(Workspace &workspace, format::PackageT &table,
+               const Profile &profile, tilewright::DatabaseReader &database);
+
+} // namespace mlir::tw

@@ -1,0 +1,49 @@
+// Constant tensors: storing them, reading them, and computing the ones that
+// follow from others.
+
+#pragma once
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/DenseMap.h"
+
+#include <vector>
+
+namespace mlir::tw {
+
+/// A constant of the row-major `bytes`. One element becomes a splat, which
+/// kernels inline. More become a resource, which equal contents share.
+TypedAttr makeConstant(RankedTensorType type, ArrayRef<char> bytes);
+/// The same, without copying. The blob must be aligned for its elements.
+TypedAttr makeConstant(RankedTensorType type, AsmResourceBlob blob);
+
+/// The row-major bytes of `constant`, which lie in `storage` unless it is a
+/// resource. Fails for a resource whose contents were left out of the IR.
+FailureOr<ArrayRef<char>> bytesOf(Attribute constant,
+                                  std::vector<char> &storage);
+
+/// Whether `value` is a splat or a tensor.empty, which need no memory.
+bool isUniform(Value value);
+
+/// The distinct tensors that `op` reads, its body's included, but for uniform
+/// ones.
+SmallVector<Value> tensorsReadBy(Operation *op);
+
+/// Computes tensors that depend on constants alone. It remembers its answers by
+/// value, so no operation may be erased while it lives.
+class ConstantFolder {
+public:
+  bool isConstant(Value tensor);
+  /// Fails if `tensor` is not constant, or is too costly to compute here.
+  FailureOr<ArrayRef<char>> bytes(Value tensor);
+  /// Frees the results that take much memory. They can be computed again.
+  void forgetLarge();
+
+private:
+  DenseMap<Value, bool> constant;
+  DenseMap<Value, std::vector<char>> computed;
+  SmallVector<Value> large;
+};
+
+} // namespace mlir::tw

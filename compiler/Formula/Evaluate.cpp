@@ -1,0 +1,190 @@
+// An interpreter of formulas. It works on a batch of output elements at a time,
+// which spreads the cost of interpreting over them.
+
+#include "compiler/Formula/Evaluate.h"
+
+#include "compiler/Formula/Scalar.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <unordered_map>
+
+namespace mlir::tw {
+namespace {
+
+constexpr int64_t batchSize = 1024;
+
+using Integers = std::vector<int64_t>;
+using Scalars = SmallVector<Scalar, 0>;
+
+class Interpreter {
+public:
+  Interpreter(const Formula &formula, ArrayRef<ArrayRef<char>> inputs)
+      : formula(formula), inputs(inputs), loops(formula.loopCount()),
+        next(formula.parallelLoops) {}
+
+  /// The next `count` elements of the output.
+  const Scalars &advance(size_t count) {
+    lanes = count;
+    for (Integers &loop : loops)
+      loop.resize(lanes);
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      for (auto [loop, value] : llvm::enumerate(next))
+        loops[loop][lane] = value;
+      for (size_t loop = next.size();
+           loop-- > 0 && ++next[loop] == formula.extents[loop];)
+        next[loop] = 0;
+    }
+    known.clear();
+    return valuesOf(formula.result);
+  }
+
+private:
+  Integers valuesOf(const Index &index) const {
+    Integers sum(lanes, index.constant());
+    for (const auto &[atom, scale] : index.summands()) {
+      Integers divided = atom.dividend ? divide(atom) : Integers();
+      const Integers &values = atom.dividend ? divided : loops[atom.variable];
+      for (size_t lane = 0; lane < lanes; ++lane)
+        sum[lane] += scale * values[lane];
+    }
+    return sum;
+  }
+
+  Integers divide(const Atom &atom) const {
+    Integers values = valuesOf(*atom.dividend);
+    for (int64_t &value : values)
+      value = atom.kind == Atom::Kind::Quotient
+                  ? llvm::divideFloorSigned(value, atom.size)
+                  : llvm::mod(value, atom.size);
+    return values;
+  }
+
+  std::vector<bool> holds(ArrayRef<Bound> bounds) const {
+    std::vector<bool> inside(lanes, true);
+    for (const Bound &bound : bounds)
+      for (auto [lane, value] : llvm::enumerate(valuesOf(bound.index)))
+        if (value < 0 || value >= bound.limit)
+          inside[lane] = false;
+    return inside;
+  }
+
+  const Scalars &valuesOf(const Term *term) {
+    if (auto found = known.find(term); found != known.end())
+      return found->second;
+    Scalars values = compute(*term);
+    return known[term] = std::move(values);
+  }
+
+  Scalars compute(const Term &term) {
+    switch (term.kind) {
+    case Term::Kind::Constant:
+      return Scalars(lanes, scalarOf(term.constant));
+    case Term::Kind::Coordinate:
+      return llvm::map_to_vector<0>(valuesOf(term.index), toScalar);
+    case Term::Kind::Read:
+      return read(term);
+    case Term::Kind::Compute:
+      return apply(term);
+    case Term::Kind::Guard:
+      return choose(term);
+    case Term::Kind::Reduce:
+      return reduce(term);
+    }
+    llvm_unreachable("unknown kind of term");
+  }
+
+  static Scalar toScalar(int64_t value) { return {.integer = value}; }
+
+  /// Both sides of a guard are computed, so positions may lie outside.
+  Scalars read(const Term &term) {
+    Integers positions = valuesOf(term.index);
+    for (auto [operand, lookup] : llvm::zip_equal(term.operands, term.lookups))
+      for (auto [position, index] : llvm::zip(positions, valuesOf(operand)))
+        position += lookup.stride *
+                    std::clamp<int64_t>(index.integer, 0, lookup.extent - 1);
+    int64_t last = formula.inputs[term.input].elements - 1;
+    ScalarCodec codec(term.type);
+    Scalars values(lanes);
+    for (size_t lane = 0; lane < lanes; ++lane)
+      values[lane] = codec.load(inputs[term.input].data(),
+                                std::clamp<int64_t>(positions[lane], 0, last));
+    return values;
+  }
+
+  Scalars apply(const Term &term) {
+    Scalars values(lanes);
+    std::array<const Scalar *, 3> operands;
+    operands.fill(values.data());
+    for (auto [slot, operand] : llvm::zip(operands, term.operands))
+      slot = valuesOf(operand).data();
+    ScalarFunction function = hostFunction(term.op);
+    for (size_t lane = 0; lane < lanes; ++lane)
+      values[lane] =
+          function(operands[0][lane], operands[1][lane], operands[2][lane]);
+    return values;
+  }
+
+  Scalars choose(const Term &term) {
+    Scalars values = valuesOf(term.operands[0]);
+    const Scalars &outside = valuesOf(term.operands[1]);
+    std::vector<bool> inside = holds(term.bounds);
+    for (size_t lane = 0; lane < lanes; ++lane)
+      if (!inside[lane])
+        values[lane] = outside[lane];
+    return values;
+  }
+
+  Scalars reduce(const Term &term) {
+    Scalars partial = valuesOf(term.operands[0]);
+    ScalarFunction combine = hostFunction(term.op);
+    for (int64_t point = 0; point < formula.pointCount(term.loops); ++point) {
+      int64_t rest = point;
+      for (unsigned loop : llvm::reverse(term.loops)) {
+        loops[loop].assign(lanes, rest % formula.extents[loop]);
+        rest /= formula.extents[loop];
+        std::erase_if(known, [&](const auto &entry) {
+          return entry.first->dependsOn(loop);
+        });
+      }
+      const Scalars &values = valuesOf(term.operands[1]);
+      std::vector<bool> inside = holds(term.bounds);
+      for (size_t lane = 0; lane < lanes; ++lane)
+        if (inside[lane])
+          partial[lane] = combine(partial[lane], values[lane], {});
+    }
+    return partial;
+  }
+
+  const Formula &formula;
+  ArrayRef<ArrayRef<char>> inputs;
+  size_t lanes = 0;
+  /// Each loop's value in each lane.
+  std::vector<Integers> loops;
+  /// The parallel loops' values at the next element.
+  Integers next;
+  std::unordered_map<const Term *, Scalars> known;
+};
+
+} // namespace
+
+bool canEvaluate(const Formula &formula) {
+  return llvm::all_of(termsUnder(formula.result), [](const Term *term) {
+    return !term->op || hostFunction(term->op);
+  });
+}
+
+std::vector<char> evaluate(const Formula &formula,
+                           ArrayRef<ArrayRef<char>> inputs) {
+  int64_t elements = ShapedType::getNumElements(formula.parallelExtents());
+  std::vector<char> output(elements * storageBytes(formula.result->type));
+  ScalarCodec codec(formula.result->type);
+  Interpreter interpreter(formula, inputs);
+  for (int64_t position = 0; position < elements;)
+    for (Scalar value :
+         interpreter.advance(std::min(batchSize, elements - position)))
+      codec.store(output.data(), position++, value);
+  return output;
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,16 @@
+// Runs a formula on the host, without generating code.
+
+#pragma once
+
+#include "compiler/Formula/Formula.h"
+
+namespace mlir::tw {
+
+/// Whether the host knows every scalar operation of `formula`.
+bool canEvaluate(const Formula &formula);
+
+/// The bytes of the output, from those of the inputs.
+std::vector<char> evaluate(const Formula &formula,
+                           ArrayRef<ArrayRef<char>> inputs);
+
+} // namespace mlir::tw

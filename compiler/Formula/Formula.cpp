@@ -1,0 +1,152 @@
+// Building and querying the terms of a formula.
+
+#include "compiler/Formula/Formula.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace mlir::tw {
+namespace {
+
+SmallVector<unsigned, 8> findFreeLoops(const Term &term) {
+  SmallVector<unsigned, 8> loops;
+  auto note = [&](const Atom &atom) {
+    if (atom.kind == Atom::Kind::Variable)
+      loops.push_back(atom.variable);
+  };
+  term.index.walk(note);
+  for (const Bound &bound : term.bounds)
+    bound.index.walk(note);
+  for (const Term *operand : term.operands)
+    llvm::append_range(loops, operand->freeLoops);
+  llvm::erase_if(loops, [&](unsigned loop) {
+    return llvm::is_contained(term.loops, loop);
+  });
+  llvm::sort(loops);
+  loops.erase(llvm::unique(loops), loops.end());
+  return loops;
+}
+
+void collect(const Term *term, llvm::SetVector<const Term *> &terms) {
+  if (terms.contains(term))
+    return;
+  for (const Term *operand : term->operands)
+    collect(operand, terms);
+  terms.insert(term);
+}
+
+} // namespace
+
+std::optional<bool> Bound::decide() const {
+  Interval range = index.range();
+  if (range.low >= 0 && range.high < limit)
+    return true;
+  if (range.high < 0 || range.low >= limit)
+    return false;
+  return std::nullopt;
+}
+
+const Term *Formula::add(Term term) {
+  term.freeLoops = findFreeLoops(term);
+  return &storage.emplace_back(std::move(term));
+}
+
+Formula Formula::rewritten(function_ref<void(Formula &, Term &)> edit) const {
+  Formula copy;
+  copy.inputs = inputs;
+  copy.extents = extents;
+  copy.parallelLoops = parallelLoops;
+  DenseMap<const Term *, const Term *> copies;
+  for (const Term *original : termsUnder(result)) {
+    Term term = *original;
+    for (const Term *&operand : term.operands)
+      operand = copies.at(operand);
+    edit(copy, term);
+    copies[original] = copy.add(std::move(term));
+  }
+  copy.result = copies.at(result);
+  return copy;
+}
+
+Indices Formula::loops() const {
+  Indices variables;
+  for (unsigned number = 0; number < loopCount(); ++number)
+    variables.push_back(loop(number));
+  return variables;
+}
+
+Index Formula::outputIndex() const {
+  return linearize(ArrayRef<Index>(loops()).take_front(parallelLoops),
+                   parallelExtents());
+}
+
+int64_t Formula::pointCount(ArrayRef<unsigned> loops) const {
+  int64_t count = 1;
+  for (unsigned number : loops)
+    count *= extents[number];
+  return count;
+}
+
+int64_t Formula::flops() const {
+  int64_t total = 0;
+  for (const Term *term : termsUnder(result))
+    if (term->op && term->type.isFloat())
+      total += pointCount(term->freeLoops) * pointCount(term->loops);
+  return total;
+}
+
+SmallVector<const Term *> termsUnder(const Term *root) {
+  llvm::SetVector<const Term *> terms;
+  collect(root, terms);
+  return llvm::to_vector(terms);
+}
+
+SmallVector<const Term *> termsUnder(const Term *root, Term::Kind kind) {
+  SmallVector<const Term *> terms = termsUnder(root);
+  llvm::erase_if(terms, [&](const Term *term) { return term->kind != kind; });
+  return terms;
+}
+
+bool isContraction(const Term &reduce) {
+  const Term *value = reduce.operands[1];
+  return isa<arith::AddFOp, arith::AddIOp>(reduce.op) &&
+         value->kind == Term::Kind::Compute &&
+         isa<arith::MulFOp, arith::MulIOp>(value->op) &&
+         value->operands[0] != value->operands[1];
+}
+
+FailureOr<Formula> analyzeKernel(KernelOp kernel) {
+  FailureOr<Formula> formula = traceFormula(kernel);
+  if (failed(formula))
+    return failure();
+  return normalize(*formula);
+}
+
+StringRef kindName(const Formula &formula) {
+  auto reductions = termsUnder(formula.result, Term::Kind::Reduce);
+  if (reductions.empty())
+    return "map";
+  return reductions.size() == 1 && isContraction(*reductions[0]) ? "contract"
+                                                                 : "reduce";
+}
+
+std::string summarize(const Formula &formula) {
+  auto spell = [](ArrayRef<int64_t> extents) {
+    return extents.empty() ? "1" : fmt::format("{}", fmt::join(extents, "x"));
+  };
+  std::string text =
+      kindName(formula).str() + " " + spell(formula.parallelExtents());
+  const char *joint = " over ";
+  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
+    SmallVector<int64_t> extents;
+    for (unsigned loop : reduce->loops)
+      extents.push_back(formula.extents[loop]);
+    text += std::exchange(joint, " and ") + spell(extents);
+  }
+  return text;
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,144 @@
+// A fused tensor computation as one scalar expression of its loops. Layouts,
+// schedules, lowering and constant folding all work from this analysis.
+
+#pragma once
+
+#include "compiler/Formula/Index.h"
+#include "dialects/Tilewright.h"
+
+#include <deque>
+
+namespace mlir::tw {
+
+/// The claim that 0 <= index < limit.
+struct Bound {
+  Index index;
+  int64_t limit = 0;
+
+  /// The answer, if it is the same for all values of the variables.
+  std::optional<bool> decide() const;
+  Bound substitute(ArrayRef<Index> values) const {
+    return {index.substitute(values), limit};
+  }
+  auto operator<=>(const Bound &) const = default;
+};
+
+/// A dimension that a Read indexes by data. The index is clamped to the extent.
+struct Lookup {
+  int64_t extent = 0;
+  int64_t stride = 0;
+};
+
+/// A node of a formula. Variable i of its indices is loop i.
+struct Term {
+  enum class Kind : uint8_t {
+    /// The scalar `constant`.
+    Constant,
+    /// The value of `index`.
+    Coordinate,
+    /// The element of `input` at `index`, moved by one operand per lookup.
+    Read,
+    /// The scalar operation `op` of the operands.
+    Compute,
+    /// Operand 0 where all `bounds` hold, else operand 1.
+    Guard,
+    /// Operand 0, combined by `op` with operand 1 at each point of `loops`
+    /// where all `bounds` hold. `constant` is the identity of `op`.
+    Reduce,
+  };
+
+  Kind kind = Kind::Constant;
+  Type type;
+  SmallVector<const Term *, 2> operands;
+  TypedAttr constant;
+  Index index;
+  unsigned input = 0;
+  SmallVector<Lookup, 0> lookups;
+  Operation *op = nullptr;
+  SmallVector<Bound, 0> bounds;
+  SmallVector<unsigned, 4> loops;
+  /// The loops that the value depends on, in ascending order.
+  SmallVector<unsigned, 8> freeLoops;
+
+  bool dependsOn(unsigned loop) const {
+    return llvm::is_contained(freeLoops, loop);
+  }
+};
+
+/// A flat array that a formula reads.
+struct FormulaInput {
+  Type elementType;
+  int64_t elements = 0;
+  bool isConstant = false;
+};
+
+/// For each point of the parallel loops, which come first, the output's element
+/// at the point's row-major position is `result`. Every other loop belongs to
+/// one Reduce. Terms refer to the scalar operations that were traced, so the IR
+/// must outlive the formula.
+class Formula {
+public:
+  Formula() = default;
+  Formula(Formula &&) = default;
+  Formula &operator=(Formula &&) = default;
+  Formula(const Formula &) = delete;
+  Formula &operator=(const Formula &) = delete;
+  ~Formula() = default;
+
+  SmallVector<FormulaInput> inputs;
+  SmallVector<int64_t> extents;
+  unsigned parallelLoops = 0;
+  const Term *result = nullptr;
+
+  /// Takes ownership of a term whose operands belong to this formula.
+  const Term *add(Term term);
+  /// A formula of the same loops in which each term that the result needs has
+  /// been passed through `edit`, operands first. `edit` may add terms.
+  Formula rewritten(function_ref<void(Formula &, Term &)> edit) const;
+
+  unsigned loopCount() const { return extents.size(); }
+  ArrayRef<int64_t> parallelExtents() const {
+    return ArrayRef(extents).take_front(parallelLoops);
+  }
+  Index loop(unsigned number) const {
+    return Index::variable(number, extents[number]);
+  }
+  /// Every loop's variable.
+  Indices loops() const;
+  Index outputIndex() const;
+  /// The number of points of `loops`.
+  int64_t pointCount(ArrayRef<unsigned> loops) const;
+  /// Arithmetic operations, with padding counted as if it were data.
+  int64_t flops() const;
+
+private:
+  std::deque<Term> storage;
+};
+
+/// `root` and the terms under it, each once, operands first.
+SmallVector<const Term *> termsUnder(const Term *root);
+SmallVector<const Term *> termsUnder(const Term *root, Term::Kind kind);
+
+/// Whether a Reduce is a sum of products, in which each operand of the product
+/// can be reused across a tile.
+bool isContraction(const Term &reduce);
+
+/// The formula of `output` over `inputs`, with one parallel loop for each of
+/// the output's dimensions. Fails with a diagnostic on an operation it cannot
+/// read.
+FailureOr<Formula> traceFormula(Value output, ValueRange inputs);
+FailureOr<Formula> traceFormula(KernelOp kernel);
+
+/// An equal formula with the fewest and plainest loops: none of extent one,
+/// none under a division that a split removes, no two that can be merged, and
+/// with padding that adds nothing to a reduction left out of it.
+Formula normalize(const Formula &formula);
+
+/// The normalised formula of `kernel`, whose loops its schedule refers to.
+FailureOr<Formula> analyzeKernel(KernelOp kernel);
+
+/// "map", "reduce" or "contract"; and that with the extents of the loops.
+StringRef kindName(const Formula &formula);
+std::string summarize(const Formula &formula);
+
+} // namespace mlir::tw

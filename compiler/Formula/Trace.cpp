@@ -1,0 +1,320 @@
+// Reads linalg and tensor operations into a formula, by asking the output for
+// its element at symbolic indices and following that request to the inputs.
+
+#include "compiler/Formula/Formula.h"
+
+#include "compiler/Formula/Types.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <map>
+
+namespace mlir::tw {
+namespace {
+
+/// Indexing maps are affine, so the right side of all but a sum is a constant.
+Index apply(AffineExpr expr, ArrayRef<Index> dims) {
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return dims[dim.getPosition()];
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Index left = apply(binary.getLHS(), dims);
+  Index right = apply(binary.getRHS(), dims);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return left + right;
+  case AffineExprKind::Mul:
+    return left * right.constant();
+  case AffineExprKind::FloorDiv:
+    return left.floorDiv(right.constant());
+  case AffineExprKind::CeilDiv:
+    return (left + right - 1).floorDiv(right.constant());
+  default:
+    return left.mod(right.constant());
+  }
+}
+
+/// The value that `op` leaves any other unchanged with, if `op` may combine a
+/// reduction's values in any order.
+TypedAttr identityOf(Operation *op) {
+  if (!isa<arith::AddFOp, arith::AddIOp, arith::MulFOp, arith::MulIOp,
+           arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
+           arith::MinNumFOp, arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp,
+           arith::MinUIOp, arith::AndIOp, arith::OrIOp>(op))
+    return {};
+  return arith::getNeutralElement(op).value_or(TypedAttr());
+}
+
+class Tracer {
+public:
+  Tracer(Formula &formula, ValueRange inputs)
+      : formula(formula), inputs(inputs) {}
+
+  const Term *element(Value tensor, const Indices &at) {
+    auto key = std::pair(tensor.getAsOpaquePointer(), at);
+    if (auto known = elements.find(key); known != elements.end())
+      return known->second;
+    return elements[key] = traceElement(tensor, at);
+  }
+
+  bool hasFailed() const { return refused; }
+
+private:
+  /// One evaluation of a linalg.generic's body.
+  struct Frame {
+    linalg::GenericOp op;
+    Indices loops;
+    DenseMap<Value, const Term *> scalars;
+  };
+
+  /// Reports the first fault, and returns a stand-in so that tracing can end.
+  const Term *refuse(Value value, const Twine &reason) {
+    if (!std::exchange(refused, true))
+      emitError(value.getLoc(), reason);
+    return formula.add({.type = getElementTypeOrSelf(value)});
+  }
+
+  const Term *refuseOperation(Operation *op) {
+    return refuse(op->getResult(0),
+                  op->getName().getStringRef() + " is not supported here");
+  }
+
+  const Term *constant(TypedAttr value) {
+    return formula.add({.type = value.getType(), .constant = value});
+  }
+
+  /// A Read of `tensor` at index zero, if it is an input.
+  std::optional<Term> readOf(Value tensor) {
+    auto found = llvm::find(inputs, tensor);
+    if (found == inputs.end())
+      return std::nullopt;
+    return Term{.kind = Term::Kind::Read,
+                .type = getElementTypeOrSelf(tensor),
+                .input = unsigned(found - inputs.begin())};
+  }
+
+  const Term *traceElement(Value tensor, const Indices &at) {
+    if (std::optional<Term> read = readOf(tensor)) {
+      read->index = linearize(at, shapeOf(tensor));
+      return formula.add(*read);
+    }
+    if (SplatElementsAttr splat; matchPattern(tensor, m_Constant(&splat)))
+      return constant(splat.getSplatValue<TypedAttr>());
+    return TypeSwitch<Operation *, const Term *>(tensor.getDefiningOp())
+        .Case<linalg::GenericOp, tensor::PadOp, tensor::ExtractSliceOp>(
+            [&](auto op) { return trace(op, at); })
+        .Case([&](tensor::ConcatOp op) {
+          return concatenated(op.getInputs(), op.getDim(), at);
+        })
+        .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>([&](auto) {
+          Value source = beforeReshapes(tensor);
+          return element(source,
+                         reshapeIndices(at, shapeOf(tensor), shapeOf(source)));
+        })
+        .Case([&](tensor::EmptyOp op) {
+          return constant(
+              Builder(op).getZeroAttr(getElementTypeOrSelf(tensor)));
+        })
+        .Default([&](Operation *op) { return refuseOperation(op); });
+  }
+
+  Value beforeReshapes(Value tensor) const {
+    while (!llvm::is_contained(inputs, tensor) &&
+           isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+               tensor.getDefiningOp()))
+      tensor = tensor.getDefiningOp()->getOperand(0);
+    return tensor;
+  }
+
+  const Term *guard(ArrayRef<Bound> bounds, function_ref<const Term *()> inside,
+                    function_ref<const Term *()> outside) {
+    Term term{.kind = Term::Kind::Guard};
+    for (const Bound &bound : bounds) {
+      std::optional<bool> holds = bound.decide();
+      if (holds == false)
+        return outside();
+      if (!holds.has_value())
+        term.bounds.push_back(bound);
+    }
+    if (term.bounds.empty())
+      return inside();
+    term.operands = {inside(), outside()};
+    term.type = term.operands[0]->type;
+    return formula.add(term);
+  }
+
+  const Term *trace(tensor::PadOp op, const Indices &at) {
+    TypedAttr padding;
+    if (Value value = op.getConstantPaddingValue();
+        !value || !matchPattern(value, m_Constant(&padding)))
+      return refuse(op, "the padding value must be a constant");
+    Indices inner;
+    SmallVector<Bound> bounds;
+    for (auto [index, low, extent] :
+         llvm::zip_equal(at, op.getStaticLow(), shapeOf(op.getSource()))) {
+      inner.push_back(index - low);
+      bounds.push_back({inner.back(), extent});
+    }
+    return guard(
+        bounds, [&] { return element(op.getSource(), inner); },
+        [&] { return constant(padding); });
+  }
+
+  const Term *concatenated(ValueRange parts, unsigned dim, const Indices &at) {
+    if (parts.size() == 1)
+      return element(parts.front(), at);
+    int64_t extent = shapeOf(parts.front())[dim];
+    Indices after = at;
+    after[dim] = at[dim] - extent;
+    return guard(
+        Bound{at[dim], extent}, [&] { return element(parts.front(), at); },
+        [&] { return concatenated(parts.drop_front(), dim, after); });
+  }
+
+  const Term *trace(tensor::ExtractSliceOp op, const Indices &at) {
+    if (op->getNumOperands() != 1)
+      return refuse(op, "a slice's offsets and strides must be constants");
+    Indices source = reshapeIndices(at, shapeOf(op), op.getStaticSizes());
+    for (auto [index, offset, stride] :
+         llvm::zip_equal(source, op.getStaticOffsets(), op.getStaticStrides()))
+      index = index * stride + offset;
+    return element(op.getSource(), source);
+  }
+
+  const Term *trace(linalg::GenericOp op, const Indices &at) {
+    AffineMap outputMap = op.getIndexingMapsArray().back();
+    if (op.getNumResults() != 1 || !outputMap.isProjectedPermutation() ||
+        outputMap.getNumResults() != op.getNumParallelLoops())
+      return refuse(op.getResult(0), "expected one result, indexed by each of "
+                                     "the parallel loops once");
+    Frame frame{op, Indices(op.getNumLoops()), DenseMap<Value, const Term *>()};
+    for (auto [position, index] : llvm::enumerate(at))
+      frame.loops[outputMap.getDimPosition(position)] = index;
+    Value yielded = op.getBody()->getTerminator()->getOperand(0);
+    if (op.getNumReductionLoops() == 0)
+      return scalar(frame, yielded);
+    return reduction(frame, yielded, at);
+  }
+
+  const Term *reduction(Frame &frame, Value yielded, const Indices &at) {
+    linalg::GenericOp op = frame.op;
+    Value partial = op.getRegionOutputArgs().front();
+    Operation *combiner = yielded.getDefiningOp();
+    TypedAttr identity = combiner ? identityOf(combiner) : TypedAttr();
+    if (!identity || !partial.hasOneUse() || *partial.user_begin() != combiner)
+      return refuse(op.getResult(0),
+                    "a reduction must combine its values by a "
+                    "sum, product, minimum, maximum, and or or");
+    Term term{.kind = Term::Kind::Reduce,
+              .type = yielded.getType(),
+              .constant = identity,
+              .op = combiner};
+    for (auto [iterator, extent, index] :
+         llvm::zip_equal(op.getIteratorTypesArray(), op.getStaticLoopRanges(),
+                         frame.loops)) {
+      if (iterator != utils::IteratorType::reduction)
+        continue;
+      term.loops.push_back(formula.loopCount());
+      formula.extents.push_back(extent);
+      index = formula.loop(term.loops.back());
+    }
+    Value value = combiner->getOperand(combiner->getOperand(0) == partial);
+    term.operands = {element(op.getOutputs().front(), at),
+                     scalar(frame, value)};
+    return formula.add(term);
+  }
+
+  const Term *scalar(Frame &frame, Value value) {
+    if (const Term *known = frame.scalars.lookup(value))
+      return known;
+    const Term *term = traceScalar(frame, value);
+    return frame.scalars[value] = term;
+  }
+
+  const Term *traceScalar(Frame &frame, Value value) {
+    if (TypedAttr known; matchPattern(value, m_Constant(&known)))
+      return constant(known);
+    if (value.getParentBlock() != frame.op.getBody())
+      return refuse(value, "a scalar used in a body must be a constant");
+    if (auto argument = dyn_cast<BlockArgument>(value)) {
+      OpOperand *operand = frame.op.getMatchingOpOperand(argument);
+      if (!isa<RankedTensorType>(operand->get().getType()))
+        return traceScalar(frame, operand->get());
+      Indices at;
+      for (AffineExpr expr :
+           frame.op.getMatchingIndexingMap(operand).getResults())
+        at.push_back(apply(expr, frame.loops));
+      return element(operand->get(), at);
+    }
+    Operation *op = value.getDefiningOp();
+    if (auto index = dyn_cast<linalg::IndexOp>(op))
+      return formula.add({.kind = Term::Kind::Coordinate,
+                          .type = value.getType(),
+                          .index = frame.loops[index.getDim()]});
+    if (auto extract = dyn_cast<tensor::ExtractOp>(op))
+      return lookup(frame, extract);
+    if (!op->hasTrait<OpTrait::Vectorizable>() || op->getNumResults() != 1)
+      return refuseOperation(op);
+    Term term{.kind = Term::Kind::Compute, .type = value.getType(), .op = op};
+    for (Value operand : op->getOperands())
+      term.operands.push_back(scalar(frame, operand));
+    return formula.add(term);
+  }
+
+  const Term *lookup(Frame &frame, tensor::ExtractOp op) {
+    std::optional<Term> read = readOf(op.getTensor());
+    if (!read)
+      return refuse(op, "tensor.extract must read an input of its kernel");
+    int64_t stride = op.getTensor().getType().getNumElements();
+    for (auto [index, extent] :
+         llvm::zip_equal(op.getIndices(), shapeOf(op.getTensor()))) {
+      stride /= extent;
+      const Term *position = scalar(frame, index);
+      if (position->kind == Term::Kind::Coordinate &&
+          Bound{position->index, extent}.decide() == true) {
+        read->index = read->index + position->index * stride;
+        continue;
+      }
+      read->operands.push_back(position);
+      read->lookups.push_back({extent, stride});
+    }
+    return formula.add(*read);
+  }
+
+  Formula &formula;
+  ValueRange inputs;
+  std::map<std::pair<void *, Indices>, const Term *> elements;
+  bool refused = false;
+};
+
+} // namespace
+
+FailureOr<Formula> traceFormula(Value output, ValueRange inputs) {
+  Formula formula;
+  for (Value input : inputs) {
+    auto type = cast<RankedTensorType>(input.getType());
+    formula.inputs.push_back({type.getElementType(), type.getNumElements()});
+  }
+  formula.extents = llvm::to_vector(shapeOf(output));
+  formula.parallelLoops = formula.loopCount();
+  Tracer tracer(formula, inputs);
+  formula.result = tracer.element(output, formula.loops());
+  if (tracer.hasFailed())
+    return failure();
+  return formula;
+}
+
+FailureOr<Formula> traceFormula(KernelOp kernel) {
+  FailureOr<Formula> formula =
+      traceFormula(kernel.getOutput(), kernel.getInputs());
+  if (succeeded(formula))
+    for (int64_t input : kernel.getConstants())
+      formula->inputs[input].isConstant = true;
+  return formula;
+}
+
+} // namespace mlir::tw

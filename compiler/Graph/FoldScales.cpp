@@ -1,0 +1,212 @@
+// Rewrites (contract(x, w) + b) * s + t, for constant w, b, s and t, into
+// contract(x, w * s) + (b * s + t). FoldConstants then does the arithmetic.
+
+#include "compiler/Passes.h"
+
+#include "compiler/Formula/Constants.h"
+#include "compiler/Graph/TensorOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::tw {
+
+#define GEN_PASS_DEF_FOLDSCALES
+#include "compiler/Passes.h.inc"
+
+namespace {
+
+/// A tensor, and how some loops index it.
+struct Indexed {
+  Value tensor;
+  AffineMap map;
+};
+
+/// An elementwise operation of a variable tensor and a broadcast constant.
+struct WithConstant {
+  linalg::GenericOp op;
+  OpOperand *variable;
+  OpOperand *constant;
+
+  Indexed indexedConstant() {
+    return {constant->get(), op.getMatchingIndexingMap(constant)};
+  }
+};
+
+/// Makes `operand` of a linalg.generic read `replacement`.
+void reread(OpOperand *operand, const Indexed &replacement) {
+  auto op = cast<linalg::GenericOp>(operand->getOwner());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps[operand->getOperandNumber()] = replacement.map;
+  op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
+  operand->set(replacement.tensor);
+}
+
+bool spansLoopsOf(AffineMap wider, AffineMap narrower) {
+  return llvm::all_of(narrower.getResults(), [&](AffineExpr index) {
+    return isa<AffineConstantExpr>(index) ||
+           llvm::is_contained(wider.getResults(), index);
+  });
+}
+
+/// Whether `other` varies only along loops that index `target` directly.
+bool canAbsorb(const Indexed &target, const Indexed &other) {
+  return other.map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+         spansLoopsOf(target.map, other.map);
+}
+
+/// `target`, combined with `other` by Op, and indexed as before.
+template <typename Op>
+Indexed absorb(OpBuilder &builder, const Indexed &target,
+               const Indexed &other) {
+  unsigned rank = target.map.getNumResults();
+  SmallVector<AffineExpr> indices(other.map.getResults());
+  for (AffineExpr &index : indices)
+    if (isa<AffineDimExpr>(index))
+      index = builder.getAffineDimExpr(*target.map.getResultPosition(index));
+  AffineMap same = builder.getMultiDimIdentityMap(rank);
+  Location location = other.tensor.getLoc();
+  Value output = tensor::EmptyOp::create(builder, location,
+                                         target.tensor.getType(), ValueRange());
+  auto op = linalg::GenericOp::create(
+      builder, location, output.getType(),
+      ValueRange{target.tensor, other.tensor}, output,
+      {same, AffineMap::get(rank, 0, indices, builder.getContext()), same},
+      SmallVector(rank, utils::IteratorType::parallel),
+      [](OpBuilder &body, Location at, ValueRange scalars) {
+        linalg::YieldOp::create(
+            body, at, Op::create(body, at, scalars[0], scalars[1]).getResult());
+      });
+  return {op.getResult(0), target.map};
+}
+
+/// Whether `value` is Op of its block's first two arguments.
+template <typename Op>
+bool combinesInputs(Value value) {
+  auto op = value.getDefiningOp<Op>();
+  return op && llvm::equal(op->getOperands(),
+                           op->getBlock()->getArguments().take_front(2));
+}
+
+class ScaleFolder {
+public:
+  /// Folds `op` into its producers if it can, and leaves it unused.
+  void visit(linalg::GenericOp op) {
+    OpBuilder builder(op);
+    std::optional<WithConstant> step = match<arith::MulFOp>(op.getResult(0));
+    if (step) {
+      if (!scale(builder, step->variable->get(), step->indexedConstant()))
+        return;
+    } else {
+      step = match<arith::AddFOp>(op.getResult(0));
+      if (!step ||
+          !shift(builder, step->variable->get(), step->indexedConstant()))
+        return;
+    }
+    // The producers now read constants that were made here, so they move here.
+    Value result = step->variable->get();
+    Operation *producer = result.getDefiningOp();
+    if (std::optional<WithConstant> bias = match<arith::AddFOp>(result))
+      bias->variable->get().getDefiningOp()->moveBefore(op);
+    producer->moveBefore(op);
+    producer->setLoc(builder.getFusedLoc({producer->getLoc(), op.getLoc()}));
+    op.getResult(0).replaceAllUsesWith(result);
+    op->dropAllReferences();
+    folded.push_back(op);
+  }
+
+  SmallVector<Operation *> folded;
+
+private:
+  template <typename Op>
+  std::optional<WithConstant> match(Value tensor) {
+    auto op = tensor.getDefiningOp<linalg::GenericOp>();
+    if (!op || isReduction(op) || op.getNumDpsInputs() != 2 ||
+        op.getNumResults() != 1 ||
+        !op.getIndexingMapsArray().back().isIdentity() ||
+        !combinesInputs<Op>(op.getBody()->getTerminator()->getOperand(0)))
+      return std::nullopt;
+    for (unsigned side : {0, 1}) {
+      OpOperand *variable = op.getDpsInputOperand(side);
+      OpOperand *constant = op.getDpsInputOperand(1 - side);
+      if (op.getMatchingIndexingMap(variable).isIdentity() &&
+          variable->get().hasOneUse() && variable->get().getDefiningOp() &&
+          !constants.isConstant(variable->get()) &&
+          constants.isConstant(constant->get()))
+        return WithConstant{op, variable, constant};
+    }
+    return std::nullopt;
+  }
+
+  /// The constant operand of a sum of products that starts from zero.
+  OpOperand *weightsOf(Value tensor) {
+    auto op = tensor.getDefiningOp<linalg::GenericOp>();
+    if (!op || !isReduction(op) || op.getNumDpsInputs() < 2 ||
+        !matchPattern(op.getOutputs().front(), m_AnyZeroFloat()))
+      return nullptr;
+    auto sum = op.getBody()
+                   ->getTerminator()
+                   ->getOperand(0)
+                   .getDefiningOp<arith::AddFOp>();
+    if (!sum || sum.getLhs() != op.getRegionOutputArgs().front() ||
+        !combinesInputs<arith::MulFOp>(sum.getRhs()))
+      return nullptr;
+    for (unsigned side : {1, 0})
+      if (constants.isConstant(op.getInputs()[side]))
+        return op.getDpsInputOperand(side);
+    return nullptr;
+  }
+
+  /// A single factor stays, as it costs less than a second copy of the weights.
+  bool scale(OpBuilder &builder, Value tensor, const Indexed &factor) {
+    if (elementsOf(factor.tensor) == 1)
+      return false;
+    std::optional<WithConstant> bias = match<arith::AddFOp>(tensor);
+    OpOperand *operand = weightsOf(bias ? bias->variable->get() : tensor);
+    if (!operand || (bias && !canAbsorb(bias->indexedConstant(), factor)))
+      return false;
+    auto contraction = cast<linalg::GenericOp>(operand->getOwner());
+    Indexed weights{operand->get(),
+                    contraction.getMatchingIndexingMap(operand)};
+    Indexed inLoops{
+        factor.tensor,
+        factor.map.compose(contraction.getIndexingMapsArray().back())};
+    if (!canAbsorb(weights, inLoops))
+      return false;
+    reread(operand, absorb<arith::MulFOp>(builder, weights, inLoops));
+    if (bias)
+      reread(bias->constant,
+             absorb<arith::MulFOp>(builder, bias->indexedConstant(), factor));
+    return true;
+  }
+
+  bool shift(OpBuilder &builder, Value tensor, const Indexed &amount) {
+    std::optional<WithConstant> bias = match<arith::AddFOp>(tensor);
+    if (!bias || !weightsOf(bias->variable->get()) ||
+        !canAbsorb(bias->indexedConstant(), amount))
+      return false;
+    reread(bias->constant,
+           absorb<arith::AddFOp>(builder, bias->indexedConstant(), amount));
+    return true;
+  }
+
+  ConstantFolder constants;
+};
+
+struct FoldScales : impl::FoldScalesBase<FoldScales> {
+  void runOnOperation() override {
+    Block &body = getOperation().front();
+    eraseUnused(body);
+    ScaleFolder folder;
+    for (linalg::GenericOp op :
+         llvm::to_vector(body.getOps<linalg::GenericOp>()))
+      folder.visit(op);
+    for (Operation *op : folder.folded)
+      op->erase();
+    eraseUnused(body);
+  }
+};
+
+} // namespace
+} // namespace mlir::tw

@@ -1,0 +1,280 @@
+// Fusion, from the outputs backwards:
+//
+// 1. Each use of a tensor says which kernel wants it, and how often that kernel
+//    would evaluate each element (a Reach).
+// 2. If all uses agree, and the kernel has room, the producer joins it.
+// 3. Otherwise the producer starts a kernel of its own. Views never do: they
+// are
+//    copied into every kernel that reads through them.
+
+#include "compiler/Graph/Fusion.h"
+
+#include "compiler/Formula/Constants.h"
+#include "compiler/Graph/TensorOps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::tw {
+namespace {
+
+/// Vulkan drivers may offer as few as 32 bindings.
+constexpr size_t maxKernelInputs = 24;
+constexpr size_t maxKernelOperations = 96;
+
+/// How an operation's loops read one of its operands.
+enum class Reading : uint8_t {
+  /// Each element at its own position in the result.
+  Aligned,
+  /// Each element once, at another position.
+  Rearranged,
+  /// No element twice, but not one for each of the result.
+  Partial,
+  /// Aligned, but for the operand's dimensions of one.
+  Broadcast,
+  /// Elements many times, or at positions that depend on data.
+  Repeated,
+};
+
+Reading classify(linalg::GenericOp op, OpOperand &use) {
+  AffineMap map = op.getMatchingIndexingMap(&use);
+  SmallVector<int64_t> loops = op.getStaticLoopRanges();
+  ArrayRef<int64_t> shape = shapeOf(use.get());
+  bool lined = !isReduction(op) && shape.size() == loops.size() &&
+               op.getIndexingMapsArray().back().isIdentity();
+  llvm::SmallDenseSet<unsigned> distinguished;
+  for (auto [dim, index] : llvm::enumerate(map.getResults())) {
+    lined &= shape[dim] == 1 || index == getAffineDimExpr(dim, op.getContext());
+    SmallVector<unsigned> moving;
+    bool linear = true;
+    index.walk([&](AffineExpr part) {
+      if (auto loop = dyn_cast<AffineDimExpr>(part);
+          loop && loops[loop.getPosition()] > 1)
+        moving.push_back(loop.getPosition());
+      linear &= !isa<AffineBinaryOpExpr>(part) ||
+                part.getKind() == AffineExprKind::Add ||
+                part.getKind() == AffineExprKind::Mul;
+    });
+    if (linear && moving.size() == 1)
+      distinguished.insert(moving.front());
+  }
+  if (lined)
+    return shape == ArrayRef(loops) ? Reading::Aligned : Reading::Broadcast;
+  if (distinguished.size() + llvm::count(loops, 1) != std::ssize(loops))
+    return Reading::Repeated;
+  return !isReduction(op) &&
+                 elementsOf(use.get()) == elementsOf(op.getResult(0))
+             ? Reading::Rearranged
+             : Reading::Partial;
+}
+
+Reading classify(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (auto generic = dyn_cast<linalg::GenericOp>(user))
+    return classify(generic, use);
+  if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user))
+    return Reading::Rearranged;
+  if (isa<tensor::ExtractSliceOp, tensor::PadOp, tensor::ConcatOp>(user))
+    return Reading::Partial;
+  return Reading::Repeated;
+}
+
+/// Whether `op` reduces some dimensions of one tensor to a single element each.
+bool isRowReduction(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!isReduction(op) || generic.getNumDpsInputs() != 1)
+    return false;
+  AffineMap map = generic.getIndexingMapsArray().front();
+  ArrayRef<int64_t> kept = shapeOf(op->getResult(0));
+  if (!map.isProjectedPermutation() || map.getNumResults() != kept.size())
+    return false;
+  return llvm::all_of(llvm::seq<unsigned>(kept.size()), [&](unsigned dim) {
+    unsigned loop = map.getDimPosition(dim);
+    return loop == dim || (loop >= kept.size() && kept[dim] == 1);
+  });
+}
+
+/// What can be learnt of each operation from those before it.
+class Ancestry {
+public:
+  explicit Ancestry(Block &block) {
+    for (Operation &op : block.without_terminator())
+      visit(&op);
+  }
+
+  /// Whether every path from some reduction leads through `op`, element for
+  /// element, so that `op` could be computed as that reduction stores.
+  bool isEpilogue(Operation *op) const { return epilogues.contains(op); }
+  /// Whether `op` is a row reduction, or elementwise arithmetic on one.
+  bool isStatistic(Operation *op) const { return statistics.contains(op); }
+
+private:
+  void visit(Operation *op) {
+    if (isRowReduction(op))
+      statistics.insert(op);
+    Operation *source = isReduction(op) ? op : nullptr;
+    for (OpOperand &use : op->getOpOperands()) {
+      Operation *producer = use.get().getDefiningOp();
+      Operation *reduction = sources.lookup(producer);
+      if (!reduction || classify(use) > Reading::Rearranged)
+        continue;
+      if (isStatistic(producer) && classify(use) == Reading::Aligned)
+        statistics.insert(op);
+      bool closes = --openUses[reduction] == 0;
+      if (closes)
+        epilogues.insert(op);
+      if (closes || !source)
+        source = reduction;
+    }
+    if (!source)
+      return;
+    sources[op] = source;
+    openUses[source] += llvm::range_size(op->getUses());
+  }
+
+  /// The reduction that each operation follows elementwise.
+  DenseMap<Operation *, Operation *> sources;
+  /// The uses, not yet visited, of a reduction and of what follows it.
+  DenseMap<Operation *, int64_t> openUses;
+  DenseSet<Operation *> epilogues;
+  DenseSet<Operation *> statistics;
+};
+
+/// How the kernel of `root` would evaluate a tensor.
+struct Reach {
+  Operation *root = nullptr;
+  /// Uses in one frame want the same element at each point of the output.
+  unsigned frame = 0;
+  /// Whether each element is evaluated exactly once, for one of the output.
+  bool whole = true;
+  /// For a tensor that is broadcast: the shape that it is broadcast to.
+  std::optional<ArrayRef<int64_t>> spread;
+};
+
+struct Kernel {
+  size_t operations = 1;
+  size_t inputs = 0;
+  bool hasReduction = false;
+  /// The shape of its row statistics, if it has any.
+  std::optional<ArrayRef<int64_t>> statistics;
+};
+
+class Fuser {
+public:
+  explicit Fuser(Block &block) : ancestry(block) {
+    for (Operation &op : llvm::reverse(block.without_terminator()))
+      if (isa<RankedTensorType>(op.getResult(0).getType()) &&
+          !isa<arith::ConstantOp, tensor::EmptyOp>(op))
+        visit(&op);
+  }
+
+  DenseSet<Operation *> roots;
+
+private:
+  void visit(Operation *op) {
+    std::optional<Reach> reach = agreedReach(op);
+    if (isView(op) && !mustBeStored(op)) {
+      // A chain of views without end would be traced by recursion without end.
+      size_t &depth = viewDepths[op];
+      for (Operation *user : op->getUsers())
+        depth = std::max(depth, viewDepths.lookup(user) + 1);
+      if (depth < maxKernelOperations) {
+        reaches[op] = reach;
+        return;
+      }
+      depth = 0;
+    } else if (reach && join(op, *reach)) {
+      reaches[op] = reach;
+      return;
+    }
+    roots.insert(op);
+    reaches[op] = Reach{op, ++frames};
+    kernels[op] = {.inputs = tensorsReadBy(op).size(),
+                   .hasReduction = isReduction(op)};
+  }
+
+  static bool mustBeStored(Operation *op) {
+    return llvm::any_of(op->getUsers(), [](Operation *user) {
+      return isa<tensor::ExtractOp>(user) ||
+             user->hasTrait<OpTrait::IsTerminator>();
+    });
+  }
+
+  std::optional<Reach> reachOf(OpOperand &use) {
+    Operation *user = use.getOwner();
+    std::optional<Reach> reach = reaches.lookup(user);
+    Reading reading = classify(use);
+    if (!reach || reading == Reading::Aligned)
+      return reach;
+    if (reach->spread) {
+      // A row's statistic reads that same row again.
+      if (!isRowReduction(user) || shapeOf(use.get()) != *reach->spread)
+        return std::nullopt;
+      return Reach{reach->root, reach->frame, /*whole=*/false};
+    }
+    if (reading == Reading::Repeated)
+      return std::nullopt;
+    if (reading == Reading::Broadcast) {
+      reach->spread = shapeOf(user->getResult(0));
+      return reach;
+    }
+    return Reach{reach->root, ++frames,
+                 reach->whole && reading == Reading::Rearranged};
+  }
+
+  std::optional<Reach> agreedReach(Operation *op) {
+    std::optional<Reach> agreed;
+    for (OpOperand &use : op->getUses()) {
+      std::optional<Reach> reach = reachOf(use);
+      if (!reach || (agreed && (agreed->frame != reach->frame ||
+                                agreed->spread != reach->spread)))
+        return std::nullopt;
+      reach->whole &= !agreed || agreed->whole;
+      agreed = reach;
+    }
+    return agreed;
+  }
+
+  bool suits(Operation *op, const Reach &reach, const Kernel &kernel) const {
+    if (reach.spread) {
+      ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+      return ancestry.isStatistic(op) && !kernel.hasReduction &&
+             kernel.statistics.value_or(shape) == shape &&
+             elementsOf(reach.root->getResult(0)) ==
+                 ShapedType::getNumElements(*reach.spread) &&
+             (!isReduction(op) || shapeOf(op->getOperand(0)) == *reach.spread);
+    }
+    if (isReduction(op) || ancestry.isEpilogue(op))
+      return reach.whole && !kernel.hasReduction && !kernel.statistics;
+    return true;
+  }
+
+  bool join(Operation *op, const Reach &reach) {
+    Kernel &kernel = kernels[reach.root];
+    size_t inputs =
+        kernel.inputs + std::max<size_t>(tensorsReadBy(op).size(), 1) - 1;
+    if (!suits(op, reach, kernel) || inputs > maxKernelInputs ||
+        kernel.operations == maxKernelOperations)
+      return false;
+    kernel.inputs = inputs;
+    ++kernel.operations;
+    if (reach.spread)
+      kernel.statistics = shapeOf(op->getResult(0));
+    else
+      kernel.hasReduction |= isReduction(op);
+    return true;
+  }
+
+  Ancestry ancestry;
+  DenseMap<Operation *, std::optional<Reach>> reaches;
+  DenseMap<Operation *, Kernel> kernels;
+  DenseMap<Operation *, size_t> viewDepths;
+  unsigned frames = 0;
+};
+
+} // namespace
+
+DenseSet<Operation *> findKernelRoots(Block &block) {
+  return Fuser(block).roots;
+}
+
+} // namespace mlir::tw

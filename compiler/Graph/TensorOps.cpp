@@ -1,0 +1,50 @@
+// Predicates on tensor operations, and small rewrites of them.
+
+#include "compiler/Graph/TensorOps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace mlir::tw {
+
+bool isView(Operation *op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return generic.getNumReductionLoops() == 0 &&
+           llvm::hasSingleElement(*generic.getBody());
+  return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+             tensor::ExtractSliceOp, tensor::PadOp>(op);
+}
+
+bool isReduction(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic && generic.getNumReductionLoops() > 0;
+}
+
+Value createTranspose(OpBuilder &builder, Value tensor,
+                      ArrayRef<int64_t> order) {
+  Location location = tensor.getLoc();
+  Value output = tensor::EmptyOp::create(
+      builder, location, applyPermutation(shapeOf(tensor), order),
+      getElementTypeOrSelf(tensor));
+  SmallVector<AffineMap> maps{
+      AffineMap::getMultiDimMapWithTargets(
+          order.size(),
+          llvm::to_vector_of<unsigned>(invertPermutationVector(order)),
+          builder.getContext()),
+      builder.getMultiDimIdentityMap(order.size())};
+  return linalg::GenericOp::create(
+             builder, location, output.getType(), tensor, output, maps,
+             SmallVector(order.size(), utils::IteratorType::parallel),
+             [](OpBuilder &body, Location at, ValueRange scalars) {
+               linalg::YieldOp::create(body, at, scalars.front());
+             })
+      .getResult(0);
+}
+
+void eraseUnused(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,277 @@
+// Chooses the arith operation for each element type.
+
+#include "compiler/Import/Builder/Arithmetic.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::tw {
+namespace {
+
+using namespace arith;
+
+template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp>
+Value byType(ImplicitLocOpBuilder &builder, ElementType type, Value left,
+             Value right) {
+  if (isFloat(type))
+    return FloatOp::create(builder, left, right);
+  if (isUnsigned(type))
+    return UnsignedOp::create(builder, left, right);
+  return SignedOp::create(builder, left, right);
+}
+
+template <typename... Ops>
+Tensor binary(const Operand &left, const Operand &right) {
+  auto inputs = unify(left, right);
+  ElementType type = inputs[0].type();
+  return elementwise(type, inputs, [&](ImplicitLocOpBuilder &b, ValueRange v) {
+    return byType<Ops...>(b, type, v[0], v[1]);
+  });
+}
+
+template <typename Op>
+Tensor bitwise(const Operand &left, const Operand &right) {
+  auto [x, y] = unify(left, right);
+  require(!isFloat(x.type()), "expected integers or booleans, found {}",
+          spell(x.type()));
+  return binary<Op, Op>(x, y);
+}
+
+Tensor combined(Combiner combiner, const Operand &left, const Operand &right) {
+  auto inputs = unify(left, right);
+  ElementType type = inputs[0].type();
+  return elementwise(type, inputs, [&](ImplicitLocOpBuilder &b, ValueRange v) {
+    return combine(b, combiner, type, v[0], v[1]);
+  });
+}
+
+Tensor compare(const Operand &left, const Operand &right, CmpFPredicate floats,
+               CmpIPredicate withSign, CmpIPredicate withoutSign) {
+  auto inputs = unify(left, right);
+  ElementType type = inputs[0].type();
+  return elementwise(ElementType::Bool, inputs,
+                     [&](ImplicitLocOpBuilder &b, ValueRange v) -> Value {
+                       if (isFloat(type))
+                         return CmpFOp::create(b, floats, v[0], v[1]);
+                       return CmpIOp::create(
+                           b, isUnsigned(type) ? withoutSign : withSign, v[0],
+                           v[1]);
+                     });
+}
+
+/// A divisor that gives the same remainder but cannot trap: a CPU does on zero,
+/// and on the lowest integer over minus one.
+Tensor safeDivisor(const Tensor &y) {
+  if (isFloat(y.type()))
+    return y;
+  Tensor traps = equal(y, 0);
+  return where(isUnsigned(y.type()) ? traps : traps | equal(y, -1), 1, y);
+}
+
+Value convertScalar(ImplicitLocOpBuilder &b, Value x, ElementType from,
+                    ElementType to, Type target) {
+  bool widens =
+      x.getType().getIntOrFloatBitWidth() < target.getIntOrFloatBitWidth();
+  if (isFloat(from) && isFloat(to))
+    return widens ? Value(ExtFOp::create(b, target, x))
+                  : TruncFOp::create(b, target, x);
+  if (isFloat(from))
+    return isUnsigned(to) ? Value(FPToUIOp::create(b, target, x))
+                          : FPToSIOp::create(b, target, x);
+  if (isFloat(to))
+    return isUnsigned(from) ? Value(UIToFPOp::create(b, target, x))
+                            : SIToFPOp::create(b, target, x);
+  if (!widens)
+    return TruncIOp::create(b, target, x);
+  return isUnsigned(from) ? Value(ExtUIOp::create(b, target, x))
+                          : ExtSIOp::create(b, target, x);
+}
+
+} // namespace
+
+Shape broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
+  bool leftIsLonger = left.size() >= right.size();
+  Shape shape(leftIsLonger ? left : right);
+  for (auto [extent, other] : llvm::zip(
+           llvm::reverse(shape), llvm::reverse(leftIsLonger ? right : left))) {
+    require(extent == other || extent == 1 || other == 1,
+            "the shapes {} and {} do not broadcast", spell(left), spell(right));
+    if (extent == 1)
+      extent = other;
+  }
+  return shape;
+}
+
+Access broadcastAccess(const Tensor &tensor, ArrayRef<AffineExpr> loops) {
+  Access access{tensor, llvm::to_vector(loops.take_back(tensor.rank()))};
+  for (auto [index, extent] : llvm::zip_equal(access.indices, tensor.shape()))
+    if (extent == 1)
+      index = tensor.graph().builder.getAffineConstantExpr(0);
+  return access;
+}
+
+Tensor elementwise(ElementType type, ArrayRef<Tensor> inputs, Body body) {
+  Graph &graph = inputs.front().graph();
+  Shape shape;
+  for (const Tensor &input : inputs)
+    shape = broadcastShapes(shape, input.shape());
+  SmallVector<AffineExpr> loops = graph.loops(shape.size());
+  SmallVector<Access> accesses;
+  for (const Tensor &input : inputs)
+    accesses.push_back(input.shape() == shape ? Access{input, loops}
+                                              : broadcastAccess(input, loops));
+  return graph.map(type, shape, accesses, body);
+}
+
+void requireFloat(const Tensor &x) {
+  require(isFloat(x.type()), "expected floats, found {}", spell(x.type()));
+}
+
+void requireSameType(const Tensor &left, const Tensor &right) {
+  require(left.type() == right.type(),
+          "expected inputs of one type, found {} and {}", spell(left.type()),
+          spell(right.type()));
+}
+
+std::array<Tensor, 2> unify(const Operand &left, const Operand &right) {
+  const Tensor &typed = left.tensor ? left.tensor : right.tensor;
+  auto resolve = [&](const Operand &operand) {
+    return operand.tensor ? operand.tensor
+                          : typed.graph().scalar(typed.type(), operand.number);
+  };
+  std::array<Tensor, 2> both{resolve(left), resolve(right)};
+  requireSameType(both[0], both[1]);
+  return both;
+}
+
+Value combine(ImplicitLocOpBuilder &builder, Combiner combiner,
+              ElementType type, Value left, Value right) {
+  switch (combiner) {
+  case Combiner::Sum:
+    return byType<AddFOp, AddIOp>(builder, type, left, right);
+  case Combiner::Product:
+    return byType<MulFOp, MulIOp>(builder, type, left, right);
+  case Combiner::Max:
+    return byType<MaximumFOp, MaxSIOp, MaxUIOp>(builder, type, left, right);
+  case Combiner::Min:
+    return byType<MinimumFOp, MinSIOp, MinUIOp>(builder, type, left, right);
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+Tensor operator+(const Operand &left, const Operand &right) {
+  return combined(Combiner::Sum, left, right);
+}
+
+Tensor operator-(const Operand &left, const Operand &right) {
+  return binary<SubFOp, SubIOp>(left, right);
+}
+
+Tensor operator*(const Operand &left, const Operand &right) {
+  return combined(Combiner::Product, left, right);
+}
+
+Tensor operator/(const Operand &left, const Operand &right) {
+  auto [x, y] = unify(left, right);
+  Tensor quotient = binary<DivFOp, DivSIOp, DivUIOp>(x, safeDivisor(y));
+  if (isFloat(x.type()) || isUnsigned(x.type()))
+    return quotient;
+  return where(equal(y, -1), -quotient, quotient);
+}
+
+Tensor operator%(const Operand &left, const Operand &right) {
+  auto [x, y] = unify(left, right);
+  return binary<RemFOp, RemSIOp, RemUIOp>(x, safeDivisor(y));
+}
+
+Tensor operator-(const Tensor &x) {
+  return isFloat(x.type()) ? floatOp<NegFOp>(x) : 0 - x;
+}
+
+Tensor maximum(const Operand &left, const Operand &right) {
+  return combined(Combiner::Max, left, right);
+}
+
+Tensor minimum(const Operand &left, const Operand &right) {
+  return combined(Combiner::Min, left, right);
+}
+
+Tensor clamp(const Tensor &x, const Operand &low, const Operand &high) {
+  Tensor raised = where(less(x, low), low, x);
+  return where(less(high, raised), high, raised);
+}
+
+Tensor operator&(const Operand &left, const Operand &right) {
+  return bitwise<AndIOp>(left, right);
+}
+
+Tensor operator|(const Operand &left, const Operand &right) {
+  return bitwise<OrIOp>(left, right);
+}
+
+Tensor operator^(const Operand &left, const Operand &right) {
+  return bitwise<XOrIOp>(left, right);
+}
+
+Tensor less(const Operand &left, const Operand &right) {
+  return compare(left, right, CmpFPredicate::OLT, CmpIPredicate::slt,
+                 CmpIPredicate::ult);
+}
+
+Tensor lessEqual(const Operand &left, const Operand &right) {
+  return compare(left, right, CmpFPredicate::OLE, CmpIPredicate::sle,
+                 CmpIPredicate::ule);
+}
+
+Tensor equal(const Operand &left, const Operand &right) {
+  return compare(left, right, CmpFPredicate::OEQ, CmpIPredicate::eq,
+                 CmpIPredicate::eq);
+}
+
+Tensor notEqual(const Operand &left, const Operand &right) {
+  return compare(left, right, CmpFPredicate::UNE, CmpIPredicate::ne,
+                 CmpIPredicate::ne);
+}
+
+Tensor where(const Tensor &condition, const Operand &chosen,
+             const Operand &otherwise) {
+  require(condition.type() == ElementType::Bool,
+          "expected a boolean condition, found {}", spell(condition.type()));
+  auto [x, y] = unify(chosen, otherwise);
+  return elementwise(x.type(), {condition, x, y},
+                     [](ImplicitLocOpBuilder &b, ValueRange v) {
+                       return SelectOp::create(b, v[0], v[1], v[2]);
+                     });
+}
+
+Tensor convert(const Tensor &x, ElementType type) {
+  if (x.type() == type)
+    return x;
+  return x.graph().fromStored(x.graph().toStored(promote(x, type)), type);
+}
+
+Tensor promote(const Tensor &x, ElementType type) {
+  Graph &graph = x.graph();
+  Type target = graph.scalarType(type);
+  if (target == graph.scalarType(x.type()))
+    return {graph, x.value(), type};
+  if (type == ElementType::Bool)
+    return notEqual(x, 0);
+  return elementwise(type, x, [&](ImplicitLocOpBuilder &b, ValueRange v) {
+    return convertScalar(b, v[0], x.type(), type, target);
+  });
+}
+
+Tensor abs(const Tensor &x) {
+  if (isFloat(x.type()))
+    return floatOp<math::AbsFOp>(x);
+  return isUnsigned(x.type()) ? x : maximum(x, -x);
+}
+
+Tensor exp(const Tensor &x) { return floatOp<math::ExpOp>(x); }
+Tensor log(const Tensor &x) { return floatOp<math::LogOp>(x); }
+Tensor sqrt(const Tensor &x) { return floatOp<math::SqrtOp>(x); }
+Tensor tanh(const Tensor &x) { return floatOp<math::TanhOp>(x); }
+Tensor sigmoid(const Tensor &x) { return 1 / (1 + exp(-x)); }
+
+} // namespace mlir::tw

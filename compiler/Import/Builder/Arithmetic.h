@@ -1,0 +1,85 @@
+// Elementwise operations on tensors, with broadcasting.
+
+#pragma once
+
+#include "compiler/Import/Builder/Tensor.h"
+
+namespace mlir::tw {
+
+/// The shape that two broadcast to.
+Shape broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> right);
+
+/// Reads `tensor` at the last of `loops`, repeating its dimensions of one.
+Access broadcastAccess(const Tensor &tensor, ArrayRef<AffineExpr> loops);
+
+Tensor elementwise(ElementType type, ArrayRef<Tensor> inputs, Body body);
+
+void requireFloat(const Tensor &x);
+void requireSameType(const Tensor &left, const Tensor &right);
+
+/// A tensor, or a number that takes the type of the operand beside it.
+struct Operand {
+  Operand(const Tensor &tensor) : tensor(tensor) {}
+  Operand(double number) : number(number) {}
+
+  Tensor tensor;
+  double number = 0;
+};
+
+/// Both as tensors of one type. At least one must be a tensor.
+std::array<Tensor, 2> unify(const Operand &left, const Operand &right);
+
+/// An operation of the math or arith dialect on floats.
+template <typename Op>
+Tensor floatOp(const Tensor &x) {
+  requireFloat(x);
+  return elementwise(x.type(), x, [](ImplicitLocOpBuilder &b, ValueRange v) {
+    return Op::create(b, v[0]);
+  });
+}
+
+/// The operations that reductions share with elementwise arithmetic.
+enum class Combiner : uint8_t { Sum, Product, Max, Min };
+
+/// Max and Min give NaN when either side is NaN.
+Value combine(ImplicitLocOpBuilder &builder, Combiner combiner,
+              ElementType type, Value left, Value right);
+
+Tensor operator+(const Operand &left, const Operand &right);
+Tensor operator-(const Operand &left, const Operand &right);
+Tensor operator*(const Operand &left, const Operand &right);
+/// Integers round towards zero, and dividing one by zero leaves it as it is.
+Tensor operator/(const Operand &left, const Operand &right);
+/// Has the sign of `left`, as in C.
+Tensor operator%(const Operand &left, const Operand &right);
+Tensor operator-(const Tensor &x);
+Tensor maximum(const Operand &left, const Operand &right);
+Tensor minimum(const Operand &left, const Operand &right);
+/// Keeps a NaN, and gives `high` where the bounds cross.
+Tensor clamp(const Tensor &x, const Operand &low, const Operand &high);
+
+/// Bitwise on integers, and so logical on booleans.
+Tensor operator&(const Operand &left, const Operand &right);
+Tensor operator|(const Operand &left, const Operand &right);
+Tensor operator^(const Operand &left, const Operand &right);
+
+/// Only notEqual holds for a NaN.
+Tensor less(const Operand &left, const Operand &right);
+Tensor lessEqual(const Operand &left, const Operand &right);
+Tensor equal(const Operand &left, const Operand &right);
+Tensor notEqual(const Operand &left, const Operand &right);
+Tensor where(const Tensor &condition, const Operand &chosen,
+             const Operand &otherwise);
+
+Tensor convert(const Tensor &x, ElementType type);
+/// Like convert, but keeps the precision of f32 when `type` is F16 or BF16.
+Tensor promote(const Tensor &x, ElementType type);
+
+Tensor abs(const Tensor &x);
+Tensor exp(const Tensor &x);
+Tensor log(const Tensor &x);
+Tensor sqrt(const Tensor &x);
+Tensor tanh(const Tensor &x);
+Tensor sigmoid(const Tensor &x);
+
+} // namespace mlir::tw

@@ -1,0 +1,46 @@
+// Operations that only pick and rearrange elements. Kernels take them in as
+// indexing, so they cost no copy of their own. Axes here are not negative.
+
+#pragma once
+
+#include "compiler/Import/Builder/Tensor.h"
+
+#include <variant>
+
+namespace mlir::tw {
+
+/// The tensor of `shape` that reads `access` at each of its points.
+Tensor view(const Access &access, ArrayRef<int64_t> shape);
+
+Tensor reshape(const Tensor &x, ArrayRef<int64_t> shape);
+/// Drops `axes`, which have one element each.
+Tensor squeeze(const Tensor &x, ArrayRef<int64_t> axes);
+/// Dimension i of the result is dimension order[i] of `x`.
+Tensor transpose(const Tensor &x, ArrayRef<int64_t> order);
+Tensor broadcast(const Tensor &x, ArrayRef<int64_t> shape);
+/// A vector as a tensor of `rank` that broadcasts along all but `axis`.
+Tensor alongAxis(const Tensor &vector, int64_t axis, int64_t rank);
+
+/// `count` elements along `axis`, from `start`. The step may be negative.
+Tensor slice(const Tensor &x, int64_t axis, int64_t start, int64_t count,
+             int64_t step = 1);
+/// Negative amounts crop.
+Tensor pad(const Tensor &x, ArrayRef<int64_t> before, ArrayRef<int64_t> after,
+           double value = 0);
+Tensor concat(ArrayRef<Tensor> parts, int64_t axis);
+
+/// The vector 0, 1, ... of `count` I64 elements.
+Tensor iota(Graph &graph, int64_t count);
+
+/// The index into one dimension: the number of a dimension of the result, or a
+/// tensor of integers that broadcasts to the result.
+using Subscript = std::variant<int64_t, Tensor>;
+
+/// Reads `x` at one subscript for each of its dimensions. A negative index
+/// counts from the end, and one that is out of range is clamped.
+Tensor lookUp(const Tensor &x, ArrayRef<int64_t> shape,
+              ArrayRef<Subscript> subscripts);
+/// Replaces `axis` of `x` by the dimensions of `indices`.
+Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis);
+
+} // namespace mlir::tw

@@ -1,0 +1,40 @@
+// The first stage: a model's file becomes a function on static tensors, in
+// linalg, tensor, arith and math.
+
+#pragma once
+
+#include "compiler/Formula/Types.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <filesystem>
+#include <functional>
+#include <map>
+
+namespace mlir::tw {
+
+/// An array from outside the model.
+struct Array {
+  SmallVector<int64_t> shape;
+  std::vector<std::byte> bytes;
+};
+
+struct ImportOptions {
+  /// Whole shapes by input name, and open dimensions by their own.
+  std::map<std::string, SmallVector<int64_t>> shapes;
+  std::map<std::string, int64_t> dims;
+  /// Inputs to freeze. Each function gives its array in the input's type.
+  std::map<std::string, std::function<Array(ElementType)>> constants;
+};
+
+/// Returns a module with one function, whose arguments and results carry port
+/// attributes. Throws an Error that names the file, and the node or input.
+OwningOpRef<ModuleOp> importOnnx(const std::filesystem::path &path,
+                                 const ImportOptions &options,
+                                 MLIRContext &context);
+
+/// The ONNX operators that can be imported, sorted.
+std::vector<std::string> supportedOperators();
+
+} // namespace mlir::tw

@@ -1,0 +1,27 @@
+// Settles the type and the shape of a model's inputs from the user's flags.
+
+#pragma once
+
+#include "compiler/Import/Builder/Tensor.h"
+#include "compiler/Import/Import.h"
+
+namespace onnx {
+class GraphProto;
+} // namespace onnx
+
+namespace mlir::tw {
+
+struct ModelInput {
+  std::string name;
+  ElementType type = ElementType::Undefined;
+  Shape shape;
+  /// The contents, if the user froze them.
+  std::optional<std::vector<std::byte>> frozen;
+};
+
+/// The graph's inputs that are not weights. Refuses a dimension that is left
+/// open, and a flag that names nothing or contradicts the model.
+std::vector<ModelInput> bindInputs(const onnx::GraphProto &graph,
+                                   const ImportOptions &options);
+
+} // namespace mlir::tw

@@ -1,0 +1,149 @@
+// Parses an ONNX file, and finds each tensor's bytes in whichever of its three
+// forms they take: raw, in a typed field, or in a side file.
+
+#include "compiler/Import/Onnx/ModelFile.h"
+
+#include <google/protobuf/stubs/logging.h>
+#include <onnx/onnx_pb.h>
+
+namespace mlir::tw {
+namespace {
+
+StringRef textOf(const tilewright::MappedFile &file) {
+  return {reinterpret_cast<const char *>(file.bytes().data()),
+          file.bytes().size()};
+}
+
+/// What a file that does not parse seems to be, and what to do about it.
+StringRef diagnose(StringRef bytes) {
+  StringRef text = bytes.take_front(256);
+  text.consume_front("\xEF\xBB\xBF");
+  if (bytes.empty())
+    return "the file is empty; export or download the model again";
+  if (text.starts_with("version https://git-lfs"))
+    return "this is a Git LFS pointer, not an ONNX model; fetch the model with "
+           "'git lfs pull'";
+  if (text.ltrim().starts_with("<"))
+    return "this is a web page, not an ONNX model; download the raw file";
+  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\x80\x02"))
+    return "this is a PyTorch checkpoint or another archive, not an ONNX "
+           "model; "
+           "export the model with torch.onnx.export";
+  if (bytes.starts_with("\x89HDF"))
+    return "this is a Keras HDF5 file, not an ONNX model; export the model "
+           "with "
+           "model.export(path, format=\"onnx\")";
+  if (bytes.substr(8).starts_with("{\""))
+    return "this is a safetensors file, which holds weights but no graph; load "
+           "the model and export it to ONNX, as with torch.onnx.export";
+  return "this is not an ONNX model, or it is truncated or damaged; export or "
+         "download it again";
+}
+
+/// A blob of memory that `owner` keeps alive.
+AsmResourceBlob borrow(StringRef bytes, std::shared_ptr<const void> owner) {
+  return UnmanagedAsmResourceBlob::allocateWithAlign(
+      ArrayRef(bytes.data(), bytes.size()), 1,
+      [owner = std::move(owner)](void *, size_t, size_t) {});
+}
+
+/// The low `width` bytes of each value.
+template <typename Field>
+std::string narrowed(const Field &field, size_t width) {
+  std::string bytes;
+  for (auto value : field)
+    bytes.append(reinterpret_cast<const char *>(&value), width);
+  return bytes;
+}
+
+std::string readTypedField(const onnx::TensorProto &tensor, ElementType type) {
+  size_t width = tilewright::elementBytes(type);
+  switch (type) {
+  case ElementType::F32:
+    return narrowed(tensor.float_data(), width);
+  case ElementType::F64:
+    return narrowed(tensor.double_data(), width);
+  case ElementType::I64:
+    return narrowed(tensor.int64_data(), width);
+  case ElementType::U32:
+  case ElementType::U64:
+    return narrowed(tensor.uint64_data(), width);
+  default:
+    return narrowed(tensor.int32_data(), width);
+  }
+}
+
+} // namespace
+
+ElementType fromOnnxType(int64_t number) {
+  for (ElementType type : format::EnumValuesElementType())
+    if (type != ElementType::Undefined && int64_t(type) == number)
+      return type;
+  StringRef name = onnx::TensorProto::DataType_IsValid(int(number))
+                       ? onnx::TensorProto::DataType_Name(int(number))
+                       : StringRef("a 2- to 8-bit type");
+  refuse("the element type number {} ({}) is not supported", number,
+         name.lower());
+}
+
+ModelFile::ModelFile(const std::filesystem::path &path)
+    : folder(path.parent_path()), proto(std::make_shared<onnx::ModelProto>()) {
+  tilewright::MappedFile file(path);
+  StringRef bytes = textOf(file);
+  google::protobuf::LogSilencer silencer;
+  bool parsed = bytes.size() <= size_t(std::numeric_limits<int>::max()) &&
+                proto->ParseFromArray(bytes.data(), int(bytes.size()));
+  require(parsed && proto->has_graph() && proto->opset_import_size() > 0,
+          "{}: {}", path.string(), diagnose(bytes).str());
+}
+
+AsmResourceBlob ModelFile::readSideFile(const onnx::TensorProto &tensor,
+                                        size_t bytes) {
+  std::string location;
+  uint64_t offset = 0;
+  uint64_t length = bytes;
+  for (const auto &entry : tensor.external_data()) {
+    if (entry.key() == "location")
+      location = entry.value();
+    else if (entry.key() == "offset" || entry.key() == "length")
+      require(!StringRef(entry.value())
+                   .getAsInteger(10, entry.key() == "offset" ? offset : length),
+              "its {} '{}' is not a number", entry.key(), entry.value());
+  }
+  // Symbolic links are followed, as a model hub's cache is made of them.
+  std::filesystem::path relative(location);
+  require(!location.empty() && relative.is_relative() &&
+              !llvm::is_contained(relative, "..") &&
+              !llvm::is_contained(location, '\0'),
+          "its side file '{}' lies outside the model's folder; keep weights "
+          "beside the model",
+          location);
+  auto &file = sideFiles[location];
+  if (!file)
+    file = std::make_shared<tilewright::MappedFile>(folder / relative);
+  require(
+      offset <= file->bytes().size() && length <= file->bytes().size() - offset,
+      "its side file '{}' is truncated; export or download it again", location);
+  return borrow(textOf(*file).substr(offset, length), file);
+}
+
+Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
+  ElementType type = fromOnnxType(tensor.data_type());
+  Shape shape(tensor.dims().begin(), tensor.dims().end());
+  size_t bytes = elementCount(shape) * tilewright::elementBytes(type);
+  AsmResourceBlob blob;
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    blob = readSideFile(tensor, bytes);
+  } else if (tensor.has_raw_data()) {
+    blob = borrow(tensor.raw_data(), proto);
+  } else {
+    auto copy = std::make_shared<std::string>(readTypedField(tensor, type));
+    blob = borrow(*copy, copy);
+  }
+  require(blob.getData().size() == bytes,
+          "expected {} bytes for {} {}, found {}; the model is damaged", bytes,
+          spell(shape), spell(type), blob.getData().size());
+  return graph.constant(type, shape, std::move(blob));
+}
+
+} // namespace mlir::tw

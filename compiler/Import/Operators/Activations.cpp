@@ -1,0 +1,127 @@
+// Activation functions. Each keeps a NaN, and makes none from a finite input.
+
+#include "compiler/Import/Operators/Operators.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
+
+namespace mlir::tw {
+namespace {
+
+Tensor relu(const Tensor &x) { return where(less(x, 0), 0, x); }
+
+Tensor leaky(const Tensor &x, const Operand &slope) {
+  return where(less(x, 0), x * slope, x);
+}
+
+Tensor elu(const Tensor &x, double alpha) {
+  return where(less(x, 0), alpha * floatOp<math::ExpM1Op>(x), x);
+}
+
+Tensor softplus(const Tensor &x) {
+  return relu(x) + floatOp<math::Log1pOp>(exp(-abs(x)));
+}
+
+Tensor importRelu(const Node &node) { return relu(node.input(0)); }
+
+Tensor importLeakyRelu(const Node &node) {
+  return leaky(node.input(0), node.real("alpha", 0.01));
+}
+
+/// Before opset 7 a vector of slopes has one for each channel.
+Tensor importPRelu(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor slope = node.input(1);
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 2)
+    slope = alongAxis(slope, 1, x.rank());
+  return leaky(x, slope);
+}
+
+Tensor importClip(const Node &node) {
+  Tensor x = node.input(0);
+  if (node.opset() < 11) {
+    constexpr double largest = std::numeric_limits<float>::max();
+    return clamp(x, node.real("min", -largest), node.real("max", largest));
+  }
+  if (Tensor low = node.optionalInput(1))
+    x = where(less(x, low), low, x);
+  if (Tensor high = node.optionalInput(2))
+    x = where(less(high, x), high, x);
+  return x;
+}
+
+Tensor importElu(const Node &node) {
+  return elu(node.input(0), node.real("alpha", 1));
+}
+
+Tensor importSelu(const Node &node) {
+  return node.real("gamma", 1.05070102214813232) *
+         elu(node.input(0), node.real("alpha", 1.67326319217681885));
+}
+
+Tensor importCelu(const Node &node) {
+  double alpha = node.real("alpha", 1);
+  Tensor x = node.input(0);
+  return where(less(x, 0), alpha * floatOp<math::ExpM1Op>(x / alpha), x);
+}
+
+Tensor importGelu(const Node &node) {
+  using namespace std::numbers;
+  Tensor x = node.input(0);
+  if (node.choice("approximate", {"none", "tanh"}) == "none")
+    return 0.5 * x * (1 + floatOp<math::ErfOp>(x * (1 / sqrt2)));
+  return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
+}
+
+Tensor importHardSigmoid(const Node &node) {
+  return clamp(node.input(0) * node.real("alpha", 0.2) + node.real("beta", 0.5),
+               0, 1);
+}
+
+Tensor importHardSwish(const Node &node) {
+  Tensor x = node.input(0);
+  return x * clamp(x * (1.0 / 6) + 0.5, 0, 1);
+}
+
+Tensor importMish(const Node &node) {
+  return node.input(0) * tanh(softplus(node.input(0)));
+}
+
+Tensor importSoftplus(const Node &node) { return softplus(node.input(0)); }
+
+Tensor importSoftsign(const Node &node) {
+  return node.input(0) / (1 + abs(node.input(0)));
+}
+
+Tensor importSwish(const Node &node) {
+  return node.input(0) * sigmoid(node.input(0) * node.real("alpha", 1));
+}
+
+Tensor importThresholdedRelu(const Node &node) {
+  return where(less(node.real("alpha", 1), node.input(0)), node.input(0), 0);
+}
+
+} // namespace
+
+OperatorTable activationOperators() {
+  return {
+      {"Celu", importCelu},
+      {"Clip", importClip},
+      {"Elu", importElu},
+      {"Gelu", importGelu},
+      {"HardSigmoid", importHardSigmoid},
+      {"HardSwish", importHardSwish},
+      {"LeakyRelu", importLeakyRelu},
+      {"Mish", importMish},
+      {"PRelu", importPRelu},
+      {"Relu", importRelu},
+      {"Selu", importSelu},
+      {"Softplus", importSoftplus},
+      {"Softsign", importSoftsign},
+      {"Swish", importSwish},
+      {"ThresholdedRelu", importThresholdedRelu},
+  };
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,72 @@
+// Operators whose results are known when compiling.
+
+#include "compiler/Import/Operators/Operators.h"
+
+#include <cmath>
+
+namespace mlir::tw {
+namespace {
+
+Tensor vectorOf(Graph &graph, ArrayRef<int64_t> values) {
+  return graph.integers(std::ssize(values), values);
+}
+
+Tensor importConstant(const Node &node) {
+  Graph &graph = node.graph();
+  if (node.has("value_int"))
+    return graph.integers({}, node.integer("value_int"));
+  if (node.has("value_ints"))
+    return vectorOf(graph, node.integers("value_ints"));
+  if (node.has("value_float"))
+    return graph.scalar(ElementType::F32, node.real("value_float"));
+  if (node.has("value_floats")) {
+    Reals values = node.reals("value_floats");
+    return graph.reals(std::ssize(values), values, ElementType::F32);
+  }
+  require(node.has("value"), "sparse and string constants are not supported");
+  return node.tensor("value");
+}
+
+Tensor importConstantOfShape(const Node &node) {
+  Tensor value = node.has("value") ? reshape(node.tensor("value"), {})
+                                   : node.graph().scalar(ElementType::F32, 0);
+  return broadcast(value, node.input(0).integers());
+}
+
+Tensor importShape(const Node &node) {
+  Shape shape = node.input(0).shape();
+  int64_t rank = std::ssize(shape);
+  auto clamped = [&](int64_t position) {
+    return std::clamp<int64_t>(position < 0 ? position + rank : position, 0,
+                               rank);
+  };
+  int64_t end = clamped(node.integer("end", rank));
+  int64_t start = std::min(clamped(node.integer("start", 0)), end);
+  return vectorOf(node.graph(), ArrayRef(shape).slice(start, end - start));
+}
+
+Tensor importSize(const Node &node) {
+  return node.graph().integers({}, node.input(0).size());
+}
+
+Tensor importRange(const Node &node) {
+  Tensor start = node.input(0);
+  Tensor step = node.input(2);
+  double count =
+      std::ceil((soleReal(node.input(1)) - soleReal(start)) / soleReal(step));
+  require(count <= maxTensorElements, "the range is endless, or too long");
+  Tensor steps = iota(node.graph(), int64_t(std::max(count, 0.0)));
+  return promote(steps, start.type()) * reshape(step, {}) + reshape(start, {});
+}
+
+} // namespace
+
+OperatorTable constantOperators() {
+  return {
+      {"Constant", importConstant}, {"ConstantOfShape", importConstantOfShape},
+      {"Range", importRange},       {"Shape", importShape},
+      {"Size", importSize},
+  };
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,172 @@
+// Convolutions and transposed convolutions, in any number of dimensions.
+
+#include "compiler/Import/Operators/Operators.h"
+#include "compiler/Import/Operators/Window.h"
+
+namespace mlir::tw {
+namespace {
+
+Shape tapsOf(const Node &node) {
+  Tensor w = node.input(1);
+  require(w.rank() > 2, "expected weights of 3 or more dimensions, found {}",
+          spell(w.shape()));
+  Shape taps(llvm::drop_begin(w.shape(), 2));
+  require(node.integers("kernel_shape", taps) == taps,
+          "kernel_shape does not match the weights {}", spell(w.shape()));
+  return taps;
+}
+
+Tensor addBias(const Node &node, const Tensor &y) {
+  Tensor bias = node.optionalInput(2);
+  if (!bias)
+    return y;
+  require(bias.size() == y.dim(1), "expected a bias of {} values, found {}",
+          y.dim(1), spell(bias.shape()));
+  return y + alongAxis(bias, 1, y.rank());
+}
+
+/// The loops of a convolution: the output's, then an input channel's within its
+/// group, then the taps'.
+struct Loops {
+  explicit Loops(const Tensor &x)
+      : all(x.graph().loops(2 * x.rank() - 1)),
+        outputs(ArrayRef(all).take_front(x.rank())), channel(all[x.rank()]),
+        taps(ArrayRef(all).drop_front(x.rank() + 1)) {}
+
+  /// The input channel, where each group has `inputs` and `features`.
+  AffineExpr inputChannel(int64_t groups, int64_t inputs,
+                          int64_t features) const {
+    return groups == 1 ? channel
+                       : outputs[1].floorDiv(features) * inputs + channel;
+  }
+
+  SmallVector<AffineExpr> all;
+  SmallVector<AffineExpr> outputs;
+  AffineExpr channel;
+  SmallVector<AffineExpr> taps;
+};
+
+Tensor importConv(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor w = node.input(1);
+  Window window = placeWindow(node, x, tapsOf(node));
+  int64_t groups = node.integer("group", 1);
+  require(groups > 0 && w.dim(0) >= groups && w.dim(0) % groups == 0 &&
+              w.dim(1) * groups == x.dim(1),
+          "weights of {} in {} groups do not suit an input of {}",
+          spell(w.shape()), groups, spell(x.shape()));
+
+  Loops loops(x);
+  Access image = underWindow(x, window, 0, loops.outputs, loops.taps);
+  image.indices[1] = loops.inputChannel(groups, w.dim(1), w.dim(0) / groups);
+  Access filter{w, {loops.outputs[1], loops.channel}};
+  filter.indices.append(loops.taps);
+  return addBias(
+      node, contract(Combiner::Sum, outputShape(x.dim(0), w.dim(0), window),
+                     Shape(llvm::drop_begin(w.shape())), {image, filter}));
+}
+
+/// Here `before` and `after` crop the full output.
+Window transposedWindow(const Node &node) {
+  Window window = readWindow(node, node.input(0), tapsOf(node));
+  Integers extra = node.integers("output_padding", Integers(window.size()));
+  Integers wanted = node.integers("output_shape", Integers());
+  if (wanted.size() == window.size() + 2)
+    wanted.erase(wanted.begin(), wanted.begin() + 2);
+  require(extra.size() == window.size() &&
+              (wanted.empty() || wanted.size() == window.size()),
+          "expected {} values of output_padding and output_shape",
+          window.size());
+  std::string mode = autoPad(node);
+  for (auto [dim, slide] : llvm::enumerate(window)) {
+    int64_t full = (slide.input - 1) * slide.stride + slide.span() +
+                   elementCount(extra[dim]);
+    slide.output = full - slide.before - slide.after;
+    if (wanted.empty() && !mode.starts_with("SAME"))
+      continue;
+    slide.output = wanted.empty() ? slide.input * slide.stride : wanted[dim];
+    int64_t total = std::max<int64_t>(full - elementCount(slide.output), 0);
+    slide.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+  }
+  return window;
+}
+
+Tensor padAxis(const Tensor &x, int64_t axis, int64_t before, int64_t after) {
+  Integers low(x.rank());
+  Integers high(x.rank());
+  low[axis] = before;
+  high[axis] = after;
+  return pad(x, low, high);
+}
+
+/// Puts `dilation - 1` zeros after each element along `axis`.
+Tensor spread(const Tensor &w, int64_t axis, int64_t dilation) {
+  if (dilation == 1)
+    return w;
+  Shape shape = w.shape();
+  Shape apart = shape;
+  apart.insert(apart.begin() + axis + 1, 1);
+  shape[axis] *= dilation;
+  return reshape(padAxis(reshape(w, apart), axis + 1, 0, dilation - 1), shape);
+}
+
+/// Of the taps, output o meets only those congruent to o + before modulo the
+/// stride, so each output sums over a stride's share of them and no zeros are
+/// put between the inputs. The taps are rotated to be indexed by o modulo the
+/// stride, and the output is computed in whole strides and then cropped.
+Tensor importConvTranspose(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor w = node.input(1);
+  Window window = transposedWindow(node);
+  int64_t groups = node.integer("group", 1);
+  require(groups > 0 && w.size() > 0 && w.dim(0) % groups == 0 &&
+              w.dim(0) == x.dim(1),
+          "weights of {} in {} groups do not suit an input of {}",
+          spell(w.shape()), groups, spell(x.shape()));
+
+  Loops loops(x);
+  AffineExpr channel = loops.inputChannel(groups, w.dim(0) / groups, w.dim(1));
+  AffineExpr feature =
+      groups == 1 ? loops.outputs[1] : loops.outputs[1] % w.dim(1);
+  Access image{x, {loops.outputs[0], channel}};
+  Access filter{w, {channel, feature}};
+  Shape shape{x.dim(0), w.dim(1) * groups};
+  Shape steps{w.dim(0) / groups};
+  for (auto [dim, slide] : llvm::enumerate(window)) {
+    int64_t axis = int64_t(dim) + 2;
+    int64_t stride = slide.stride;
+    int64_t taps = llvm::divideCeilSigned(slide.span(), stride);
+    shape.push_back(llvm::divideCeilSigned(slide.output, stride) * stride);
+    steps.push_back(taps);
+
+    Tensor dense = spread(filter.tensor, axis, slide.dilation);
+    dense = padAxis(dense, axis, 0, taps * stride - dense.dim(axis));
+    Access rotated{dense, node.graph().loops(w.rank())};
+    AffineExpr &tap = rotated.indices[axis];
+    if (slide.before % stride != 0)
+      tap = tap.floorDiv(stride) * stride + (tap + slide.before) % stride;
+    filter.tensor = view(rotated, dense.shape());
+    filter.indices.push_back(loops.outputs[axis] % stride +
+                             loops.taps[dim] * stride);
+
+    int64_t last = (shape.back() - 1 + slide.before) / stride;
+    image.tensor = padAxis(image.tensor, axis, taps - 1,
+                           std::max<int64_t>(last + 1 - slide.input, 0));
+    image.indices.push_back(
+        (loops.outputs[axis] + slide.before).floorDiv(stride) -
+        loops.taps[dim] + (taps - 1));
+  }
+  Tensor y =
+      addBias(node, contract(Combiner::Sum, shape, steps, {image, filter}));
+  for (auto [dim, slide] : llvm::enumerate(window))
+    y = slice(y, dim + 2, 0, slide.output);
+  return y;
+}
+
+} // namespace
+
+OperatorTable convolutionOperators() {
+  return {{"Conv", importConv}, {"ConvTranspose", importConvTranspose}};
+}
+
+} // namespace mlir::tw

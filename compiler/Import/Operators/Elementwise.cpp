@@ -1,0 +1,172 @@
+// Arithmetic, comparisons, logic and casts.
+
+#include "compiler/Import/Onnx/ModelFile.h"
+#include "compiler/Import/Operators/Operators.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlir::tw {
+namespace {
+
+using Binary = Tensor (*)(const Operand &, const Operand &);
+
+Operator unary(Tensor (*function)(const Tensor &)) {
+  return [=](const Node &node) { return function(node.input(0)); };
+}
+
+/// Before opset 7, `axis` says where the second input's dimensions start.
+Tensor secondInput(const Node &node) {
+  Tensor y = node.input(1);
+  if (node.opset() >= 7 || !node.has("axis"))
+    return y;
+  Tensor x = node.input(0);
+  Shape shape = y.shape();
+  shape.resize(std::max(y.rank(), x.rank() - x.axis(node.integer("axis"))), 1);
+  return reshape(y, shape);
+}
+
+Operator binary(Binary function) {
+  return [=](const Node &node) {
+    return function(node.input(0), secondInput(node));
+  };
+}
+
+Operator swapped(Binary function) {
+  return [=](const Node &node) {
+    return function(secondInput(node), node.input(0));
+  };
+}
+
+Tensor combineAll(const Node &node, Binary function) {
+  Tensors inputs = node.inputs();
+  Tensor result = inputs.front();
+  for (const Tensor &input : llvm::drop_begin(inputs))
+    result = function(result, input);
+  return result;
+}
+
+Operator variadic(Binary function) {
+  return [=](const Node &node) { return combineAll(node, function); };
+}
+
+Tensor importMean(const Node &node) {
+  return combineAll(node, operator+) / double(node.inputs().size());
+}
+
+/// The result has the sign of the divisor, unless `fmod` is set.
+Tensor importMod(const Node &node) {
+  Tensor y = node.input(1);
+  Tensor rest = node.input(0) % y;
+  if (node.flag("fmod") || isUnsigned(y.type()))
+    return rest;
+  return where(notEqual(rest, 0) & (less(rest, 0) ^ less(y, 0)), rest + y,
+               rest);
+}
+
+/// Squares and multiplies, one bit of the exponent at a time.
+Tensor integerPower(Tensor base, Tensor exponent) {
+  // Any larger power of a base other than 0, 1 or -1 overflows.
+  constexpr int bits = 6;
+  Tensor isOdd = notEqual(exponent % 2, 0);
+  Tensor ofUnit = where(isOdd, base, base * base);
+  Tensor isNegative = less(exponent, 0);
+  Tensor isUnit = equal(abs(base), 1);
+  Tensor vanishes = isNegative | (equal(base, 0) & notEqual(exponent, 0));
+  Tensor power = where(isOdd, base, 1);
+  for (int bit = 1; bit < bits; ++bit) {
+    base = base * base;
+    power = where(notEqual(exponent & (1 << bit), 0), power * base, power);
+  }
+  return where(isUnit, ofUnit, where(vanishes, 0, power));
+}
+
+Tensor importPow(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor y = secondInput(node);
+  if (y.size() == 1 && y.rank() <= x.rank() && y.isConstant()) {
+    double exponent = soleReal(y);
+    if (exponent == 1 || exponent == 2 || exponent == 3)
+      return exponent == 1 ? x : exponent == 2 ? x * x : x * x * x;
+  }
+  if (!isFloat(x.type()) && !isFloat(y.type()))
+    return integerPower(x, y);
+  ElementType type = isFloat(x.type()) ? x.type() : ElementType::F64;
+  Tensor power = elementwise(type, {convert(x, type), convert(y, type)},
+                             [](ImplicitLocOpBuilder &b, ValueRange v) {
+                               return math::PowFOp::create(b, v[0], v[1]);
+                             });
+  return convert(power, x.type());
+}
+
+Tensor sign(const Tensor &x) {
+  return where(less(0, x), 1, where(less(x, 0), -1, x));
+}
+
+Tensor importWhere(const Node &node) {
+  return where(node.input(0), node.input(1), node.input(2));
+}
+
+Tensor importCast(const Node &node) {
+  return convert(node.input(0), fromOnnxType(node.integer("to")));
+}
+
+Tensor importCastLike(const Node &node) {
+  return convert(node.input(0), node.input(1).type());
+}
+
+/// Inference drops nothing.
+Tensors importDropout(const Node &node) {
+  Tensor x = node.input(0);
+  if (Tensor training = node.optionalInput(2))
+    require(soleInteger(training) == 0, "training mode is not supported");
+  ElementType mask = node.opset() < 10 ? x.type() : ElementType::Bool;
+  return {x, broadcast(node.graph().scalar(mask, 1), x.shape())};
+}
+
+} // namespace
+
+OperatorTable elementwiseOperators() {
+  return {
+      {"Abs", unary(abs)},
+      {"Add", binary(operator+)},
+      {"And", binary(operator&)},
+      {"Cast", importCast},
+      {"CastLike", importCastLike},
+      {"Ceil", unary(floatOp<math::CeilOp>)},
+      {"Cos", unary(floatOp<math::CosOp>)},
+      {"Div", binary(operator/)},
+      {"Dropout", importDropout},
+      {"Equal", binary(equal)},
+      {"Erf", unary(floatOp<math::ErfOp>)},
+      {"Exp", unary(exp)},
+      {"Floor", unary(floatOp<math::FloorOp>)},
+      {"Greater", swapped(less)},
+      {"GreaterOrEqual", swapped(lessEqual)},
+      {"Identity", unary([](const Tensor &x) { return x; })},
+      {"Less", binary(less)},
+      {"LessOrEqual", binary(lessEqual)},
+      {"Log", unary(log)},
+      {"Max", variadic(maximum)},
+      {"Mean", importMean},
+      {"Min", variadic(minimum)},
+      {"Mod", importMod},
+      {"Mul", binary(operator*)},
+      {"Neg", unary(operator-)},
+      {"Not", unary([](const Tensor &x) { return equal(x, 0); })},
+      {"Or", binary(operator|)},
+      {"Pow", importPow},
+      {"Reciprocal", unary([](const Tensor &x) { return 1 / x; })},
+      {"Round", unary(floatOp<math::RoundEvenOp>)},
+      {"Sigmoid", unary(sigmoid)},
+      {"Sign", unary(sign)},
+      {"Sin", unary(floatOp<math::SinOp>)},
+      {"Sqrt", unary(sqrt)},
+      {"Sub", binary(operator-)},
+      {"Sum", variadic(operator+)},
+      {"Tanh", unary(tanh)},
+      {"Where", importWhere},
+      {"Xor", binary(operator^)},
+  };
+}
+
+} // namespace mlir::tw

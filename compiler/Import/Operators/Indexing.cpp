@@ -1,0 +1,138 @@
+// Operators that select elements, or pad around them.
+
+#include "compiler/Import/Operators/Operators.h"
+
+namespace mlir::tw {
+namespace {
+
+Tensor sliceAxis(const Tensor &x, int64_t axis, int64_t start, int64_t end,
+                 int64_t step) {
+  require(step != 0, "a step is zero");
+  int64_t extent = x.dim(axis);
+  if (extent == 0)
+    return x;
+  step = std::clamp(step, -extent, extent);
+  auto place = [&](int64_t index, int64_t lowest) {
+    return std::clamp(index < 0 ? index + extent : index, lowest,
+                      step < 0 ? extent - 1 : extent);
+  };
+  start = place(start, 0);
+  int64_t count =
+      llvm::divideCeilSigned(place(end, step < 0 ? -1 : 0) - start, step);
+  return slice(x, axis, start, std::max<int64_t>(count, 0), step);
+}
+
+Tensor importSlice(const Node &node) {
+  Tensor x = node.input(0);
+  Integers starts = node.list("starts", 1).value_or(Integers());
+  Integers ends = node.list("ends", 2).value_or(Integers());
+  Integers axes = node.list("axes", 3).value_or(
+      llvm::to_vector(llvm::seq(std::ssize(starts))));
+  Integers steps = node.list("steps", 4).value_or(Integers(starts.size(), 1));
+  require(llvm::all_equal(
+              {starts.size(), ends.size(), x.axes(axes).size(), steps.size()}),
+          "expected equally many starts, ends, axes and steps");
+  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps))
+    x = sliceAxis(x, x.axis(axis), start, end, step);
+  return x;
+}
+
+/// Without sizes the parts are equal, but for a smaller last one.
+Tensors importSplit(const Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = x.axis(node.integer("axis", 0));
+  int64_t extent = x.dim(axis);
+  Integers sizes = node.list("split", 1).value_or(Integers());
+  if (sizes.empty())
+    for (int64_t left = extent; sizes.size() < node.outputCount();
+         left -= sizes.back())
+      sizes.push_back(std::min<int64_t>(
+          left, llvm::divideCeil(extent, node.outputCount())));
+  Tensors parts;
+  int64_t start = 0;
+  for (int64_t size : sizes) {
+    parts.push_back(slice(x, axis, start, size));
+    start += size;
+  }
+  require(start == extent, "the parts add up to {}, but the axis has {}", start,
+          extent);
+  return parts;
+}
+
+Tensor importGather(const Node &node) {
+  Tensor x = node.input(0);
+  return gather(x, node.input(1), x.axis(node.integer("axis", 0)));
+}
+
+/// Pads one axis with the tensor's own elements.
+Tensor padFromWithin(const Tensor &x, int64_t axis, int64_t before,
+                     int64_t after, StringRef mode) {
+  int64_t extent = x.dim(axis);
+  require(extent > 0, "cannot pad an empty axis in the mode '{}'", mode.str());
+  int64_t count = elementCount(extent + before + after);
+  int64_t period = std::max<int64_t>(2 * extent - 2, 1);
+  Integers sources;
+  for (int64_t index : llvm::seq(-before, count - before)) {
+    int64_t turn = llvm::mod(index, period);
+    sources.push_back(mode == "edge" ? std::clamp<int64_t>(index, 0, extent - 1)
+                      : mode == "wrap" ? llvm::mod(index, extent)
+                                       : std::min(turn, period - turn));
+  }
+  return gather(x, x.graph().integers(count, sources), axis);
+}
+
+Tensor padWithValue(const Node &node, const Integers &before,
+                    const Integers &after) {
+  Tensor x = node.input(0);
+  Tensor value = node.optionalInput(2);
+  if (!value || value.size() == 0)
+    return pad(x, before, after, node.real("value", 0));
+  if (value.isConstant() && (isFloat(x.type()) || soleReal(value) == 0))
+    return pad(x, before, after, soleReal(value));
+  Tensor inside =
+      broadcast(node.graph().scalar(ElementType::Bool, 1), x.shape());
+  return where(pad(inside, before, after), pad(x, before, after),
+               reshape(value, {}));
+}
+
+Tensor importPad(const Node &node) {
+  Tensor x = node.input(0);
+  Integers pads = node.list("pads", 1).value_or(Integers());
+  Integers axes = node.list("axes", 3).value_or(x.axesFrom(0));
+  require(pads.size() == 2 * axes.size(), "expected {} pads, found {}",
+          2 * axes.size(), pads.size());
+  Integers before(x.rank());
+  Integers after(x.rank());
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    before[x.axis(axis)] = pads[position];
+    after[x.axis(axis)] = pads[position + axes.size()];
+  }
+  std::string mode =
+      node.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  if (mode == "constant")
+    return padWithValue(node, before, after);
+
+  auto cropping = [](const Integers &amounts) {
+    return llvm::map_to_vector(
+        amounts, [](int64_t n) { return std::min<int64_t>(n, 0); });
+  };
+  x = pad(x, cropping(before), cropping(after));
+  for (auto [axis, low, high] : llvm::enumerate(before, after))
+    if (low > 0 || high > 0)
+      x = padFromWithin(x, axis, elementCount(std::max<int64_t>(low, 0)),
+                        elementCount(std::max<int64_t>(high, 0)), mode);
+  return x;
+}
+
+} // namespace
+
+OperatorTable indexingOperators() {
+  return {
+      {"Gather", importGather},
+      {"Pad", importPad},
+      {"Slice", importSlice},
+      {"Split", importSplit},
+  };
+}
+
+} // namespace mlir::tw

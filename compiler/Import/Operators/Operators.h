@@ -1,0 +1,46 @@
+// The table of ONNX operators. Each family has a file that defines its own.
+
+#pragma once
+
+#include "compiler/Import/Builder/Reductions.h"
+#include "compiler/Import/Builder/Views.h"
+#include "compiler/Import/Onnx/Node.h"
+
+#include <functional>
+#include <map>
+
+namespace mlir::tw {
+
+/// An operator's definition: a function of a Node that returns one Tensor or
+/// several.
+class Operator {
+public:
+  template <std::invocable<const Node &> Function>
+  Operator(Function function)
+      : definition(
+            [function](const Node &node) { return Tensors{function(node)}; }) {}
+
+  Tensors operator()(const Node &node) const { return definition(node); }
+
+private:
+  std::function<Tensors(const Node &)> definition;
+};
+
+using OperatorTable = std::map<std::string, Operator>;
+
+/// By name; those of other domains than ONNX's own as domain::Name.
+const OperatorTable &operatorTable();
+
+OperatorTable activationOperators();
+OperatorTable constantOperators();
+OperatorTable convolutionOperators();
+OperatorTable elementwiseOperators();
+OperatorTable indexingOperators();
+OperatorTable normalizationOperators();
+OperatorTable poolingOperators();
+OperatorTable productOperators();
+OperatorTable reductionOperators();
+OperatorTable resizeOperators();
+OperatorTable shapeOperators();
+
+} // namespace mlir::tw

@@ -1,0 +1,43 @@
+// The sliding windows of convolutions and pools, over the dimensions that
+// follow an input's batch and channels.
+
+#pragma once
+
+#include "compiler/Import/Onnx/Node.h"
+
+namespace mlir::tw {
+
+/// How a window slides along one dimension.
+struct Slide {
+  int64_t input = 0;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  /// The padding that the node states or implies.
+  int64_t before = 0;
+  int64_t after = 0;
+  int64_t output = 0;
+
+  int64_t span() const { return (taps - 1) * dilation + 1; }
+};
+
+using Window = SmallVector<Slide>;
+
+/// Reads a node's strides, dilations and explicit pads, and leaves `output`.
+Window readWindow(const Node &node, const Tensor &x, ArrayRef<int64_t> taps);
+
+/// Like readWindow, and settles the padding and the output by the node's
+/// auto_pad and ceil_mode.
+Window placeWindow(const Node &node, const Tensor &x, ArrayRef<int64_t> taps);
+
+std::string autoPad(const Node &node);
+
+/// The first two extents, then those of the window's output.
+Shape outputShape(int64_t batch, int64_t channels, const Window &window);
+
+/// Reads `x`, padded with `padding`, under the window. `outputs` has a loop for
+/// each dimension of the output, and `taps` one for each of the window.
+Access underWindow(const Tensor &x, const Window &window, double padding,
+                   ArrayRef<AffineExpr> outputs, ArrayRef<AffineExpr> taps);
+
+} // namespace mlir::tw

@@ -1,0 +1,259 @@
+// Emits arith, scf, vector and memref operations for the kernel IR.
+
+#include "compiler/Kernel/CodeBuilder.h"
+
+#include "compiler/Formula/Scalar.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
+
+namespace mlir::tw {
+namespace {
+
+Type withWidth(Type element, int64_t width) {
+  return width == 1 ? element : VectorType::get(width, element);
+}
+
+int64_t widest(ValueRange values) {
+  int64_t width = 1;
+  for (Value value : values)
+    width = std::max(width, widthOf(value));
+  return width;
+}
+
+template <typename Op>
+const void *kindOf() {
+  return TypeID::get<Op>().getAsOpaquePointer();
+}
+
+} // namespace
+
+int64_t laneCount(const Index &index) {
+  int64_t count = 1;
+  index.walk([&](const Atom &atom) {
+    if (!atom.dividend && atom.variable == laneVariable)
+      count = atom.size;
+  });
+  return count;
+}
+
+int64_t widthOf(Value value) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
+}
+
+CodeBuilder::CodeBuilder(gpu::GPUFuncOp function)
+    : builder(ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
+                                               &function.front())),
+      function(function) {}
+
+Value CodeBuilder::once(const void *kind, ValueRange operands,
+                        function_ref<Value()> make) {
+  OperationKey key{kind, {}};
+  for (Value operand : operands)
+    key.second.push_back(operand.getAsOpaquePointer());
+  return operations.findOrMake(key, make);
+}
+
+template <typename Op>
+Value CodeBuilder::once(Value left, Value right) {
+  return once(kindOf<Op>(), {left, right},
+              [&] { return Op::create(builder, left, right); });
+}
+
+Index CodeBuilder::bind(Value value, int64_t extent) {
+  const Value *known = llvm::find(variables, value);
+  if (known != variables.end())
+    return Index::variable(known - variables.begin(), extent);
+  variables.push_back(value);
+  return Index::variable(variables.size() - 1, extent);
+}
+
+Value CodeBuilder::constant(TypedAttr value) {
+  Value &known = constants[value];
+  if (!known) {
+    auto entry = OpBuilder::atBlockBegin(&function.front());
+    known = arith::ConstantOp::create(entry, builder.getLoc(), value);
+  }
+  return known;
+}
+
+/// Targets divide only numbers that are not negative, so a dividend that may be
+/// negative is first raised by a multiple of the divisor.
+Value CodeBuilder::emit(const Atom &atom) {
+  if (!atom.dividend)
+    return variables[atom.variable];
+  int64_t lift = std::max<int64_t>(
+      llvm::divideCeilSigned(-atom.dividend->range().low, atom.size), 0);
+  Value dividend = emit(*atom.dividend + lift * atom.size);
+  if (atom.kind == Atom::Kind::Remainder)
+    return once<arith::RemUIOp>(dividend, emit(atom.size));
+  Value quotient = once<arith::DivUIOp>(dividend, emit(atom.size));
+  return lift == 0 ? quotient : once<arith::AddIOp>(quotient, emit(-lift));
+}
+
+/// Outer variables come first and the constant last, so that the accesses of a
+/// tile share all but their last addition.
+Value CodeBuilder::emit(const Index &index) {
+  Value sum;
+  for (const auto &[atom, scale] : index.summands()) {
+    Value part = emit(atom);
+    if (scale != 1)
+      part = once<arith::MulIOp>(part, emit(scale));
+    sum = sum ? once<arith::AddIOp>(sum, part) : part;
+  }
+  if (sum && index.constant() == 0)
+    return sum;
+  Value offset = constant(builder.getIndexAttr(index.constant()));
+  return sum ? once<arith::AddIOp>(sum, offset) : offset;
+}
+
+Value CodeBuilder::test(ArrayRef<Bound> bounds) {
+  Value all;
+  auto require = [&](arith::CmpIPredicate predicate, const Index &index,
+                     int64_t edge) {
+    Value holds =
+        arith::CmpIOp::create(builder, predicate, emit(index), emit(edge));
+    all = all ? arith::AndIOp::create(builder, all, holds) : holds;
+  };
+  for (const Bound &bound : bounds) {
+    Interval range = bound.index.range();
+    if (range.low < 0)
+      require(arith::CmpIPredicate::sge, bound.index, 0);
+    if (range.high >= bound.limit)
+      require(arith::CmpIPredicate::slt, bound.index, bound.limit);
+  }
+  return all;
+}
+
+Value CodeBuilder::apply(Operation *model, Values operands) {
+  int64_t width = widest(operands);
+  for (Value &operand : operands)
+    operand = widen(operand, width);
+  return once(model, operands, [&] {
+    OperationState state(builder.getLoc(), model->getName(), operands,
+                         withWidth(model->getResult(0).getType(), width),
+                         model->getAttrDictionary().getValue());
+    return builder.create(state)->getResult(0);
+  });
+}
+
+Value CodeBuilder::multiplyAdd(Value left, Value right, Value addend) {
+  int64_t width = widest({left, right, addend});
+  Values wide{widen(left, width), widen(right, width), widen(addend, width)};
+  return math::FmaOp::create(builder, wide[0], wide[1], wide[2]);
+}
+
+Value CodeBuilder::widen(Value value, int64_t width) {
+  if (width == 1 || widthOf(value) > 1)
+    return value;
+  Type type = withWidth(value.getType(), width);
+  return once(type.getAsOpaquePointer(), value, [&] {
+    return vector::BroadcastOp::create(builder, type, value);
+  });
+}
+
+Value CodeBuilder::lane(Value value, int64_t position) {
+  if (widthOf(value) == 1)
+    return value;
+  return builder.createOrFold<vector::ExtractOp>(value, position);
+}
+
+Value CodeBuilder::fromLanes(int64_t width,
+                             function_ref<Value(int64_t)> valueAt) {
+  Values scalars = llvm::map_to_vector(llvm::seq(width), valueAt);
+  if (llvm::all_equal(scalars))
+    return scalars.front();
+  return vector::FromElementsOp::create(
+      builder, withWidth(scalars.front().getType(), width), scalars);
+}
+
+llvm::Align CodeBuilder::alignment(unsigned argument,
+                                   const Index &index) const {
+  int64_t elements = std::gcd(index.substitute(laneVariable, 0).knownDivisor(),
+                              laneCount(index));
+  Type type = gpu::GPUFuncOp(function).getArgumentTypes()[argument];
+  return llvm::Align(elements * storageBytes(getElementTypeOrSelf(type)));
+}
+
+Value CodeBuilder::load(unsigned argument, const Index &index) {
+  return loads.findOrMake({argument, index}, [&]() -> Value {
+    Value buffer = function.getArgument(argument);
+    int64_t width = laneCount(index);
+    if (width == 1)
+      return memref::LoadOp::create(builder, buffer, emit(index));
+    if (index.stride(laneVariable) != 1)
+      return fromLanes(width, [&](int64_t position) {
+        return load(argument, index.substitute(laneVariable, position));
+      });
+    return vector::LoadOp::create(
+        builder, VectorType::get(width, getElementTypeOrSelf(buffer)), buffer,
+        emit(index.substitute(laneVariable, 0)), /*nontemporal=*/false,
+        alignment(argument, index));
+  });
+}
+
+void CodeBuilder::store(unsigned argument, const Index &index, Value value) {
+  Value buffer = function.getArgument(argument);
+  int64_t width = laneCount(index);
+  if (width == 1) {
+    memref::StoreOp::create(builder, value, buffer, emit(index));
+  } else if (index.stride(laneVariable) == 1) {
+    Value position = emit(index.substitute(laneVariable, 0));
+    vector::StoreOp::create(builder, widen(value, width), buffer, position,
+                            /*nontemporal=*/false, alignment(argument, index));
+  } else {
+    for (int64_t position : llvm::seq(width))
+      store(argument, index.substitute(laneVariable, position),
+            lane(value, position));
+  }
+}
+
+void CodeBuilder::prefetch(unsigned argument, const Index &index) {
+  memref::PrefetchOp::create(builder, function.getArgument(argument),
+                             emit(index),
+                             /*isWrite=*/false, /*localityHint=*/2,
+                             /*isDataCache=*/true);
+}
+
+void CodeBuilder::fill(Block *block, function_ref<Values()> body) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(block);
+  std::array sizes{terms.size(), operations.size(), loads.size()};
+  scf::YieldOp::create(builder, body());
+  terms.truncate(sizes[0]);
+  operations.truncate(sizes[1]);
+  loads.truncate(sizes[2]);
+}
+
+Values CodeBuilder::loop(Value begin, Value end, const Values &carried,
+                         function_ref<Values(Value, const Values &)> body) {
+  auto op = scf::ForOp::create(builder, begin, end, emit(1), carried,
+                               [](OpBuilder &, Location, Value, ValueRange) {});
+  fill(op.getBody(), [&] {
+    return body(op.getInductionVar(), Values(op.getRegionIterArgs()));
+  });
+  return op.getResults();
+}
+
+Values CodeBuilder::branch(Value condition, function_ref<Values()> taken,
+                           function_ref<Values()> skipped) {
+  // The results' types are known only once a side has been built.
+  std::array<Region, 2> sides;
+  fill(&sides[0].emplaceBlock(), taken);
+  TypeRange types = sides[0].front().back().getOperandTypes();
+  if (!types.empty())
+    fill(&sides[1].emplaceBlock(), skipped);
+  auto op = scf::IfOp::create(builder, types, condition, /*addThenBlock=*/false,
+                              /*addElseBlock=*/false);
+  op.getThenRegion().takeBody(sides[0]);
+  op.getElseRegion().takeBody(sides[1]);
+  return op.getResults();
+}
+
+} // namespace mlir::tw

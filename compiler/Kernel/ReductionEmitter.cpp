@@ -1,0 +1,269 @@
+// A reduction's loops. Steps that fall in padding are left out as early as the
+// tile allows:
+//
+// 1. A loop is cut where the set of points that it concerns changes, so that a
+//    tile at a known border tests nothing.
+// 2. A bound with one answer for the whole tile becomes a branch around the
+//    inner loops.
+// 3. Any other bound is tested for each point.
+
+#include "compiler/Kernel/ReductionEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+namespace mlir::tw {
+namespace {
+
+/// A longer loop is not searched for the places to cut it.
+constexpr int64_t maxCutExtent = 64;
+
+/// Steps of one loop: `count` values, `stride` apart, from `begin`.
+struct Sweep {
+  int64_t begin = 0;
+  int64_t count = 0;
+  int64_t stride = 1;
+  int64_t unroll = 1;
+};
+
+/// The points that are being accumulated, and the bounds that may yet fail.
+struct Tile {
+  SmallVector<Point> points;
+  SmallVector<Bound> bounds;
+
+  Tile movedAlong(unsigned loop, const Index &distance) const {
+    Tile moved = *this;
+    for (Point &point : moved.points)
+      point[loop] = point[loop] + distance;
+    return moved;
+  }
+};
+
+class ReductionEmitter {
+public:
+  ReductionEmitter(TermEmitter &terms, const Term &reduce)
+      : terms(terms), code(terms.code), formula(terms.formula),
+        schedule(terms.schedule), reduce(reduce),
+        loops(schedule.nested(reduce.loops)) {}
+
+  Values run(ArrayRef<Point> points) {
+    terms.hoistReductions(reduce.operands[0], points, {});
+    if (reduce.bounds.empty())
+      terms.hoistReductions(reduce.operands[1], points, loops);
+    Tile tile{SmallVector<Point>(points),
+              llvm::to_vector_of<Bound>(reduce.bounds)};
+    Values partial;
+    for (Point &point : tile.points) {
+      for (unsigned loop : loops)
+        point[loop] = 0;
+      partial.push_back(code.widen(terms.value(reduce.operands[0], point),
+                                   widthAt(&reduce, point)));
+    }
+    if (schedule.vectorisesWithin(formula, reduce))
+      return reduceAcrossLanes(tile, partial);
+    return descend(0, tile, partial);
+  }
+
+private:
+  /// Takes the innermost loop in vectors, with separate accumulators for each
+  /// unrolled step, then what is left of it in single vectors and in scalars.
+  Values reduceAcrossLanes(const Tile &tile, Values totals) {
+    int64_t width = schedule.vectorWidth;
+    int64_t extent = formula.extents[loops.back()];
+    int64_t vectors = extent / width;
+    int64_t copies = std::min(schedule.tile[loops.back()], vectors);
+    auto accumulate = [&](const Sweep &steps, int64_t count,
+                          const Values &partial) {
+      Tile wide{{}, tile.bounds};
+      for (int64_t copy : llvm::seq(count))
+        wide.points.append(
+            tile.movedAlong(loops.back(), lanes(width) + copy * width).points);
+      innermost = steps;
+      return steps.count == 0 ? partial : descend(0, wide, partial);
+    };
+
+    size_t size = totals.size();
+    Values sums =
+        accumulate({0, vectors / copies, copies * width}, copies,
+                   Values(copies * size,
+                          code.widen(code.constant(reduce.constant), width)));
+    for (; sums.size() > size; sums.pop_back()) {
+      Value &first = sums[(sums.size() - 1) % size];
+      first = code.apply(reduce.op, {first, sums.back()});
+    }
+    sums = accumulate(
+        {vectors / copies * copies * width, vectors % copies, width}, 1, sums);
+    for (auto [total, sum] : llvm::zip_equal(totals, sums))
+      total = code.apply(reduce.op, {total, combineLanes(sum, 0, 1)});
+    innermost = Sweep{vectors * width, extent % width};
+    return extent % width == 0 ? totals : descend(0, tile, totals);
+  }
+
+  /// Combines lanes first, first + stride, ... as a tree.
+  Value combineLanes(Value vector, int64_t first, int64_t stride) {
+    if (stride == widthOf(vector))
+      return code.lane(vector, first);
+    return code.apply(reduce.op,
+                      {combineLanes(vector, first, 2 * stride),
+                       combineLanes(vector, first + stride, 2 * stride)});
+  }
+
+  /// Whether the loops outside `depth` are all that `bound` needs.
+  bool isFixed(const Bound &bound, size_t depth) const {
+    return llvm::none_of(ArrayRef(loops).drop_front(depth),
+                         [&](unsigned loop) { return bound.index.uses(loop); });
+  }
+
+  /// For each point and each bound that `depth` fixes, what is known of it.
+  SmallVector<std::optional<bool>> answers(const Tile &tile,
+                                           size_t depth) const {
+    SmallVector<std::optional<bool>> all;
+    for (const Bound &bound : tile.bounds)
+      if (isFixed(bound, depth))
+        for (const Point &point : tile.points)
+          all.push_back(bound.substitute(point).decide());
+    return all;
+  }
+
+  SmallVector<Sweep> sweeps(size_t depth, const Tile &tile) const {
+    if (innermost && depth + 1 == loops.size())
+      return {*innermost};
+    unsigned loop = loops[depth];
+    int64_t extent = formula.extents[loop];
+    int64_t unroll = schedule.tile[loop];
+    if (!schedule.peel || extent > maxCutExtent || tile.bounds.empty())
+      return {{0, extent, 1, unroll}};
+    SmallVector<Sweep> parts;
+    SmallVector<std::optional<bool>> previous;
+    for (int64_t step : llvm::seq(extent)) {
+      auto now = answers(tile.movedAlong(loop, step), depth + 1);
+      // A test that one step needs costs little in the others.
+      if (llvm::is_contained(now, std::nullopt) && isUniform(tile, depth + 1))
+        return {{0, extent, 1, unroll}};
+      if (parts.empty() || now != previous)
+        parts.push_back({step, 0, 1, unroll});
+      ++parts.back().count;
+      previous = now;
+    }
+    return parts;
+  }
+
+  static bool isUniform(const Tile &tile, const Bound &bound) {
+    Index first = bound.index.substitute(tile.points.front());
+    return laneCount(first) == 1 &&
+           llvm::all_of(tile.points, [&](const Point &point) {
+             return bound.index.substitute(point) == first;
+           });
+  }
+
+  bool isUniform(const Tile &tile, size_t depth) const {
+    return llvm::all_of(tile.bounds, [&](const Bound &bound) {
+      return !isFixed(bound, depth) || isUniform(tile, bound);
+    });
+  }
+
+  /// Emits the loops from `depth` inwards, for the points that they concern.
+  Values descend(size_t depth, const Tile &tile, Values partial) {
+    Tile live{{}, tile.bounds};
+    SmallVector<size_t> positions;
+    for (auto [position, point] : llvm::enumerate(tile.points)) {
+      if (llvm::any_of(tile.bounds, [&](const Bound &bound) {
+            return isFixed(bound, depth) &&
+                   bound.substitute(point).decide() == false;
+          }))
+        continue;
+      live.points.push_back(point);
+      positions.push_back(position);
+    }
+    if (positions.empty())
+      return partial;
+
+    SmallVector<Bound> shared;
+    llvm::erase_if(live.bounds, [&](const Bound &bound) {
+      if (!isFixed(bound, depth) || !isUniform(live, bound))
+        return false;
+      if (Bound here = bound.substitute(live.points.front());
+          !here.decide().has_value())
+        shared.push_back(here);
+      return true;
+    });
+    Values before =
+        llvm::map_to_vector(positions, [&](size_t at) { return partial[at]; });
+    auto proceed = [&] {
+      return depth == loops.size() ? step(live, before)
+                                   : iterate(depth, live, before);
+    };
+    Values after = shared.empty() ? proceed()
+                                  : code.branch(code.test(shared), proceed,
+                                                [&] { return before; });
+    for (auto [position, value] : llvm::zip_equal(positions, after))
+      partial[position] = value;
+    return partial;
+  }
+
+  Values iterate(size_t depth, const Tile &tile, Values partial) {
+    for (const Sweep &sweep : sweeps(depth, tile)) {
+      auto unrolled = [&](const Index &first, int64_t count, Values values) {
+        for (int64_t step : llvm::seq(count))
+          values = descend(
+              depth + 1,
+              tile.movedAlong(loops[depth],
+                              (first + step) * sweep.stride + sweep.begin),
+              values);
+        return values;
+      };
+      int64_t trips = sweep.count / sweep.unroll;
+      int64_t done = trips > 1 ? trips * sweep.unroll : 0;
+      if (trips > 1)
+        partial =
+            code.loop(code.emit(0), code.emit(trips), partial,
+                      [&](Value trip, const Values &carried) {
+                        return unrolled(code.bind(trip, trips) * sweep.unroll,
+                                        sweep.unroll, carried);
+                      });
+      partial = unrolled(done, sweep.count - done, partial);
+    }
+    return partial;
+  }
+
+  Values step(const Tile &tile, Values partial) {
+    const Term *value = reduce.operands[1];
+    if (tile.bounds.empty())
+      terms.hoistReductions(value, tile.points, {});
+    for (auto [point, sum] : llvm::zip_equal(tile.points, partial)) {
+      bool isInside = llvm::all_of(tile.bounds, [&](const Bound &bound) {
+        return bound.substitute(point).decide() == true;
+      });
+      if (isInside && isContraction(reduce) && reduce.type.isFloat()) {
+        Value left = terms.value(value->operands[0], point);
+        sum =
+            code.multiplyAdd(left, terms.value(value->operands[1], point), sum);
+        continue;
+      }
+      Value next = terms.guarded(
+          tile.bounds, point, widthOf(sum),
+          [&](const Point &at) { return terms.value(value, at); },
+          [&](const Point &) { return code.constant(reduce.constant); });
+      sum = code.apply(reduce.op, {sum, next});
+    }
+    return partial;
+  }
+
+  TermEmitter &terms;
+  CodeBuilder &code;
+  const Formula &formula;
+  const Schedule &schedule;
+  const Term &reduce;
+  SmallVector<unsigned> loops;
+  /// The part of the innermost loop to take, while it is taken in parts.
+  std::optional<Sweep> innermost;
+};
+
+} // namespace
+
+Values emitReduction(TermEmitter &terms, const Term &reduce,
+                     ArrayRef<Point> points) {
+  return ReductionEmitter(terms, reduce).run(points);
+}
+
+} // namespace mlir::tw

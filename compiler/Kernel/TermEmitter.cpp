@@ -1,0 +1,149 @@
+// Each kind of term but the reduction, as scalar or vector code.
+
+#include "compiler/Kernel/TermEmitter.h"
+
+#include "compiler/Kernel/ReductionEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+namespace mlir::tw {
+namespace {
+
+Point atLane(Point point, int64_t lane) {
+  for (Index &coordinate : point)
+    coordinate = coordinate.substitute(laneVariable, lane);
+  return point;
+}
+
+} // namespace
+
+Indices coordinatesFor(const Term *term, const Point &point) {
+  return llvm::map_to_vector<4>(term->freeLoops,
+                                [&](unsigned loop) { return point[loop]; });
+}
+
+int64_t widthAt(const Term *term, const Point &point) {
+  int64_t width = 1;
+  for (unsigned loop : term->freeLoops)
+    width = std::max(width, laneCount(point[loop]));
+  return width;
+}
+
+Value TermEmitter::value(const Term *term, const Point &point) {
+  return code.terms.findOrMake({term, coordinatesFor(term, point)},
+                               [&] { return emit(term, point); });
+}
+
+Value TermEmitter::emit(const Term *term, const Point &point) {
+  auto operand = [&](unsigned position) {
+    return [=, this](const Point &at) {
+      return value(term->operands[position], at);
+    };
+  };
+  switch (term->kind) {
+  case Term::Kind::Constant:
+    return code.constant(term->constant);
+  case Term::Kind::Coordinate: {
+    Index index = term->index.substitute(point);
+    return code.fromLanes(laneCount(index), [&](int64_t lane) {
+      return code.emit(index.substitute(laneVariable, lane));
+    });
+  }
+  case Term::Kind::Read:
+    return read(term, point);
+  case Term::Kind::Compute:
+    return code.apply(
+        term->op, llvm::map_to_vector(term->operands, [&](const Term *input) {
+          return value(input, point);
+        }));
+  case Term::Kind::Guard:
+    return guarded(term->bounds, point, widthAt(term, point), operand(0),
+                   operand(1));
+  case Term::Kind::Reduce:
+    return emitReduction(*this, *term, point).front();
+  }
+  llvm_unreachable("unknown kind of term");
+}
+
+Value TermEmitter::read(const Term *term, const Point &point) {
+  Index index = term->index.substitute(point);
+  int64_t width = 1;
+  for (const Term *operand : term->operands)
+    width = std::max(width, widthOf(value(operand, point)));
+  return code.fromLanes(width, [&](int64_t lane) {
+    Index position = width > 1 ? index.substitute(laneVariable, lane) : index;
+    for (auto [operand, lookup] :
+         llvm::zip_equal(term->operands, term->lookups)) {
+      Value raised = arith::MaxSIOp::create(
+          code.builder, code.lane(value(operand, point), lane), code.emit(0));
+      Value clamped = arith::MinSIOp::create(code.builder, raised,
+                                             code.emit(lookup.extent - 1));
+      position = position + code.bind(clamped, lookup.extent) * lookup.stride;
+    }
+    return code.load(term->input, position);
+  });
+}
+
+Value TermEmitter::guarded(ArrayRef<Bound> bounds, const Point &point,
+                           int64_t width,
+                           function_ref<Value(const Point &)> inside,
+                           function_ref<Value(const Point &)> outside) {
+  SmallVector<Bound> open;
+  for (const Bound &bound : bounds) {
+    Bound here = bound.substitute(point);
+    std::optional<bool> holds = here.decide();
+    if (holds == false)
+      return outside(point);
+    if (!holds.has_value())
+      open.push_back(here);
+  }
+  if (open.empty())
+    return inside(point);
+  if (llvm::any_of(
+          open, [](const Bound &bound) { return laneCount(bound.index) > 1; }))
+    return code.fromLanes(width, [&](int64_t lane) {
+      return guarded(bounds, atLane(point, lane), 1, inside, outside);
+    });
+  return code
+      .branch(
+          code.test(open),
+          [&] { return Values{code.widen(inside(point), width)}; },
+          [&] { return Values{code.widen(outside(point), width)}; })
+      .front();
+}
+
+void TermEmitter::hoistReductions(const Term *root, ArrayRef<Point> points,
+                                  ArrayRef<unsigned> open) {
+  // What a guard or another reduction's bounds protect must stay under them.
+  SmallVector<const Term *> pending{root};
+  llvm::SmallPtrSet<const Term *, 16> seen;
+  while (!pending.empty()) {
+    const Term *term = pending.pop_back_val();
+    if (term->kind == Term::Kind::Guard || !seen.insert(term).second)
+      continue;
+    if (term->kind != Term::Kind::Reduce) {
+      llvm::append_range(pending, llvm::reverse(term->operands));
+      continue;
+    }
+    if (llvm::any_of(open,
+                     [&](unsigned loop) { return term->dependsOn(loop); }))
+      continue;
+    SmallVector<Point> missing;
+    SmallVector<Indices> keys;
+    for (const Point &point : points) {
+      Indices key = coordinatesFor(term, point);
+      if (llvm::is_contained(keys, key) || code.terms.find({term, key}))
+        continue;
+      missing.push_back(point);
+      keys.push_back(key);
+    }
+    if (missing.empty())
+      continue;
+    for (auto [key, result] :
+         llvm::zip_equal(keys, emitReduction(*this, *term, missing)))
+      code.terms.insert({term, key}, result);
+  }
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,41 @@
+// A package's unscheduled kernels, from which variants are generated whether or
+// not the model is at hand.
+
+#pragma once
+
+#include "compiler/Compiler.h"
+#include "compiler/Schedule/Schedule.h"
+
+namespace mlir::tw {
+
+/// Raise this whenever the code generated for some schedule changes. The
+/// runtime then passes over older code in databases, and the tuner measures
+/// afresh.
+constexpr uint32_t generatorVersion = 1;
+
+format::KernelT describeKernel(Workspace &workspace, KernelOp kernel);
+
+class KernelSource {
+public:
+  /// Throws an Error if this compiler reads another kernel in the description
+  /// than the one that its key names.
+  KernelSource(Workspace &workspace, const format::KernelT &description);
+
+  MLIRContext *context() const { return &workspace.context; }
+  const std::string &key() const { return description.key; }
+  KernelOp op() const;
+  const Formula &formula() const { return analysis; }
+
+  /// `schedule` must be legal. With a `dumpFolder`, the IR and the code are
+  /// dumped there.
+  format::VariantT generate(const Schedule &schedule,
+                            const std::filesystem::path &dumpFolder = {}) const;
+
+private:
+  Workspace &workspace;
+  const format::KernelT &description;
+  OwningOpRef<ModuleOp> module;
+  Formula analysis;
+};
+
+} // namespace mlir::tw

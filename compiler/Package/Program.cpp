@@ -1,0 +1,122 @@
+// From the planned function to a program: its ports, its steps and their
+// places.
+
+#include "compiler/Package/Program.h"
+
+#include "compiler/Formula/Constants.h"
+#include "compiler/Package/KernelSource.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::tw {
+namespace {
+
+/// The names of the nodes in `location`, each once.
+std::vector<std::string> nodeNames(Location location) {
+  llvm::SetVector<StringAttr> names;
+  location->walk([&](Location part) {
+    if (auto node = dyn_cast<NameLoc>(part))
+      names.insert(node.getName());
+    return WalkResult::advance();
+  });
+  std::vector<std::string> texts;
+  for (StringAttr name : names)
+    texts.push_back(name.str());
+  return texts;
+}
+
+class Drafter {
+public:
+  explicit Drafter(Workspace &workspace) : workspace(workspace) {
+    draft.table.producer = "tilewright " TILEWRIGHT_VERSION;
+  }
+
+  void add(KernelOp kernel) {
+    kernels[kernel.getSymName()] = draft.table.kernels.size();
+    draft.table.kernels.push_back(
+        std::make_unique<format::KernelT>(describeKernel(workspace, kernel)));
+  }
+
+  void add(func::FuncOp function) {
+    auto program = std::make_unique<format::ProgramT>();
+    program->arena_bytes.push_back(
+        function->getAttrOfType<IntegerAttr>(arenaBytesAttrName).getInt());
+    for (BlockArgument input : function.getArguments())
+      program->inputs.push_back(
+          port(input, function.getArgAttrOfType<PortAttr>(input.getArgNumber(),
+                                                          portAttrName)));
+    for (auto [position, output] :
+         llvm::enumerate(function.front().back().getOperands()))
+      program->outputs.push_back(
+          port(output,
+               function.getResultAttrOfType<PortAttr>(position, portAttrName)));
+    for (LaunchOp launch : function.getOps<LaunchOp>()) {
+      auto &step =
+          program->steps.emplace_back(std::make_unique<format::StepT>());
+      step->kernel = kernels.at(launch.getKernel());
+      step->nodes = nodeNames(launch.getLoc());
+      for (Value input : launch.getInputs())
+        step->places.push_back(placeOf(input));
+      step->places.push_back(placeOf(launch));
+    }
+    draft.table.programs.push_back(std::move(program));
+  }
+
+  Draft draft;
+
+private:
+  std::unique_ptr<format::PortT> port(Value tensor, PortAttr attribute) {
+    auto result = std::make_unique<format::PortT>();
+    result->name = attribute.getName().str();
+    result->type =
+        toElementType(getElementTypeOrSelf(tensor), attribute.getIsUnsigned());
+    result->shape = shapeOf(tensor).vec();
+    result->place = std::make_unique<format::Place>(placeOf(tensor));
+    return result;
+  }
+
+  format::Place placeOf(Value tensor) {
+    if (elementsOf(tensor) == 0)
+      return {format::Space::Arena, 0, 0};
+    if (auto launch = tensor.getDefiningOp<LaunchOp>())
+      return {format::Space::Arena, 0, *launch.getOffset()};
+    if (auto constant = tensor.getDefiningOp<arith::ConstantOp>())
+      return {format::Space::Weight, segmentOf(constant.getValue()), 0};
+    auto input = cast<BlockArgument>(tensor);
+    auto function = cast<func::FuncOp>(input.getOwner()->getParentOp());
+    return {format::Space::Arena, 0,
+            uint64_t(function
+                         .getArgAttrOfType<IntegerAttr>(input.getArgNumber(),
+                                                        offsetAttrName)
+                         .getInt())};
+  }
+
+  uint32_t segmentOf(Attribute constant) {
+    auto [known, isNew] = segments.try_emplace(constant, draft.weights.size());
+    if (isNew) {
+      FailureOr<ArrayRef<char>> bytes =
+          bytesOf(constant, draft.storage.emplace_back());
+      workspace.check(bytes);
+      draft.weights.push_back(std::as_bytes(std::span(*bytes)));
+    }
+    return known->second;
+  }
+
+  Workspace &workspace;
+  llvm::StringMap<uint32_t> kernels;
+  DenseMap<Attribute, uint32_t> segments;
+};
+
+} // namespace
+
+Draft draftPackage(Workspace &workspace, ModuleOp module) {
+  Drafter drafter(workspace);
+  for (KernelOp kernel : module.getOps<KernelOp>())
+    drafter.add(kernel);
+  for (auto function : module.getOps<func::FuncOp>())
+    drafter.add(function);
+  return std::move(drafter.draft);
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,35 @@
+// The order of the graph passes, and the dialects that the compiler uses.
+
+#include "compiler/Passes.h"
+
+#include "dialects/Tilewright.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::tw {
+
+void buildGraphPipeline(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(createFoldScales());
+  passes.addNestedPass<func::FuncOp>(createFoldConstants());
+  passes.addPass(createFormKernels());
+  passes.addPass(createChooseLayouts());
+  passes.addPass(createMergeKernels());
+  passes.addNestedPass<func::FuncOp>(createPlanMemory());
+}
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, func::FuncDialect, gpu::GPUDialect,
+                  linalg::LinalgDialect, math::MathDialect,
+                  memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
+                  vector::VectorDialect, TilewrightDialect>();
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,53 @@
+// The compiler's passes, in the order in which they run.
+
+include "mlir/Pass/PassBase.td"
+
+def FoldScales : Pass<"tw-fold-scales", "func::FuncOp"> {
+  let summary = "Moves constant scales, such as batch norm's, into weights";
+}
+
+def FoldConstants : Pass<"tw-fold-constants", "func::FuncOp"> {
+  let summary = "Computes the tensors that depend on constants alone";
+  let dependentDialects = ["arith::ArithDialect"];
+}
+
+def FormKernels : Pass<"tw-form-kernels", "ModuleOp"> {
+  let summary = "Fuses operations and outlines each group as a kernel";
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect",
+                           "tw::TilewrightDialect"];
+}
+
+def ChooseLayouts : Pass<"tw-choose-layouts", "ModuleOp"> {
+  let summary = "Chooses the innermost dimension of each tensor between kernels";
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def MergeKernels : Pass<"tw-merge-kernels", "ModuleOp"> {
+  let summary = "Keeps one kernel of each key, and names it by that key";
+}
+
+def PlanMemory : Pass<"tw-plan-memory", "func::FuncOp"> {
+  let summary = "Places tensors in one arena, sharing space by liveness";
+}
+
+def ChooseSchedules : Pass<"tw-choose-schedules", "ModuleOp"> {
+  let summary = "Gives each kernel that has no schedule its default one";
+  let options = [
+    Option<"profileName", "profile", "std::string", "\"generic-cpu\"",
+           "The built-in device profile to schedule for">
+  ];
+}
+
+def LowerKernels : Pass<"tw-lower-kernels", "ModuleOp"> {
+  let summary = "Adds the loops that each kernel's schedule describes";
+  let description = [{
+    Each kernel gains a sibling `gpu.module`, whose functions are its launches.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "gpu::GPUDialect",
+                           "math::MathDialect", "memref::MemRefDialect",
+                           "scf::SCFDialect", "vector::VectorDialect"];
+}
+
+def VerifyKernels : Pass<"tw-verify-kernels", "ModuleOp"> {
+  let summary = "Checks that each gpu.module holds only what targets can print";
+}

@@ -1,0 +1,351 @@
+// The estimate has three parts: issuing the instructions of each register tile,
+// moving data between cache levels, and sharing tasks among compute units.
+
+#include "compiler/Schedule/Cost.h"
+
+#include "compiler/Formula/Scalar.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <cmath>
+
+namespace mlir::tw {
+namespace {
+
+// Typical of recent CPU cores. Bandwidths are in bytes a cycle.
+constexpr double issuesPerCycle = 2;
+constexpr double combineLatency = 4;
+constexpr double loopEntryCycles = 8;
+constexpr double taskCycles = 40;
+constexpr double cacheLineBytes = 64;
+constexpr double farCacheBandwidth = 24;
+constexpr double sharedCacheBandwidth = 10;
+/// The work-items that keep one compute unit of a GPU busy.
+constexpr double residentWorkItems = 512;
+
+/// How many values each loop takes in some part of the nest.
+using Spans = SmallVector<double, 12>;
+
+struct Array {
+  Index index;
+  ArrayRef<unsigned> loops;
+  double elementBytes = 0;
+  bool isPacked = false;
+  bool isLookup = false;
+
+  /// Lanes that are loaded or stored one by one.
+  bool isScattered(unsigned loop) const {
+    return !isPacked && llvm::is_contained(loops, loop) &&
+           (index.stride(loop) != 1 || (isLookup && !index.uses(loop)));
+  }
+
+  /// Distinct elements, rounded up to whole units of `granule` elements.
+  /// Windows that overlap count once.
+  double footprint(const Spans &spans, double granule) const {
+    SmallVector<std::pair<double, double>, 12> steps;
+    double count = 1;
+    for (unsigned loop : loops) {
+      int64_t stride = isPacked ? 0 : index.stride(loop).value_or(0);
+      if (stride == 0)
+        count *= spans[loop];
+      else if (spans[loop] > 1)
+        steps.emplace_back(std::abs(stride), spans[loop]);
+    }
+    llvm::sort(steps);
+    double unit = 1;
+    double length = isPacked ? 1 : granule;
+    for (auto [stride, span] : steps) {
+      if (stride <= unit * length) {
+        length += (span - 1) * stride / unit;
+        continue;
+      }
+      count *= length;
+      std::tie(unit, length) = std::pair(stride, span);
+    }
+    return count * length;
+  }
+};
+
+double issueWeight(const Term &term) {
+  if (term.kind != Term::Kind::Compute)
+    return 0;
+  if (!isa<arith::ArithDialect>(term.op->getDialect()))
+    return 16;
+  return isa<arith::DivFOp>(term.op) ? 8 : 1;
+}
+
+class Estimator {
+public:
+  Estimator(const Formula &formula, const Schedule &schedule,
+            const Profile &profile)
+      : formula(formula), schedule(schedule), profile(profile),
+        parallel(llvm::to_vector(llvm::seq(formula.parallelLoops))),
+        tiles(formula.loopCount(), 1), pieces(tiles), elements(tiles) {
+    for (unsigned loop : parallel) {
+      int64_t extent = formula.extents[loop];
+      int64_t size = schedule.tile[loop];
+      tiles[loop] = llvm::divideCeil(extent, size);
+      elements[loop] = extent / tiles[loop];
+      pieces[loop] = (extent / size * schedule.pieces(loop, size).size() +
+                      schedule.pieces(loop, extent % size).size()) /
+                     tiles[loop];
+      tasks *= blocks(loop);
+    }
+    auto packed = schedule.pack ? packableReads(formula, schedule.vectorLoop)
+                                : SmallVector<const Term *>();
+    for (const Term *read : termsUnder(formula.result, Term::Kind::Read))
+      arrays.emplace_back(read, Array{read->index, read->freeLoops,
+                                      double(storageBytes(read->type)),
+                                      llvm::is_contained(packed, read),
+                                      !read->lookups.empty()});
+    arrays.emplace_back(nullptr,
+                        Array{formula.outputIndex(), parallel,
+                              double(storageBytes(formula.result->type))});
+  }
+
+  double total() const {
+    double issue = epilogueCycles();
+    for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce))
+      issue += reductionCycles(*reduce) * evaluations(*reduce);
+    if (!profile.isCpu())
+      return issue * uncoalescedPenalty() /
+             std::min(tasks, profile.computeUnits * residentWorkItems);
+
+    double far = traffic(profile.nearCacheBytes) / farCacheBandwidth;
+    double shared = traffic(profile.farCacheBytes) / sharedCacheBandwidth;
+    double work = std::hypot(issue, far) + shared + tasks * taskCycles;
+    // Tasks differ in cost and units in speed, so the last ones leave some
+    // idle.
+    double rounds = std::ceil(tasks / profile.computeUnits) + 0.25;
+    return work / tasks * rounds;
+  }
+
+private:
+  double blocks(unsigned loop) const {
+    return std::ceil(tiles[loop] / schedule.block[loop]);
+  }
+
+  static double product(const Spans &spans, ArrayRef<unsigned> loops) {
+    double result = 1;
+    for (unsigned loop : loops)
+      result *= spans[loop];
+    return result;
+  }
+
+  const Array &arrayOf(const Term *read) const {
+    return llvm::find_if(arrays,
+                         [&](const auto &entry) { return entry.first == read; })
+        ->second;
+  }
+
+  /// Load or store instructions for one tile, with vectors along `lanes`.
+  double accesses(const Array &array, Spans spans, unsigned lanes) const {
+    double vectors = 1;
+    if (llvm::is_contained(array.loops, lanes))
+      vectors = std::exchange(spans[lanes], 1);
+    if (array.isScattered(lanes))
+      vectors *= 1.5 * schedule.vectorWidth;
+    return vectors * array.footprint(spans, 1);
+  }
+
+  /// A vector wider than the hardware's takes several instructions.
+  double split() const {
+    return std::max(1.0, double(schedule.vectorWidth) / profile.vectorWidth);
+  }
+
+  /// The arithmetic and the loads of `root` for one tile, short of reductions.
+  std::pair<double, double> instructions(const Term *root, const Spans &spans,
+                                         unsigned lanes) const {
+    double arithmetic = 0;
+    double loads = 0;
+    SmallVector<const Term *> pending{root};
+    llvm::SmallPtrSet<const Term *, 16> seen;
+    while (!pending.empty()) {
+      const Term *term = pending.pop_back_val();
+      if (term->kind == Term::Kind::Reduce || !seen.insert(term).second)
+        continue;
+      llvm::append_range(pending, term->operands);
+      arithmetic += issueWeight(*term) * product(spans, term->freeLoops);
+      if (term->kind == Term::Kind::Read)
+        loads += accesses(arrayOf(term), spans, lanes);
+      else if (term->kind == Term::Kind::Guard)
+        arithmetic +=
+            testCycles(*term, lanes) * product(spans, term->freeLoops);
+    }
+    return {arithmetic * split(), loads * split()};
+  }
+
+  /// For testing a term's bounds at one point of a tile.
+  double testCycles(const Term &term, unsigned lanes) const {
+    double cycles = 0;
+    for (const Bound &bound : term.bounds)
+      for (unsigned loop : parallel) {
+        if (!bound.index.uses(loop) || schedule.tile[loop] == 1)
+          continue;
+        double share = schedule.peel && bound.index.stride(loop) ? 0 : 1;
+        if (loop == lanes)
+          cycles +=
+              4 * schedule.vectorWidth * std::max(share, 0.5 / tiles[loop]);
+        else
+          cycles += 4 * share;
+      }
+    return cycles;
+  }
+
+  double epilogueCycles() const {
+    auto [arithmetic, loads] =
+        instructions(formula.result, pieces, schedule.vectorLoop);
+    double stores = accesses(arrays.back().second, pieces, schedule.vectorLoop);
+    return product(tiles, parallel) *
+           (std::max(
+                {arithmetic / issuesPerCycle, loads / issuesPerCycle, stores}) +
+            2);
+  }
+
+  /// For one tile, and all the steps of `reduce`.
+  double reductionCycles(const Term &reduce) const {
+    SmallVector<unsigned> loops = schedule.nested(reduce.loops);
+    bool within = schedule.vectorisesWithin(formula, reduce);
+    unsigned lanes = within ? loops.back() : schedule.vectorLoop;
+    Spans spans = pieces;
+    double iterations = 1;
+    double entries = 0;
+    for (unsigned loop : loops) {
+      double steps = double(formula.extents[loop]) /
+                     (loop == lanes ? schedule.vectorWidth : 1);
+      spans[loop] = std::min<double>(schedule.tile[loop], steps);
+      entries += spans[loop] < steps ? iterations : 0;
+      iterations *= steps / spans[loop];
+    }
+    double unrolled = product(spans, loops);
+    double accumulators =
+        product(pieces, reduce.freeLoops) * (within ? spans[lanes] : 1);
+    double combines = product(pieces, reduce.freeLoops) * unrolled;
+
+    auto [arithmetic, loads] = instructions(reduce.operands[1], spans, lanes);
+    arithmetic += combines * ((isContraction(reduce) ? 0 : split()) +
+                              testCycles(reduce, lanes));
+    loads += spills(reduce, within ? spans[lanes] : 1) * unrolled;
+    double cycles = std::max(
+        {std::pow(std::pow(arithmetic, 6) + std::pow(loads, 6), 1.0 / 6) /
+             issuesPerCycle,
+         combineLatency * combines / accumulators * 1.1});
+    // Unrolling saves the loop's own instructions until the body outgrows the
+    // core's buffer of decoded ones.
+    cycles = cycles * (1 + combines / 4000) + 0.25;
+    double finish = within ? accumulators + product(pieces, reduce.freeLoops) *
+                                                schedule.vectorWidth
+                           : 0;
+    return iterations * cycles + entries * loopEntryCycles + finish;
+  }
+
+  /// Memory instructions a step, for the values of the largest tile that do not
+  /// fit in registers.
+  double spills(const Term &reduce, double copies) const {
+    Spans widest(formula.loopCount(), 1);
+    for (unsigned loop : parallel)
+      widest[loop] = schedule
+                         .pieces(loop, loop == schedule.vectorLoop
+                                           ? schedule.tile[loop]
+                                           : int64_t(std::ceil(elements[loop])))
+                         .size();
+    double shared = 1;
+    if (isContraction(reduce)) {
+      ArrayRef<const Term *> factors = reduce.operands[1]->operands;
+      shared = std::min(product(widest, factors[0]->freeLoops),
+                        product(widest, factors[1]->freeLoops));
+    }
+    double needed =
+        (product(widest, reduce.freeLoops) * copies + shared) * split() + 1;
+    return 6 * std::max(needed - profile.registers, 0.0);
+  }
+
+  /// A reduction is computed outside the innermost loops that it does not vary
+  /// along, but once in every task.
+  double evaluations(const Term &reduce) const {
+    double count = product(tiles, parallel);
+    for (unsigned loop : llvm::reverse(schedule.nested(parallel))) {
+      if (reduce.dependsOn(loop))
+        break;
+      count *= blocks(loop) / tiles[loop];
+    }
+    return count;
+  }
+
+  double footprintBytes(const Spans &spans) const {
+    double bytes = 0;
+    for (const auto &[read, array] : arrays)
+      bytes += array.elementBytes *
+               array.footprint(spans, cacheLineBytes / array.elementBytes);
+    return bytes;
+  }
+
+  /// The bytes that enter a cache of `capacity`. While one iteration of a loop
+  /// fits, the whole loop fetches each element once. A compute unit takes
+  /// consecutive tasks, so they nest like further loops.
+  double traffic(double capacity) const {
+    SmallVector<std::pair<unsigned, double>> nest;
+    for (unsigned loop : llvm::reverse(schedule.nested(parallel)))
+      nest.emplace_back(loop, tiles[loop] / blocks(loop));
+    double share = std::max(tasks / profile.computeUnits, 1.0);
+    for (int64_t loop : llvm::reverse(schedule.taskOrder)) {
+      nest.emplace_back(loop, std::min(blocks(loop), share));
+      share /= nest.back().second;
+    }
+    Spans spans = elements;
+    for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
+         ++loop)
+      spans[loop] = formula.extents[loop];
+    double repeats = product(tiles, parallel);
+    double bytes = footprintBytes(spans);
+    double total = bytes * repeats;
+    // The share of reuse that survives falls as a footprint nears the capacity.
+    double kept = 1;
+    for (auto [loop, trips] : nest) {
+      if (trips <= 1)
+        continue;
+      kept =
+          std::min(kept, std::clamp(1.5 - 1.25 * bytes / capacity, 0.0, 1.0));
+      double before = bytes * repeats;
+      spans[loop] *= trips;
+      repeats /= trips;
+      bytes = footprintBytes(spans);
+      total -= kept * (before - bytes * repeats);
+    }
+    return total;
+  }
+
+  /// On a GPU, neighbouring work-items should touch neighbouring memory.
+  double uncoalescedPenalty() const {
+    double penalty = 1;
+    for (int64_t loop : llvm::reverse(schedule.taskOrder)) {
+      if (blocks(loop) == 1)
+        continue;
+      for (const auto &[read, array] : arrays)
+        penalty += array.isScattered(loop) ? 0.5 : 0;
+      return penalty * std::sqrt(tiles[loop] / blocks(loop));
+    }
+    return penalty;
+  }
+
+  const Formula &formula;
+  const Schedule &schedule;
+  const Profile &profile;
+  SmallVector<unsigned> parallel;
+  /// For each parallel loop: its tiles, and their mean vectors and elements.
+  Spans tiles;
+  Spans pieces;
+  Spans elements;
+  double tasks = 1;
+  /// Each Read's array, and last the output's.
+  SmallVector<std::pair<const Term *, Array>, 4> arrays;
+};
+
+} // namespace
+
+double estimateCycles(const Formula &formula, const Schedule &schedule,
+                      const Profile &profile) {
+  return Estimator(formula, schedule, profile).total();
+}
+
+} // namespace mlir::tw

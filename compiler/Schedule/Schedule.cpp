@@ -1,0 +1,148 @@
+// Schedules as attributes and text, and what makes one legal.
+
+#include "compiler/Schedule/Schedule.h"
+
+#include "compiler/Schedule/Tiling.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <fmt/format.h>
+
+namespace mlir::tw {
+namespace {
+
+/// More would only make the driver's compiler slow.
+constexpr double maxEmittedTerms = 30000;
+
+/// Roughly how many scalar or vector operations the lowered kernel holds.
+double emittedTerms(const Formula &formula, const Schedule &schedule) {
+  double points = 1;
+  for (unsigned loop = 0; loop < formula.parallelLoops; ++loop) {
+    double pieces = 0;
+    for (const Run &run : tileLoop(formula, schedule, loop))
+      pieces += schedule.pieces(loop, run.size).size();
+    points *= pieces;
+  }
+  double terms = termsUnder(formula.result).size();
+  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
+    double steps = termsUnder(reduce->operands[1]).size();
+    for (unsigned loop : reduce->loops)
+      steps *= schedule.tile[loop];
+    terms += steps;
+  }
+  return points * terms;
+}
+
+} // namespace
+
+Schedule Schedule::plain(const Formula &formula) {
+  return {.tile = SmallVector<int64_t>(formula.loopCount(), 1),
+          .block = SmallVector<int64_t>(formula.parallelLoops, 1),
+          .order = llvm::to_vector(llvm::seq<int64_t>(formula.loopCount())),
+          .taskOrder =
+              llvm::to_vector(llvm::seq<int64_t>(formula.parallelLoops))};
+}
+
+Schedule Schedule::from(ScheduleAttr attribute) {
+  return {attribute.getVectorLoop(),
+          attribute.getVectorWidth(),
+          SmallVector<int64_t>(attribute.getTile()),
+          SmallVector<int64_t>(attribute.getBlock()),
+          SmallVector<int64_t>(attribute.getOrder()),
+          SmallVector<int64_t>(attribute.getTaskOrder()),
+          attribute.getGroup(),
+          attribute.getPack(),
+          attribute.getPeel(),
+          attribute.getPrefetch()};
+}
+
+ScheduleAttr Schedule::toAttribute(MLIRContext *context) const {
+  return ScheduleAttr::get(context, vectorLoop, vectorWidth, tile, block, order,
+                           taskOrder, group, pack, peel, prefetch);
+}
+
+std::string Schedule::print(MLIRContext *context) const {
+  std::string text;
+  llvm::raw_string_ostream(text) << Attribute(toAttribute(context));
+  return text;
+}
+
+std::optional<Schedule> Schedule::parse(StringRef text, MLIRContext *context) {
+  ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+  auto attribute =
+      dyn_cast_or_null<ScheduleAttr>(parseAttribute(text, context));
+  return attribute ? std::optional(from(attribute)) : std::nullopt;
+}
+
+SmallVector<unsigned> Schedule::nested(ArrayRef<unsigned> loops) const {
+  SmallVector<unsigned> result;
+  for (int64_t loop : order)
+    if (llvm::is_contained(loops, loop))
+      result.push_back(loop);
+  return result;
+}
+
+SmallVector<int64_t> Schedule::pieces(unsigned loop, int64_t size) const {
+  SmallVector<int64_t> widths;
+  for (int64_t width = loop == vectorLoop ? vectorWidth : 1; size > 0;
+       width /= 2) {
+    widths.append(size / width, width);
+    size %= width;
+  }
+  return widths;
+}
+
+bool Schedule::vectorisesWithin(const Formula &formula,
+                                const Term &reduce) const {
+  if (vectorWidth == 1 || reduce.loops.empty() || reduce.dependsOn(vectorLoop))
+    return false;
+  unsigned innermost = nested(reduce.loops).back();
+  return formula.extents[innermost] >= vectorWidth &&
+         llvm::none_of(reduce.bounds, [&](const Bound &bound) {
+           return bound.index.uses(innermost);
+         });
+}
+
+SmallVector<const Term *> packableReads(const Formula &formula,
+                                        int64_t vectorLoop) {
+  auto reads = termsUnder(formula.result, Term::Kind::Read);
+  return llvm::filter_to_vector<6>(reads, [&](const Term *read) {
+    const FormulaInput &input = formula.inputs[read->input];
+    return input.isConstant && read->lookups.empty() &&
+           read->dependsOn(vectorLoop) &&
+           read->freeLoops.back() >= formula.parallelLoops &&
+           formula.pointCount(read->freeLoops) <= input.elements &&
+           llvm::none_of(
+               read->index.summands(),
+               [](const Summand &part) { return bool(part.atom.dividend); }) &&
+           llvm::count_if(reads, [&](const Term *other) {
+             return other->input == read->input;
+           }) == 1;
+  });
+}
+
+std::optional<std::string> findFlaw(const Formula &formula,
+                                    const Schedule &schedule) {
+  if (schedule.tile.size() != formula.loopCount() ||
+      schedule.block.size() != formula.parallelLoops)
+    return fmt::format("expected {} tile and {} block sizes, found {} and {}",
+                       formula.loopCount(), formula.parallelLoops,
+                       schedule.tile.size(), schedule.block.size());
+  for (auto [loop, size, extent] :
+       llvm::enumerate(schedule.tile, formula.extents))
+    if (size > std::min(extent, maxTileSize))
+      return fmt::format("expected a tile of at most {} for loop {}, found {}",
+                         std::min(extent, maxTileSize), loop, size);
+  if (schedule.pack && packableReads(formula, schedule.vectorLoop).empty())
+    return "expected a constant operand to pack along the vector loop";
+  if (schedule.prefetch && !schedule.pack)
+    return "expected packed operands to prefetch";
+  if (double terms = emittedTerms(formula, schedule); terms > maxEmittedTerms)
+    return fmt::format(
+        "expected at most {} operations after unrolling, found {}",
+        maxEmittedTerms, terms);
+  return std::nullopt;
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,73 @@
+// How a kernel's loops are run. Every legal schedule of a formula computes the
+// same result, within rounding.
+//
+// The parallel loops are cut into register tiles, whose elements a work-item
+// computes together, sharing loads. A task, which is one work-item's share, is
+// a block of such tiles.
+
+#pragma once
+
+#include "compiler/Formula/Formula.h"
+
+namespace mlir::tw {
+
+constexpr int64_t maxTileSize = 256;
+
+struct Schedule {
+  static constexpr int64_t noLoop = -1;
+
+  /// The parallel loop whose consecutive elements are the lanes of vectors. A
+  /// reduction that does not vary along it uses its own innermost loop instead.
+  int64_t vectorLoop = noLoop;
+  /// A tile that is no multiple of this ends in narrower vectors.
+  int64_t vectorWidth = 1;
+  /// For each parallel loop, the most elements of a register tile. For each
+  /// reduction loop, how many steps are unrolled.
+  SmallVector<int64_t> tile;
+  /// For each parallel loop, the most register tiles of a task.
+  SmallVector<int64_t> block;
+  /// How the loops nest in a task, outermost first. Reduction loops lie inside
+  /// parallel ones wherever they stand.
+  SmallVector<int64_t> order;
+  /// How the parallel loops number the tasks, slowest first.
+  SmallVector<int64_t> taskOrder;
+  /// Work-items in a work-group.
+  int64_t group = 1;
+  /// Whether a reduction's constant operands are rearranged, at load, into the
+  /// order in which tiles read them.
+  bool pack = false;
+  /// Whether tiles at borders get code of their own, so that the others need
+  /// not test bounds.
+  bool peel = false;
+  /// Whether packed operands are fetched into the cache ahead of their use.
+  bool prefetch = false;
+
+  /// One scalar a task.
+  static Schedule plain(const Formula &formula);
+  static Schedule from(ScheduleAttr attribute);
+  ScheduleAttr toAttribute(MLIRContext *context) const;
+
+  /// The attribute's text, which is how packages and the database hold it.
+  std::string print(MLIRContext *context) const;
+  static std::optional<Schedule> parse(StringRef text, MLIRContext *context);
+
+  bool operator==(const Schedule &) const = default;
+
+  /// `loops` in nesting order.
+  SmallVector<unsigned> nested(ArrayRef<unsigned> loops) const;
+  /// The widths of the vectors, or the ones, that `size` elements along `loop`
+  /// are computed in.
+  SmallVector<int64_t> pieces(unsigned loop, int64_t size) const;
+  /// Whether `reduce` makes vectors of its innermost loop.
+  bool vectorisesWithin(const Formula &formula, const Term &reduce) const;
+};
+
+/// The reads that `pack` rearranges when vectors lie along `vectorLoop`.
+SmallVector<const Term *> packableReads(const Formula &formula,
+                                        int64_t vectorLoop);
+
+/// Why `schedule` cannot run `formula`, or nothing if it can.
+std::optional<std::string> findFlaw(const Formula &formula,
+                                    const Schedule &schedule);
+
+} // namespace mlir::tw

@@ -1,0 +1,265 @@
+// Enumerates register tiles, and the single changes by which a search moves
+// from one schedule to the next.
+
+#include "compiler/Schedule/Space.h"
+
+#include "compiler/Schedule/Cost.h"
+
+#include <bit>
+
+namespace mlir::tw {
+namespace {
+
+/// How many register tiles compete to be the default.
+constexpr size_t defaultContenders = 4;
+/// A window of up to this many steps may be unrolled whole.
+constexpr int64_t smallWindow = 7;
+
+template <typename Edit>
+Schedule edited(Schedule schedule, Edit edit) {
+  edit(schedule);
+  return schedule;
+}
+
+/// `order` with its entry at `from` moved to `to`.
+void move(SmallVector<int64_t> &order, size_t from, size_t to) {
+  int64_t loop = order[from];
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, loop);
+}
+
+/// Unrolling of the reduction loops that is worth a look.
+std::vector<Schedule> unrollings(const Formula &formula,
+                                 const Schedule &rolled) {
+  std::vector<Schedule> all(3, rolled);
+  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
+    if (reduce->loops.empty())
+      continue;
+    unsigned innermost = reduce->loops.back();
+    int64_t extent = formula.extents[innermost];
+    all[1].tile[innermost] = extent <= smallWindow ? extent : 4;
+    for (unsigned loop : reduce->loops)
+      if (formula.extents[loop] <= smallWindow && extent <= smallWindow)
+        all[2].tile[loop] = formula.extents[loop];
+  }
+  return all;
+}
+
+} // namespace
+
+bool ScheduleSpace::contains(const Schedule &schedule) const {
+  return schedule.group <= profile.maxGroupSize && !findFlaw(formula, schedule);
+}
+
+double ScheduleSpace::estimate(const Schedule &schedule) const {
+  return estimateCycles(formula, schedule, profile);
+}
+
+Schedule ScheduleSpace::tidied(Schedule schedule) const {
+  for (auto [size, extent] : llvm::zip_equal(schedule.tile, formula.extents))
+    size = std::clamp<int64_t>(size, 1, std::min(extent, maxTileSize));
+  for (auto [loop, block] : llvm::enumerate(schedule.block)) {
+    int64_t extent = formula.extents[loop];
+    int64_t tiles = llvm::divideCeilSigned(extent, schedule.tile[loop]);
+    if (int64_t(loop) != schedule.vectorLoop)
+      schedule.tile[loop] = llvm::divideCeilSigned(extent, tiles);
+    // Seams may add tiles, which a block of the whole loop should still hold.
+    block =
+        block >= tiles
+            ? (tiles > 1 ? extent : 1)
+            : llvm::divideCeilSigned(
+                  tiles,
+                  llvm::divideCeilSigned(tiles, std::max<int64_t>(block, 1)));
+  }
+  std::ranges::stable_partition(schedule.order, [&](int64_t loop) {
+    return loop < formula.parallelLoops;
+  });
+  schedule.pack =
+      schedule.pack && !packableReads(formula, schedule.vectorLoop).empty();
+  schedule.prefetch &= schedule.pack;
+  schedule.peel = schedule.peel && llvm::any_of(termsUnder(formula.result),
+                                                [](const Term *term) {
+                                                  return !term->bounds.empty();
+                                                });
+  return schedule;
+}
+
+std::vector<Schedule> ScheduleSpace::registerTiles() const {
+  Schedule base = Schedule::plain(formula);
+  base.pack = true;
+  base.peel = profile.isCpu();
+  base.group =
+      profile.isCpu() ? 1 : std::min<int64_t>(profile.maxGroupSize, 64);
+
+  std::vector<Schedule> vectors{base};
+  for (int64_t loop = Schedule::noLoop; loop < formula.parallelLoops; ++loop)
+    for (int64_t count : {1, 2, 3, 4}) {
+      Schedule schedule = base;
+      schedule.vectorLoop = loop;
+      schedule.vectorWidth = profile.vectorWidth;
+      if (loop != Schedule::noLoop)
+        schedule.tile[loop] = count * profile.vectorWidth;
+      if (count == 1 ||
+          (loop != Schedule::noLoop &&
+           formula.extents[loop] > (count - 1) * profile.vectorWidth))
+        vectors.push_back(schedule);
+    }
+
+  // Rows share loads only in a reduction.
+  int64_t maxPoints =
+      formula.loopCount() > formula.parallelLoops ? profile.registers : 1;
+  std::vector<Schedule> all;
+  auto add = [&](const Schedule &tile) {
+    size_t first = all.size();
+    for (const Schedule &unrolled : unrollings(formula, tidied(tile)))
+      if (std::find(all.begin() + first, all.end(), unrolled) == all.end())
+        all.push_back(unrolled);
+  };
+  for (const Schedule &schedule : vectors) {
+    add(schedule);
+    int64_t count =
+        schedule.vectorLoop == Schedule::noLoop
+            ? 1
+            : schedule.tile[schedule.vectorLoop] / schedule.vectorWidth;
+    for (int64_t loop = 0; loop < formula.parallelLoops; ++loop) {
+      int64_t extent = formula.extents[loop];
+      for (int64_t rows = 2;
+           loop != schedule.vectorLoop && rows * count <= maxPoints; ++rows)
+        if (llvm::divideCeil(extent, rows) < llvm::divideCeil(extent, rows - 1))
+          add(edited(schedule, [&](Schedule &s) { s.tile[loop] = rows; }));
+    }
+  }
+  return all;
+}
+
+void ScheduleSpace::addNestingChanges(const Schedule &schedule,
+                                      std::vector<Schedule> &out) const {
+  auto add = [&](auto edit) { out.push_back(tidied(edited(schedule, edit))); };
+  for (unsigned loop = 0; loop < formula.parallelLoops; ++loop) {
+    int64_t tiles =
+        llvm::divideCeilSigned(formula.extents[loop], schedule.tile[loop]);
+    int64_t block = std::min(schedule.block[loop], tiles);
+    for (int64_t size :
+         {int64_t(1), block / 8, block / 2, block * 2, block * 8, tiles})
+      add([&](Schedule &s) { s.block[loop] = size; });
+    for (unsigned to = 0; to < formula.parallelLoops; ++to) {
+      add([&](Schedule &s) { move(s.order, loop, to); });
+      add([&](Schedule &s) { move(s.taskOrder, loop, to); });
+    }
+  }
+}
+
+void ScheduleSpace::addTileChanges(const Schedule &schedule,
+                                   std::vector<Schedule> &out) const {
+  auto add = [&](auto edit) { out.push_back(tidied(edited(schedule, edit))); };
+  for (auto [loop, size] : llvm::enumerate(schedule.tile)) {
+    int64_t step =
+        int64_t(loop) == schedule.vectorLoop ? schedule.vectorWidth : 1;
+    SmallVector<int64_t> sizes{size * 2, size / 2 / step * step};
+    if (loop < formula.parallelLoops)
+      sizes.append({size + step, size + 2 * step, (size - 1) / step * step});
+    else
+      sizes.append({1, formula.extents[loop] <= smallWindow
+                           ? formula.extents[loop]
+                           : 4});
+    for (int64_t other : sizes)
+      add([&](Schedule &s) { s.tile[loop] = std::max(other, step); });
+  }
+  for (size_t from = formula.parallelLoops; from + 1 < formula.loopCount();
+       ++from)
+    add([&](Schedule &s) { move(s.order, from, formula.loopCount() - 1); });
+  for (int64_t width : {schedule.vectorWidth / 2, schedule.vectorWidth * 2})
+    if (isLegalVectorWidth(width))
+      add([&](Schedule &s) { s.vectorWidth = width; });
+  if (!profile.isCpu())
+    for (int64_t group : {schedule.group / 2, schedule.group * 2})
+      add([&](Schedule &s) { s.group = std::max<int64_t>(group, 1); });
+  for (bool Schedule::*choice :
+       {&Schedule::pack, &Schedule::peel, &Schedule::prefetch})
+    add([&](Schedule &s) { s.*choice = !(s.*choice); });
+}
+
+std::vector<Schedule>
+ScheduleSpace::neighbours(const Schedule &schedule) const {
+  std::vector<Schedule> changed;
+  addTileChanges(schedule, changed);
+  addNestingChanges(schedule, changed);
+  std::vector<Schedule> result;
+  for (const Schedule &other : changed)
+    if (other != schedule && !llvm::is_contained(result, other) &&
+        contains(other))
+      result.push_back(other);
+  return result;
+}
+
+Schedule ScheduleSpace::withBestNesting(Schedule schedule) const {
+  for (double lowest = estimate(schedule);;) {
+    std::vector<Schedule> changed;
+    addNestingChanges(schedule, changed);
+    llvm::erase(changed, schedule);
+    double before = lowest;
+    for (const Schedule &other : changed)
+      if (double cycles = estimate(other); cycles < lowest)
+        std::tie(lowest, schedule) = std::pair(cycles, other);
+    if (lowest > 0.998 * before)
+      return schedule;
+  }
+}
+
+std::vector<Schedule> ScheduleSpace::promising(size_t count) const {
+  std::vector<std::pair<double, Schedule>> ranked;
+  auto byEstimate = [&] {
+    std::ranges::stable_sort(ranked, {}, &std::pair<double, Schedule>::first);
+  };
+  for (Schedule schedule : registerTiles()) {
+    // To compare tiles, let each task do a whole row of them.
+    if (profile.isCpu() && formula.parallelLoops > 1)
+      schedule.block.back() = formula.extents[formula.parallelLoops - 1];
+    schedule = tidied(schedule);
+    ranked.emplace_back(estimate(schedule), schedule);
+  }
+  byEstimate();
+  std::vector<Schedule> result;
+  for (const auto &[cycles, schedule] : ranked)
+    if (result.size() < count && contains(schedule))
+      result.push_back(withBestNesting(schedule));
+  ranked.clear();
+  for (const Schedule &schedule : result)
+    ranked.emplace_back(estimate(schedule), schedule);
+  byEstimate();
+  llvm::copy(llvm::make_second_range(ranked), result.begin());
+  return result;
+}
+
+Schedule ScheduleSpace::defaultSchedule() const {
+  std::vector<Schedule> best = promising(defaultContenders);
+  return best.empty() ? Schedule::plain(formula) : best.front();
+}
+
+Schedule ScheduleSpace::random(std::mt19937_64 &generator) const {
+  auto below = [&](int64_t limit) { return int64_t(generator() % limit); };
+  while (true) {
+    Schedule schedule = Schedule::plain(formula);
+    schedule.vectorLoop = below(formula.parallelLoops + 1) - 1;
+    schedule.vectorWidth = int64_t(1) << below(5);
+    for (auto [loop, size] : llvm::enumerate(schedule.tile)) {
+      bool isVector = int64_t(loop) == schedule.vectorLoop;
+      size = isVector ? 1 + below(3 * schedule.vectorWidth)
+                      : 1 + below(2) * below(4);
+    }
+    for (int64_t &block : schedule.block)
+      block = 1 + below(2) * below(8);
+    llvm::shuffle(schedule.order.begin(), schedule.order.end(), generator);
+    llvm::shuffle(schedule.taskOrder.begin(), schedule.taskOrder.end(),
+                  generator);
+    schedule.group = int64_t(1)
+                     << below(std::bit_width(uint64_t(profile.maxGroupSize)));
+    schedule.pack = below(3) > 0;
+    schedule.peel = below(3) > 0;
+    schedule.prefetch = below(2) > 0;
+    if (schedule = tidied(schedule); contains(schedule))
+      return schedule;
+  }
+}
+
+} // namespace mlir::tw

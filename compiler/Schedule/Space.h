@@ -1,0 +1,46 @@
+// The schedules of one kernel on one kind of device, for heuristics, the tuner
+// and tests to choose from. Every schedule that it gives is legal.
+
+#pragma once
+
+#include "compiler/Schedule/Profile.h"
+#include "compiler/Schedule/Schedule.h"
+
+#include <random>
+
+namespace mlir::tw {
+
+class ScheduleSpace {
+public:
+  ScheduleSpace(const Formula &formula, const Profile &profile)
+      : formula(formula), profile(profile) {}
+
+  bool contains(const Schedule &schedule) const;
+  double estimate(const Schedule &schedule) const;
+
+  /// Up to `count` schedules of different register tiles, each with the blocks
+  /// and orders that suit it, the lowest estimate first.
+  std::vector<Schedule> promising(size_t count) const;
+  Schedule defaultSchedule() const;
+
+  /// The schedules that differ from `schedule` in one choice.
+  std::vector<Schedule> neighbours(const Schedule &schedule) const;
+
+  /// Any schedule, however poor.
+  Schedule random(std::mt19937_64 &generator) const;
+
+private:
+  std::vector<Schedule> registerTiles() const;
+  Schedule withBestNesting(Schedule schedule) const;
+  void addTileChanges(const Schedule &schedule,
+                      std::vector<Schedule> &out) const;
+  void addNestingChanges(const Schedule &schedule,
+                         std::vector<Schedule> &out) const;
+  /// Spells schedules that mean the same in the same way.
+  Schedule tidied(Schedule schedule) const;
+
+  const Formula &formula;
+  const Profile &profile;
+};
+
+} // namespace mlir::tw

@@ -1,0 +1,283 @@
+// The functions and statements of an OpenCL C program.
+
+#include "compiler/Target/OpenCL.h"
+
+#include "compiler/Formula/Scalar.h"
+#include "compiler/Target/OpenCLExpressions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace mlir::tw {
+namespace {
+
+using namespace opencl;
+
+/// OpenCL's own prefetch does nothing on CPU drivers, which are built on Clang.
+constexpr StringLiteral prefetchMacro = R"(#ifndef TW_PREFETCH
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define TW_PREFETCH(p, i) \
+  __builtin_prefetch((const void *)((size_t)(p) + (i) * sizeof *(p)), 0, 2)
+#else
+#define TW_PREFETCH(p, i)
+#endif
+#endif
+)";
+
+/// Whether `op` reads better where it is used than under a name of its own.
+bool isInlined(Operation *op) {
+  Value result = op->getResult(0);
+  if (isa<arith::ConstantOp>(op))
+    return !result.getType().isF16();
+  if (isa<vector::BroadcastOp>(op))
+    return !getElementTypeOrSelf(result).isF16();
+  bool isAddressing =
+      result.getType().isIndex() || result.getType().isInteger(1);
+  return isAddressing && result.hasOneUse() &&
+         result.user_begin()->getBlock() == op->getBlock();
+}
+
+bool isWritten(Value buffer) {
+  return llvm::any_of(buffer.getUsers(),
+                      llvm::IsaPred<memref::StoreOp, vector::StoreOp>);
+}
+
+class Printer {
+public:
+  LogicalResult print(gpu::GPUFuncOp function) {
+    names.clear();
+    std::vector<std::string> parameters;
+    std::vector<std::string> pointers;
+    for (BlockArgument buffer : function.getArguments()) {
+      bool written = isWritten(buffer);
+      std::string name =
+          fmt::format("{}{}", written ? "out" : "in", buffer.getArgNumber());
+      std::string type =
+          fmt::format("global {}{} *", written ? "" : "const ",
+                      storedTypeName(getElementTypeOrSelf(buffer)));
+      parameters.push_back(
+          fmt::format("{0}restrict {1}_buffer, uint {1}_offset", type, name));
+      pointers.push_back(
+          fmt::format("{0}{1} = {1}_buffer + {1}_offset;", type, name));
+      names[buffer] = name;
+    }
+    line("__attribute__((reqd_work_group_size({})))",
+         fmt::join(*function.getKnownBlockSize(), ", "));
+    line("kernel void {}(\n    {}) {{", function.getName().str(),
+         fmt::join(parameters, ",\n    "));
+    for (const std::string &pointer : pointers)
+      line("  {}", pointer);
+    printBlock(function.front(), {});
+    line("}}");
+    return failure(hasFailed);
+  }
+
+  std::string text;
+
+private:
+  template <typename... Arguments>
+  void line(fmt::format_string<Arguments...> pattern,
+            Arguments &&...arguments) {
+    text.append(2 * depth, ' ');
+    text += fmt::format(pattern, std::forward<Arguments>(arguments)...) + '\n';
+  }
+
+  const std::string &name(Value value, StringRef stem) {
+    return names[value] = stem.str() + std::to_string(counts[stem]++);
+  }
+
+  const std::string &name(Value value) {
+    return name(value, value.getType().isIndex() ? "i" : "v");
+  }
+
+  /// As part of a larger expression.
+  std::string operand(Value value) const {
+    const std::string &spelt = names.at(value);
+    bool isCompound = StringRef(spelt).contains(' ') || spelt.starts_with('-');
+    return isCompound ? "(" + spelt + ")" : spelt;
+  }
+
+  void define(Value value, const std::string &spelt) {
+    line("const {} {} = {};", typeName(value.getType()), name(value), spelt);
+  }
+
+  /// The block's yielded values are assigned to `results`.
+  void printBlock(Block &block, ValueRange results) {
+    ++depth;
+    for (Operation &op : block.without_terminator())
+      printStatement(&op);
+    for (auto [result, value] : llvm::zip(results, block.back().getOperands()))
+      if (names.at(result) != names.at(value))
+        line("{} = {};", names.at(result), names.at(value));
+    --depth;
+  }
+
+  void printStatement(Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<scf::ForOp, scf::IfOp, vector::StoreOp>(
+            [&](auto known) { print(known); })
+        .Case([&](memref::LoadOp load) {
+          define(load, fromStored(element(load.getMemRef(), load.getIndices()),
+                                  load.getType()));
+        })
+        .Case([&](vector::LoadOp load) {
+          define(load, fromStored(isAligned(load)
+                                      ? vectorAt(load, "const ")
+                                      : fmt::format("vload{}(0, {})",
+                                                    widthSuffix(load.getType()),
+                                                    address(load)),
+                                  load.getType()));
+        })
+        .Case([&](memref::StoreOp store) {
+          line("{} = {};", element(store.getMemRef(), store.getIndices()),
+               toStored(operand(store.getValue()), store.getValue().getType()));
+        })
+        .Case([&](memref::PrefetchOp hint) {
+          line("TW_PREFETCH({}, {});", names.at(hint.getMemref()),
+               names.at(hint.getIndices()[0]));
+        })
+        .Default([&](Operation *) { printExpression(op); });
+  }
+
+  std::string element(Value buffer, ValueRange indices) const {
+    return names.at(buffer) + "[" + names.at(indices[0]) + "]";
+  }
+
+  template <typename Access>
+  static bool isAligned(Access access) {
+    VectorType type = access.getVectorType();
+    return *access.getAlignment() >=
+           type.getNumElements() * storageBytes(type.getElementType());
+  }
+
+  template <typename Access>
+  std::string address(Access access) const {
+    return "&" + element(access.getBase(), access.getIndices());
+  }
+
+  template <typename Access>
+  std::string vectorAt(Access access, const char *qualifier) const {
+    return fmt::format("*(global {}{} *){}", qualifier,
+                       storedTypeName(access.getVectorType()), address(access));
+  }
+
+  void print(vector::StoreOp store) {
+    std::string value =
+        toStored(operand(store.getValueToStore()), store.getVectorType());
+    if (isAligned(store))
+      line("{} = {};", vectorAt(store, ""), value);
+    else
+      line("vstore{}({}, 0, {});", widthSuffix(store.getVectorType()), value,
+           address(store));
+  }
+
+  /// The schedule has done all the unrolling that it wants.
+  void print(scf::ForOp loop) {
+    for (auto [start, carried, result] : llvm::zip_equal(
+             loop.getInitArgs(), loop.getRegionIterArgs(), loop.getResults())) {
+      std::string variable = name(result, "acc");
+      names[carried] = variable;
+      line("{} {} = {};", typeName(result.getType()), variable,
+           names.at(start));
+    }
+    std::string counter = name(loop.getInductionVar());
+    line("#pragma unroll 1");
+    line("for (int {0} = {1}; {0} < {2}; {0} += {3}) {{", counter,
+         names.at(loop.getLowerBound()), operand(loop.getUpperBound()),
+         names.at(loop.getStep()));
+    printBlock(*loop.getBody(), loop.getResults());
+    line("}}");
+  }
+
+  void print(scf::IfOp branch) {
+    for (Value result : branch.getResults())
+      line("{} {};", typeName(result.getType()), name(result));
+    line("if ({}) {{", names.at(branch.getCondition()));
+    printBlock(*branch.thenBlock(), branch.getResults());
+    if (branch.elseBlock()) {
+      line("}} else {{");
+      printBlock(*branch.elseBlock(), branch.getResults());
+    }
+    line("}}");
+  }
+
+  /// Without cl_khr_fp16, halves are converted on their way through memory.
+  bool printHalfConversion(Operation *op) {
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+      return false;
+    Value from = op->getOperand(0);
+    Value to = op->getResult(0);
+    std::string width = widthSuffix(to.getType());
+    if (getElementTypeOrSelf(from).isF16() &&
+        getElementTypeOrSelf(to).isF32()) {
+      define(to, fmt::format("vload_half{}(0, (const half *)&{})", width,
+                             names.at(from)));
+      return true;
+    }
+    if (!getElementTypeOrSelf(to).isF16())
+      return false;
+    line("{} {};", typeName(to.getType()), name(to));
+    line("vstore_half{}_rte({}, 0, (half *)&{});", width, names.at(from),
+         names.at(to));
+    return true;
+  }
+
+  void printExpression(Operation *op) {
+    if (printHalfConversion(op))
+      return;
+    std::string spelt =
+        expression(op, llvm::map_to_vector(op->getOperands(), [&](Value v) {
+                     return operand(v);
+                   }));
+    if (spelt.empty()) {
+      op->emitOpError("has no counterpart in OpenCL C for ")
+          << op->getResult(0).getType();
+      hasFailed = true;
+    }
+    if (isInlined(op))
+      names[op->getResult(0)] = spelt;
+    else
+      define(op->getResult(0), spelt);
+  }
+
+  DenseMap<Value, std::string> names;
+  llvm::StringMap<unsigned> counts;
+  size_t depth = 0;
+  bool hasFailed = false;
+};
+
+} // namespace
+
+FailureOr<OpenCLSource> printOpenCL(gpu::GPUModuleOp module) {
+  bool usesDoubles = false;
+  bool prefetches = false;
+  module.walk([&](Operation *op) {
+    prefetches |= isa<memref::PrefetchOp>(op);
+    for (Type type : op->getResultTypes())
+      usesDoubles |= getElementTypeOrSelf(type).isF64();
+    if (auto function = dyn_cast<gpu::GPUFuncOp>(op))
+      for (Type type : function.getArgumentTypes())
+        usesDoubles |= getElementTypeOrSelf(type).isF64();
+  });
+  OpenCLSource source;
+  Printer printer;
+  if (usesDoubles) {
+    source.features.emplace_back("cl_khr_fp64");
+    printer.text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+  }
+  if (prefetches)
+    printer.text += prefetchMacro;
+  for (auto function : module.getOps<gpu::GPUFuncOp>())
+    if (failed(printer.print(function)))
+      return failure();
+  source.text = std::move(printer.text);
+  return source;
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,23 @@
+// Prints the kernel IR as OpenCL C 1.2.
+
+#pragma once
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::tw {
+
+struct OpenCLSource {
+  /// May be joined with other modules' text into one program.
+  std::string text;
+  /// The extensions that the device must have.
+  std::vector<std::string> features;
+};
+
+/// `module` must have passed verifyKernelIr. Fails with a diagnostic on an
+/// operation that OpenCL C lacks.
+FailureOr<OpenCLSource> printOpenCL(gpu::GPUModuleOp module);
+
+} // namespace mlir::tw

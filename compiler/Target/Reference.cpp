@@ -1,0 +1,199 @@
+// Wraps a kernel in a function on buffers, lowers that to LLVM, and runs it.
+
+#include "compiler/Target/Reference.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+
+namespace mlir::tw {
+namespace {
+
+constexpr StringLiteral bodyName = "body";
+constexpr StringLiteral entryName = "entry";
+
+void loadDialects(MLIRContext &context) {
+  if (context.getLoadedDialect("llvm"))
+    return;
+  DialectRegistry registry;
+  arith::registerBufferizableOpInterfaceExternalModels(registry);
+  linalg::registerBufferizableOpInterfaceExternalModels(registry);
+  tensor::registerBufferizableOpInterfaceExternalModels(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<bufferization::BufferizationDialect>();
+  context.getOrLoadDialect("llvm");
+}
+
+MemRefType bufferFor(Value tensor) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  return MemRefType::get(type.getShape(), type.getElementType());
+}
+
+func::FuncOp wrap(KernelOp kernel, ModuleOp module) {
+  auto builder =
+      ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  SmallVector<Type> buffers;
+  for (Value input : kernel.getInputs())
+    buffers.push_back(bufferFor(input));
+  buffers.push_back(bufferFor(kernel.getOutput()));
+  auto function = func::FuncOp::create(builder, bodyName,
+                                       builder.getFunctionType(buffers, {}));
+  builder.setInsertionPointToEnd(function.addEntryBlock());
+  IRMapping mapping;
+  for (auto [input, buffer] :
+       llvm::zip(kernel.getInputs(), function.getArguments()))
+    mapping.map(input, bufferization::ToTensorOp::create(
+                           builder, input.getType(), buffer,
+                           /*restrict=*/true));
+  for (Operation &op : kernel.getBody().front().without_terminator())
+    builder.clone(op, mapping);
+  auto copy = bufferization::MaterializeInDestinationOp::create(
+      builder, mapping.lookup(kernel.getOutput()),
+      function.getArguments().back());
+  copy.setWritable(true);
+  func::ReturnOp::create(builder);
+  return function;
+}
+
+LogicalResult bufferize(func::FuncOp function) {
+  bufferization::OneShotBufferizationOptions options;
+  // memref.copy would call into MLIR's runtime library.
+  options.memCpyFn = [](OpBuilder &builder, Location location, Value from,
+                        Value to) {
+    linalg::CopyOp::create(builder, location, from, to);
+    return success();
+  };
+  bufferization::BufferizationState state;
+  if (failed(bufferization::runOneShotBufferize(function, options, state)))
+    return failure();
+  OpBuilder builder(function.front().getTerminator());
+  for (auto allocation : function.getOps<memref::AllocOp>())
+    memref::DeallocOp::create(builder, function.getLoc(), allocation);
+  return success();
+}
+
+LogicalResult lowerToLlvm(ModuleOp module) {
+  PassManager passes(module.getContext());
+  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(arith::createArithExpandOpsPass({.includeBf16 = true}));
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertMathToLibmPass());
+  passes.addPass(createConvertMathToLLVMPass());
+  passes.addPass(createFinalizeMemRefToLLVMConversionPass());
+  passes.addPass(createConvertFuncToLLVMPass({.useBarePtrCallConv = true}));
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+  return passes.run(module);
+}
+
+/// Adds a function that takes the body's arguments as one array.
+void addEntry(llvm::Module &module) {
+  llvm::Function *body = module.getFunction(bodyName);
+  body->setLinkage(llvm::Function::InternalLinkage);
+  llvm::IRBuilder<> builder(module.getContext());
+  llvm::Function *entry = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), builder.getPtrTy(), false),
+      llvm::Function::ExternalLinkage, entryName, module);
+  builder.SetInsertPoint(
+      llvm::BasicBlock::Create(module.getContext(), "", entry));
+  SmallVector<llvm::Value *> arguments;
+  for (unsigned position = 0; position < body->arg_size(); ++position)
+    arguments.push_back(builder.CreateLoad(
+        builder.getPtrTy(),
+        builder.CreateConstGEP1_32(builder.getPtrTy(), entry->getArg(0),
+                                   position)));
+  builder.CreateCall(body, arguments);
+  builder.CreateRetVoid();
+}
+
+void optimize(llvm::Module &module) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder;
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(callGraph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O1)
+      .run(module, modules);
+}
+
+llvm::Error execute(ModuleOp lowered, MutableArrayRef<void *> arguments) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  auto jit = llvm::orc::LLJITBuilder().create();
+  if (!jit)
+    return jit.takeError();
+  auto context = std::make_unique<llvm::LLVMContext>();
+  std::unique_ptr<llvm::Module> module =
+      translateModuleToLLVMIR(lowered, *context);
+  if (!module)
+    return llvm::createStringError("it cannot be translated to LLVM IR");
+  module->setDataLayout((*jit)->getDataLayout());
+  module->setTargetTriple((*jit)->getTargetTriple());
+  addEntry(*module);
+  optimize(*module);
+  if (llvm::Error error =
+          (*jit)->addIRModule({std::move(module), std::move(context)}))
+    return error;
+  auto entry = (*jit)->lookup(entryName);
+  if (!entry)
+    return entry.takeError();
+  entry->toPtr<void(void **)>()(arguments.data());
+  return llvm::Error::success();
+}
+
+} // namespace
+
+LogicalResult runReference(KernelOp kernel,
+                           std::span<std::vector<std::byte>> operands) {
+  loadDialects(*kernel.getContext());
+  OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
+  if (failed(bufferize(wrap(kernel, *module))) || failed(lowerToLlvm(*module)))
+    return failure();
+  SmallVector<void *> arguments;
+  for (std::vector<std::byte> &operand : operands)
+    arguments.push_back(operand.data());
+  if (llvm::Error error = execute(*module, arguments))
+    return kernel.emitError("the reference failed: ")
+           << toString(std::move(error));
+  return success();
+}
+
+} // namespace mlir::tw

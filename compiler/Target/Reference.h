@@ -1,0 +1,19 @@
+// The reference for a kernel: upstream MLIR's plain lowering of linalg to
+// loops, run on the host. It shares no code with formulas or schedules, so
+// tests and the tuner can judge those by it.
+
+#pragma once
+
+#include "dialects/Tilewright.h"
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace mlir::tw {
+
+/// `operands` has the bytes of each input, and last room for the output.
+LogicalResult runReference(KernelOp kernel,
+                           std::span<std::vector<std::byte>> operands);
+
+} // namespace mlir::tw

@@ -1,0 +1,38 @@
+// The tw dialect. Tilewright.td describes its operations and attributes.
+
+#pragma once
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/Dialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/Attributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/Ops.h.inc"
+
+namespace mlir::tw {
+
+/// The names of the dialect's discardable attributes.
+constexpr StringLiteral portAttrName =
+    TilewrightDialect::PortAttrHelper::getNameStr();
+constexpr StringLiteral offsetAttrName =
+    TilewrightDialect::OffsetAttrHelper::getNameStr();
+constexpr StringLiteral arenaBytesAttrName =
+    TilewrightDialect::ArenaBytesAttrHelper::getNameStr();
+constexpr StringLiteral packingAttrName =
+    TilewrightDialect::PackingAttrHelper::getNameStr();
+
+/// Whether vectors of `width` lanes exist on every target; 1 means a scalar.
+constexpr bool isLegalVectorWidth(int64_t width) {
+  return width == 1 || width == 2 || width == 4 || width == 8 || width == 16;
+}
+
+} // namespace mlir::tw

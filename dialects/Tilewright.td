@@ -1,0 +1,141 @@
+// The tw dialect: outlined kernels, their launches, and the attributes that
+// carry schedules, packings and the model's interface.
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tilewright_Dialect : Dialect {
+  let name = "tw";
+  let cppNamespace = "::mlir::tw";
+  let summary = "Kernels, launches and schedules";
+  let useDefaultAttributePrinterParser = 1;
+  let discardableAttrs = (ins
+    // On an argument or a result of the model's function.
+    "::mlir::Attribute":$port,
+    // On an argument of the model's function: its place in the arena, in bytes.
+    "::mlir::IntegerAttr":$offset,
+    // On the model's function.
+    "::mlir::IntegerAttr":$arena_bytes,
+    // On an argument of a gpu.func.
+    "::mlir::Attribute":$packing
+  );
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+class Tilewright_Attr<string name, string attrMnemonic>
+    : AttrDef<Tilewright_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+// A bracketed list, which may be empty.
+def IntegerList : ArrayRefParameter<"int64_t"> {
+  let parser = "parseIntegerList($_parser)";
+  let printer = "printIntegerList($_printer, $_self)";
+}
+
+def ScheduleAttr : Tilewright_Attr<"Schedule", "schedule"> {
+  let summary = "How a kernel's loops are tiled, ordered and vectorised";
+  let description = [{
+    Loops are numbered as in the kernel's formula, parallel loops first.
+    `compiler/Schedule/Schedule.h` gives each parameter's meaning.
+  }];
+  let parameters = (ins
+    "int64_t":$vector_loop,
+    "int64_t":$vector_width,
+    IntegerList:$tile,
+    IntegerList:$block,
+    IntegerList:$order,
+    IntegerList:$task_order,
+    DefaultValuedParameter<"int64_t", "1">:$group,
+    DefaultValuedParameter<"bool", "false">:$pack,
+    DefaultValuedParameter<"bool", "false">:$peel,
+    DefaultValuedParameter<"bool", "false">:$prefetch
+  );
+  let genVerifyDecl = 1;
+}
+
+def PackingAttr : Tilewright_Attr<"Packing", "packing"> {
+  let summary = "How a constant operand is rearranged at load";
+  let description = [{
+    The packed operand is row-major over `extents`. Its element at index i is
+    the stored operand's element number `origin + dot(i, strides)`, or zero
+    where there is none.
+  }];
+  let parameters = (ins "int64_t":$origin, IntegerList:$extents,
+                        IntegerList:$strides);
+  let genVerifyDecl = 1;
+}
+
+def PortAttr : Tilewright_Attr<"Port", "port"> {
+  let summary = "What the caller knows an input or output as";
+  let parameters = (ins "StringAttr":$name,
+                        DefaultValuedParameter<"bool", "false">:$is_unsigned);
+}
+
+//===----------------------------------------------------------------------===//
+// Operations
+//===----------------------------------------------------------------------===//
+
+class Tilewright_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tilewright_Dialect, mnemonic, traits>;
+
+def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
+  let summary = "Fused tensor operations that run as one kernel";
+  let description = [{
+    The body's arguments are dense, row-major tensors. `constants` lists those
+    whose contents are known at load, and which a schedule may therefore pack.
+
+    ```mlir
+    tw.kernel @scale constants [1] {
+    ^bb0(%x: tensor<8xf32>, %w: tensor<8xf32>):
+      %y = linalg.generic ...
+      tw.yield %y : tensor<8xf32>
+    }
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, DenseI64ArrayAttr:$constants,
+                       OptionalAttr<ScheduleAttr>:$schedule);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $sym_name `constants` $constants (`schedule` $schedule^)?
+    attr-dict-with-keyword $body
+  }];
+  let extraClassDeclaration = [{
+    Block::BlockArgListType getInputs() { return getBody().getArguments(); }
+    Value getOutput() { return getBody().front().back().getOperand(0); }
+    bool isConstant(unsigned input) {
+      return llvm::is_contained(getConstants(), input);
+    }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def YieldOp : Tilewright_Op<"yield", [Pure, Terminator, HasParent<"KernelOp">]> {
+  let summary = "Names a kernel's output";
+  let arguments = (ins AnyStaticShapeTensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def LaunchOp : Tilewright_Op<"launch",
+    [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel";
+  let description = [{
+    Tensors need only have as many elements as the kernel's, not their shapes.
+    Once memory is planned, `offset` is the result's place in the arena, in
+    bytes.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel,
+                       Variadic<AnyStaticShapeTensor>:$inputs,
+                       OptionalAttr<I64Attr>:$offset);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` (`at` $offset^)? attr-dict `:`
+    functional-type($inputs, $result)
+  }];
+}

@@ -1,0 +1,39 @@
+// The subcommands that need the compiler, and their flags as typed.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+struct ModelFlags {
+  std::string path;
+  /// Each is NAME=VALUE.
+  std::vector<std::string> shapes;
+  std::vector<std::string> dims;
+  std::vector<std::string> constants;
+};
+
+struct CompileOptions {
+  ModelFlags model;
+  std::string output;
+  std::vector<std::string> targets;
+  /// Empty for the default, or "none".
+  std::string database;
+  std::string dumpFolder;
+};
+
+struct TuneOptions {
+  ModelFlags model;
+  std::string output;
+  std::string device;
+  std::string database;
+  std::string budget = "2m";
+};
+
+void compileCommand(const CompileOptions &options);
+void tuneCommand(const TuneOptions &options);
+
+} // namespace tilewright

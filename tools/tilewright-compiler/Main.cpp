@@ -1,0 +1,87 @@
+// The program that `tilewright compile` and `tilewright tune` become. It links
+// LLVM, so it leaves all device work to tilewright-worker.
+
+#include "tools/ProgramMain.h"
+#include "tools/tilewright-compiler/Commands.h"
+#include "tools/tilewright-compiler/ModelFlags.h"
+
+#include <CLI/CLI.hpp>
+
+using namespace tilewright;
+
+namespace {
+
+void addList(CLI::App &command, const char *flag,
+             std::vector<std::string> &values, const char *form,
+             const char *purpose) {
+  command.add_option(flag, values, purpose)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+void addModelFlags(CLI::App &command, ModelFlags &flags, const char *purpose) {
+  command.add_option("MODEL", flags.path, purpose)->required();
+  addList(command, "--shape", flags.shapes, "NAME=1x3x224x224",
+          "The shape of an input");
+  addList(command, "--dim", flags.dims, "NAME=N",
+          "The extent of an open dimension");
+  addList(command, "--const", flags.constants, "NAME=FILE.npy",
+          "Freeze an input");
+  command.add_option("--precision", "The precision of weights and arithmetic")
+      ->check(CLI::IsMember({"f32"}));
+}
+
+void addCompile(CLI::App &app, CompileOptions &options) {
+  CLI::App &command =
+      *app.add_subcommand("compile", "Compile a model into a package");
+  addModelFlags(command, options.model, "An .onnx file");
+  command.add_option("-o,--output", options.output, "The package to write")
+      ->required();
+  addList(
+      command, "--target", options.targets, "T",
+      "A device, generic-cpu or generic-gpu; by default this machine's device "
+      "and generic-gpu");
+  command.add_option("--emit", "The form of the device code")
+      ->check(CLI::IsMember({"opencl-c"}));
+  command.add_option("--db", options.database,
+                     "The tuning database to read, or none");
+  command.add_option("--dump-dir", options.dumpFolder,
+                     "Write each stage's IR here");
+  command.callback([&options] { compileCommand(options); });
+}
+
+void addTune(CLI::App &app, TuneOptions &options) {
+  CLI::App &command =
+      *app.add_subcommand("tune", "Search for the fastest kernels on a device");
+  addModelFlags(command, options.model, "An .onnx file or a package");
+  command.add_option("-o,--output", options.output,
+                     "Also write the tuned package");
+  command.add_option("--device", options.device,
+                     "A number, an address or part of a name");
+  command.add_option("--db", options.database, "The tuning database to add to");
+  command
+      .add_option("--budget", options.budget,
+                  "How long to tune, as 90s, 10m or 2h")
+      ->capture_default_str();
+  command.callback([&options] { tuneCommand(options); });
+}
+
+} // namespace
+
+int main(int argc, char **argv) try {
+  CLI::App app("Tilewright's compiler and tuner", "tilewright");
+  app.require_subcommand(1);
+  CompileOptions compile;
+  TuneOptions tune;
+  addCompile(app, compile);
+  addTune(app, tune);
+  app.add_subcommand("operators",
+                     "List the ONNX operators that can be compiled")
+      ->callback([] {
+        for (const std::string &name : mlir::tw::supportedOperators())
+          std::puts(name.c_str());
+      });
+  return runProgram(app, argc, argv, [] {});
+} catch (...) {
+  return 1;
+}

@@ -1,0 +1,16 @@
+// Turns --shape, --dim and --const into the importer's options.
+
+#pragma once
+
+#include "compiler/Import/Import.h"
+#include "tools/tilewright-compiler/Commands.h"
+
+namespace tilewright {
+
+/// Throws a usage Error for a malformed flag.
+mlir::tw::ImportOptions readModelFlags(const ModelFlags &flags);
+
+/// Throws an Error if `output` cannot be written, or is the model itself.
+void checkOutput(const std::string &output, const ModelFlags &flags);
+
+} // namespace tilewright

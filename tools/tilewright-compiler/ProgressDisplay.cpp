@@ -1,0 +1,47 @@
+// The text of the tuner's progress.
+
+#include "tools/tilewright-compiler/ProgressDisplay.h"
+
+#include <fmt/format.h>
+
+#include <unistd.h>
+
+namespace tilewright {
+namespace {
+
+constexpr int barWidth = 16;
+constexpr const char *eraseLine = "\r\x1b[K";
+/// Where there is no terminal, a whole run prints about this many lines.
+constexpr double lineCount = 10;
+
+} // namespace
+
+ProgressDisplay::ProgressDisplay(std::chrono::duration<double> budget)
+    : budgetSeconds(budget.count()), isTerminal(::isatty(STDERR_FILENO) == 1) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (isTerminal)
+    std::fputs(eraseLine, stderr);
+}
+
+void ProgressDisplay::update(const tuner::Progress &progress) {
+  double elapsed = progress.elapsed.count();
+  if (isTerminal) {
+    auto filled = size_t(barWidth * std::min(elapsed / budgetSeconds, 1.0));
+    fmt::print(stderr, "{}[{:<{}}] {}", eraseLine, std::string(filled, '#'),
+               barWidth, describe(progress));
+  } else if (elapsed >= nextLineAt && progress.startedKernels > 0) {
+    nextLineAt = elapsed + std::max(budgetSeconds / lineCount, 2.0);
+    fmt::print(stderr, "{:.0f} of {:.0f} s: {}\n", elapsed, budgetSeconds,
+               describe(progress));
+  }
+}
+
+std::string describe(const tuner::Progress &progress) {
+  return fmt::format("{}/{} kernels, {} trials, {:.3g} ms -> {:.3g} ms",
+                     progress.startedKernels, progress.kernels,
+                     progress.newTrials, progress.defaultSeconds * 1e3,
+                     progress.bestSeconds * 1e3);
+}
+
+} // namespace tilewright
