@@ -74,8 +74,15 @@ RealFunction realFunction(StringRef name) {
       .Case("arith.minimumf",
             [](R a, R b) { return a < b || std::isnan(a) ? a : b; })
       .Case("math.absf", [](R a, R) { return std::abs(a); })
+      .Case("math.acos", [](R a, R) { return std::acos(a); })
+      .Case("math.acosh", [](R a, R) { return std::acosh(a); })
+      .Case("math.asin", [](R a, R) { return std::asin(a); })
+      .Case("math.asinh", [](R a, R) { return std::asinh(a); })
+      .Case("math.atan", [](R a, R) { return std::atan(a); })
+      .Case("math.atanh", [](R a, R) { return std::atanh(a); })
       .Case("math.ceil", [](R a, R) { return std::ceil(a); })
       .Case("math.cos", [](R a, R) { return std::cos(a); })
+      .Case("math.cosh", [](R a, R) { return std::cosh(a); })
       .Case("math.erf", [](R a, R) { return std::erf(a); })
       .Case("math.exp", [](R a, R) { return std::exp(a); })
       .Case("math.expm1", [](R a, R) { return std::expm1(a); })
@@ -85,7 +92,9 @@ RealFunction realFunction(StringRef name) {
       .Case("math.powf", [](R a, R b) { return std::pow(a, b); })
       .Case("math.roundeven", [](R a, R) { return std::nearbyint(a); })
       .Case("math.sin", [](R a, R) { return std::sin(a); })
+      .Case("math.sinh", [](R a, R) { return std::sinh(a); })
       .Case("math.sqrt", [](R a, R) { return std::sqrt(a); })
+      .Case("math.tan", [](R a, R) { return std::tan(a); })
       .Case("math.tanh", [](R a, R) { return std::tanh(a); })
       .Default(nullptr);
 }
@@ -144,6 +153,13 @@ ScalarFunction unroundedFunction(Operation *op) {
     };
   if (isa<arith::SelectOp>(op))
     return [](S a, S b, S c) { return a.integer ? b : c; };
+  if (isa<arith::BitcastOp>(op))
+    return [from = ScalarCodec(op->getOperand(0).getType()),
+            to = ScalarCodec(op->getResult(0).getType())](S a, S, S) {
+      std::array<char, sizeof(Scalar)> stored{};
+      from.store(stored.data(), 0, a);
+      return to.load(stored.data(), 0);
+    };
   if (isa<arith::SIToFPOp>(op))
     return [](S a, S, S) { return S{.real = double(a.integer)}; };
   if (isa<arith::UIToFPOp>(op))

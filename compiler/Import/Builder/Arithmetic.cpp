@@ -37,12 +37,13 @@ Tensor bitwise(const Operand &left, const Operand &right) {
   return binary<Op, Op>(x, y);
 }
 
-Tensor combined(Combiner combiner, const Operand &left, const Operand &right) {
-  auto inputs = unify(left, right);
-  ElementType type = inputs[0].type();
-  return elementwise(type, inputs, [&](ImplicitLocOpBuilder &b, ValueRange v) {
-    return combine(b, combiner, type, v[0], v[1]);
-  });
+template <typename Op>
+Tensor shift(const Tensor &x, const Tensor &amount) {
+  require(isUnsigned(x.type()), "expected unsigned integers, found {}",
+          spell(x.type()));
+  double bits = 8 * tilewright::elementBytes(x.type());
+  return where(less(amount, bits), bitwise<Op>(x, minimum(amount, bits - 1)),
+               0);
 }
 
 Tensor compare(const Operand &left, const Operand &right, CmpFPredicate floats,
@@ -159,8 +160,30 @@ Value combine(ImplicitLocOpBuilder &builder, Combiner combiner,
   llvm_unreachable("unknown combiner");
 }
 
+Tensor combine(Combiner combiner, const Operand &left, const Operand &right) {
+  auto inputs = unify(left, right);
+  ElementType type = inputs[0].type();
+  return elementwise(type, inputs, [&](ImplicitLocOpBuilder &b, ValueRange v) {
+    return combine(b, combiner, type, v[0], v[1]);
+  });
+}
+
+double identityOf(Combiner combiner) {
+  switch (combiner) {
+  case Combiner::Sum:
+    return 0;
+  case Combiner::Product:
+    return 1;
+  case Combiner::Max:
+    return -infinity;
+  case Combiner::Min:
+    return infinity;
+  }
+  llvm_unreachable("unknown combiner");
+}
+
 Tensor operator+(const Operand &left, const Operand &right) {
-  return combined(Combiner::Sum, left, right);
+  return combine(Combiner::Sum, left, right);
 }
 
 Tensor operator-(const Operand &left, const Operand &right) {
@@ -168,7 +191,7 @@ Tensor operator-(const Operand &left, const Operand &right) {
 }
 
 Tensor operator*(const Operand &left, const Operand &right) {
-  return combined(Combiner::Product, left, right);
+  return combine(Combiner::Product, left, right);
 }
 
 Tensor operator/(const Operand &left, const Operand &right) {
@@ -189,11 +212,11 @@ Tensor operator-(const Tensor &x) {
 }
 
 Tensor maximum(const Operand &left, const Operand &right) {
-  return combined(Combiner::Max, left, right);
+  return combine(Combiner::Max, left, right);
 }
 
 Tensor minimum(const Operand &left, const Operand &right) {
-  return combined(Combiner::Min, left, right);
+  return combine(Combiner::Min, left, right);
 }
 
 Tensor clamp(const Tensor &x, const Operand &low, const Operand &high) {
@@ -211,6 +234,18 @@ Tensor operator|(const Operand &left, const Operand &right) {
 
 Tensor operator^(const Operand &left, const Operand &right) {
   return bitwise<XOrIOp>(left, right);
+}
+
+Tensor operator~(const Tensor &x) {
+  return x ^ (isUnsigned(x.type()) ? infinity : -1);
+}
+
+Tensor operator<<(const Tensor &x, const Tensor &amount) {
+  return shift<ShLIOp>(x, amount);
+}
+
+Tensor operator>>(const Tensor &x, const Tensor &amount) {
+  return shift<ShRUIOp>(x, amount);
 }
 
 Tensor less(const Operand &left, const Operand &right) {
@@ -231,6 +266,10 @@ Tensor equal(const Operand &left, const Operand &right) {
 Tensor notEqual(const Operand &left, const Operand &right) {
   return compare(left, right, CmpFPredicate::UNE, CmpIPredicate::ne,
                  CmpIPredicate::ne);
+}
+
+Tensor isWithin(const Tensor &x, double limit) {
+  return lessEqual(0, x) & less(x, limit);
 }
 
 Tensor where(const Tensor &condition, const Operand &chosen,
@@ -257,9 +296,47 @@ Tensor promote(const Tensor &x, ElementType type) {
     return {graph, x.value(), type};
   if (type == ElementType::Bool)
     return notEqual(x, 0);
+  // Devices differ on a float that a short integer cannot hold; this wraps it.
+  if (isFloat(x.type()) && !isFloat(type) && tilewright::elementBytes(type) < 4)
+    return promote(promote(x, ElementType::I32), type);
   return elementwise(type, x, [&](ImplicitLocOpBuilder &b, ValueRange v) {
     return convertScalar(b, v[0], x.type(), type, target);
   });
+}
+
+Tensor bitcast(const Tensor &x, ElementType type) {
+  require(tilewright::elementBytes(x.type()) == tilewright::elementBytes(type),
+          "expected types of one size, found {} and {}", spell(x.type()),
+          spell(type));
+  if (x.type() == type || (!isFloat(x.type()) && !isFloat(type)))
+    return promote(x, type);
+  Graph &graph = x.graph();
+  Type target = toMlirType(type, graph.builder.getContext());
+  return graph.fromStored(
+      graph.castElements(graph.toStored(x), target,
+                         [&](ImplicitLocOpBuilder &b, ValueRange v) {
+                           return BitcastOp::create(b, target, v[0]);
+                         }),
+      type);
+}
+
+Tensor saturate(const Tensor &x, ElementType type) {
+  Tensor whole = roundToEven(x);
+  Tensor lowest = x.graph().scalar(type, -infinity);
+  Tensor highest = x.graph().scalar(type, infinity);
+  // As a float, the highest may round up to a value that is out of range.
+  return where(less(whole, promote(highest, x.type())),
+               convert(maximum(whole, promote(lowest, x.type())), type),
+               highest);
+}
+
+Tensor pow(const Operand &base, const Operand &exponent) {
+  auto inputs = unify(base, exponent);
+  requireFloat(inputs[0]);
+  return elementwise(inputs[0].type(), inputs,
+                     [](ImplicitLocOpBuilder &b, ValueRange v) {
+                       return math::PowFOp::create(b, v[0], v[1]);
+                     });
 }
 
 Tensor abs(const Tensor &x) {
@@ -270,6 +347,8 @@ Tensor abs(const Tensor &x) {
 
 Tensor exp(const Tensor &x) { return floatOp<math::ExpOp>(x); }
 Tensor log(const Tensor &x) { return floatOp<math::LogOp>(x); }
+Tensor floor(const Tensor &x) { return floatOp<math::FloorOp>(x); }
+Tensor roundToEven(const Tensor &x) { return floatOp<math::RoundEvenOp>(x); }
 Tensor sqrt(const Tensor &x) { return floatOp<math::SqrtOp>(x); }
 Tensor tanh(const Tensor &x) { return floatOp<math::TanhOp>(x); }
 Tensor sigmoid(const Tensor &x) { return 1 / (1 + exp(-x)); }

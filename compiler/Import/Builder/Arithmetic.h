@@ -6,6 +6,9 @@
 
 namespace mlir::tw {
 
+/// As an integer operand, this saturates to the largest value.
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
 /// The shape that two broadcast to.
 Shape broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> right);
 
@@ -44,6 +47,9 @@ enum class Combiner : uint8_t { Sum, Product, Max, Min };
 /// Max and Min give NaN when either side is NaN.
 Value combine(ImplicitLocOpBuilder &builder, Combiner combiner,
               ElementType type, Value left, Value right);
+Tensor combine(Combiner combiner, const Operand &left, const Operand &right);
+/// The value that `combiner` leaves any other unchanged with.
+double identityOf(Combiner combiner);
 
 Tensor operator+(const Operand &left, const Operand &right);
 Tensor operator-(const Operand &left, const Operand &right);
@@ -62,22 +68,35 @@ Tensor clamp(const Tensor &x, const Operand &low, const Operand &high);
 Tensor operator&(const Operand &left, const Operand &right);
 Tensor operator|(const Operand &left, const Operand &right);
 Tensor operator^(const Operand &left, const Operand &right);
+Tensor operator~(const Tensor &x);
+/// Of unsigned integers. A shift by all of the bits, or more, gives zero.
+Tensor operator<<(const Tensor &x, const Tensor &amount);
+Tensor operator>>(const Tensor &x, const Tensor &amount);
 
 /// Only notEqual holds for a NaN.
 Tensor less(const Operand &left, const Operand &right);
 Tensor lessEqual(const Operand &left, const Operand &right);
 Tensor equal(const Operand &left, const Operand &right);
 Tensor notEqual(const Operand &left, const Operand &right);
+/// Whether 0 <= x < limit.
+Tensor isWithin(const Tensor &x, double limit);
 Tensor where(const Tensor &condition, const Operand &chosen,
              const Operand &otherwise);
 
 Tensor convert(const Tensor &x, ElementType type);
 /// Like convert, but keeps the precision of f32 when `type` is F16 or BF16.
 Tensor promote(const Tensor &x, ElementType type);
+/// The same bits as another type of the same size.
+Tensor bitcast(const Tensor &x, ElementType type);
+/// The nearest value of the integer `type`, with ties to even.
+Tensor saturate(const Tensor &x, ElementType type);
 
 Tensor abs(const Tensor &x);
 Tensor exp(const Tensor &x);
 Tensor log(const Tensor &x);
+Tensor pow(const Operand &base, const Operand &exponent);
+Tensor floor(const Tensor &x);
+Tensor roundToEven(const Tensor &x);
 Tensor sqrt(const Tensor &x);
 Tensor tanh(const Tensor &x);
 Tensor sigmoid(const Tensor &x);

@@ -5,24 +5,6 @@
 #include "compiler/Import/Builder/Views.h"
 
 namespace mlir::tw {
-namespace {
-
-double identityOf(Combiner combiner) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  switch (combiner) {
-  case Combiner::Sum:
-    return 0;
-  case Combiner::Product:
-    return 1;
-  case Combiner::Max:
-    return -infinity;
-  case Combiner::Min:
-    return infinity;
-  }
-  llvm_unreachable("unknown combiner");
-}
-
-} // namespace
 
 Tensor contract(Combiner combiner, ArrayRef<int64_t> shape,
                 ArrayRef<int64_t> window, ArrayRef<Access> factors) {
@@ -64,11 +46,66 @@ Tensor max(const Tensor &x, ArrayRef<int64_t> axes) {
   return reduce(Combiner::Max, x, axes);
 }
 
+Tensor min(const Tensor &x, ArrayRef<int64_t> axes) {
+  return reduce(Combiner::Min, x, axes);
+}
+
 Tensor mean(const Tensor &x, ArrayRef<int64_t> axes) {
   double count = 1;
   for (int64_t axis : axes)
     count *= x.dim(axis);
   return sum(x, axes) / count;
+}
+
+Tensor norm(const Tensor &x, ArrayRef<int64_t> axes, int64_t p) {
+  require(p > 0, "expected a positive p, found {}", p);
+  if (p == 1)
+    return sum(abs(x), axes);
+  if (p == 2)
+    return sqrt(sum(x * x, axes));
+  return pow(sum(pow(abs(x), p), axes), 1.0 / p);
+}
+
+Tensor positionOf(Combiner extreme, const Tensor &x, int64_t axis, bool last) {
+  require(x.dim(axis) > 0, "axis {} is empty", axis);
+  Tensor hit = equal(x, reduce(extreme, x, axis)) | notEqual(x, x);
+  Tensor hits = where(hit, positionsAlong(x, axis), last ? 0 : x.dim(axis) - 1);
+  return promote(last ? max(hits, axis) : min(hits, axis), ElementType::I64);
+}
+
+Tensor softmax(const Tensor &x, ArrayRef<int64_t> axes) {
+  Tensor e = exp(x - max(x, axes));
+  return e * (1 / sum(e, axes));
+}
+
+Tensor logSoftmax(const Tensor &x, ArrayRef<int64_t> axes) {
+  Tensor shifted = x - max(x, axes);
+  return shifted - log(sum(exp(shifted), axes));
+}
+
+/// A short axis is a reduction under a window that ends at each element. A long
+/// one is cut into short blocks, each of which then takes in the scanned totals
+/// of those before it.
+Tensor scan(Combiner combiner, const Tensor &x, int64_t axis) {
+  constexpr int64_t block = 32;
+  int64_t extent = x.dim(axis);
+  double identity = identityOf(combiner);
+  if (x.size() == 0 || extent == 1)
+    return x;
+  if (extent <= 4 * block) {
+    Access window{padAxis(x, axis, extent - 1, 0, identity),
+                  x.graph().loops(x.rank() + 1)};
+    AffineExpr step = window.indices.pop_back_val();
+    window.indices[axis] = window.indices[axis] + step;
+    return contract(combiner, x.shape(), extent, window);
+  }
+  int64_t blocks = llvm::divideCeilSigned(extent, block);
+  Tensor padded = padAxis(x, axis, 0, blocks * block - extent, identity);
+  Tensor within = scan(combiner, splitAxis(padded, axis, blocks), axis + 1);
+  Tensor totals = scan(combiner, slice(within, axis + 1, block - 1, 1), axis);
+  Tensor whole =
+      combine(combiner, within, padAxis(totals, axis, 1, -1, identity));
+  return slice(reshape(whole, padded.shape()), axis, 0, extent);
 }
 
 Tensor matmul(const Tensor &left, const Tensor &right) {

@@ -138,17 +138,22 @@ SmallVector<AffineExpr> Graph::loops(size_t count) {
   return llvm::to_vector(builder.getMultiDimIdentityMap(count).getResults());
 }
 
+Value Graph::castElements(Value tensor, Type type, Body body) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  Access input{Tensor(*this, tensor, ElementType::F32), loops(shape.size())};
+  return generic(tensor::EmptyOp::create(builder, shape, type), {}, input,
+                 body);
+}
+
 Value Graph::convertFloats(Value tensor, Type type) {
-  auto from = cast<RankedTensorType>(tensor.getType());
-  if (from.getElementType() == type)
+  if (getElementTypeOrSelf(tensor) == type)
     return tensor;
-  Access input{Tensor(*this, tensor, ElementType::F32), loops(from.getRank())};
-  return generic(tensor::EmptyOp::create(builder, from.getShape(), type), {},
-                 input, [&](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
-                   if (type.isF32())
-                     return arith::ExtFOp::create(b, type, x[0]);
-                   return arith::TruncFOp::create(b, type, x[0]);
-                 });
+  return castElements(tensor, type,
+                      [&](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
+                        if (type.isF32())
+                          return arith::ExtFOp::create(b, type, x[0]);
+                        return arith::TruncFOp::create(b, type, x[0]);
+                      });
 }
 
 Tensor Graph::fromStored(Value value, ElementType type) {

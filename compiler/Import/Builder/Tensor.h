@@ -106,6 +106,8 @@ public:
   /// Conversions between tensors and values of their stored type.
   Tensor fromStored(Value value, ElementType type);
   Value toStored(const Tensor &tensor);
+  /// The tensor of `type` that is `body` of each element of `tensor`.
+  Value castElements(Value tensor, Type type, Body body);
 
   /// `value` saturates in an integer type.
   TypedAttr scalarAttr(ElementType type, double value);

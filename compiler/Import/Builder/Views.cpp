@@ -42,16 +42,9 @@ Value position(ImplicitLocOpBuilder &b, Value index, int64_t extent) {
 
 /// `indices` as I32 or I64; the former where that is known to be enough.
 Tensor checkedIndices(const Tensor &indices, int64_t extent) {
-  require(!isFloat(indices.type()), "expected integer indices, found {}",
-          spell(indices.type()));
-  if (!indices.isConstant())
-    return indices.type() == ElementType::I32
-               ? indices
-               : convert(indices, ElementType::I64);
-  for (int64_t index : indices.integers())
-    require(index >= -extent && index < extent,
-            "index {} is out of range for a dimension of {}", index, extent);
-  return convert(indices, ElementType::I32);
+  requireIndices(indices, extent);
+  bool isShort = indices.type() == ElementType::I32 || indices.isConstant();
+  return convert(indices, isShort ? ElementType::I32 : ElementType::I64);
 }
 
 } // namespace
@@ -109,6 +102,35 @@ Tensor transpose(const Tensor &x, ArrayRef<int64_t> order) {
     shape.push_back(x.dim(axis));
   }
   return view(access, shape);
+}
+
+Tensor unsqueeze(const Tensor &x, int64_t axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
+
+Tensor splitAxis(const Tensor &x, int64_t axis, int64_t parts) {
+  require(parts > 0 && x.dim(axis) % parts == 0,
+          "cannot divide axis {} of the shape {} into {} parts", axis,
+          spell(x.shape()), parts);
+  Shape shape = x.shape();
+  shape[axis] /= parts;
+  shape.insert(shape.begin() + axis, parts);
+  return reshape(x, shape);
+}
+
+Tensor joinAxes(const Tensor &x, int64_t axis) {
+  Shape shape = x.shape();
+  shape[axis] *= x.dim(axis + 1);
+  shape.erase(shape.begin() + axis + 1);
+  return reshape(x, shape);
+}
+
+Tensor swapAxes(const Tensor &x, int64_t first, int64_t second) {
+  Axes order = x.axesFrom(0);
+  std::swap(order[x.axis(first)], order[x.axis(second)]);
+  return transpose(x, order);
 }
 
 Tensor broadcast(const Tensor &x, ArrayRef<int64_t> shape) {
@@ -176,6 +198,23 @@ Tensor pad(const Tensor &x, ArrayRef<int64_t> before, ArrayRef<int64_t> after,
           x.type()};
 }
 
+Tensor padAxis(const Tensor &x, int64_t axis, int64_t before, int64_t after,
+               double value) {
+  Shape low(x.rank());
+  Shape high(x.rank());
+  low[x.axis(axis)] = before;
+  high[x.axis(axis)] = after;
+  return pad(x, low, high, value);
+}
+
+Tensor repeat(const Tensor &x, int64_t axis, int64_t times) {
+  Access access{x, x.graph().loops(x.rank())};
+  access.indices[axis] = access.indices[axis].floorDiv(times);
+  Shape shape = x.shape();
+  shape[axis] *= elementCount(times);
+  return view(access, shape);
+}
+
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   const Tensor &first = parts.front();
   Shape shape = first.shape();
@@ -213,6 +252,21 @@ Tensor iota(Graph &graph, int64_t count) {
                      return arith::IndexCastOp::create(
                          b, b.getI64Type(), linalg::IndexOp::create(b, 0));
                    });
+}
+
+Tensor positionsAlong(const Tensor &x, int64_t axis,
+                      std::optional<int64_t> count, ElementType type) {
+  Tensor positions = iota(x.graph(), count.value_or(x.dim(axis)));
+  return alongAxis(promote(positions, type), axis, x.rank());
+}
+
+void requireIndices(const Tensor &indices, int64_t extent) {
+  require(!isFloat(indices.type()), "expected integer indices, found {}",
+          spell(indices.type()));
+  if (indices.isConstant())
+    for (int64_t index : indices.integers())
+      require(index >= -extent && index < extent,
+              "index {} is out of range for a dimension of {}", index, extent);
 }
 
 Tensor lookUp(const Tensor &x, ArrayRef<int64_t> shape,
@@ -262,6 +316,28 @@ Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis) {
     subscripts.emplace_back(dim < axis ? dim : dim + indices.rank() - 1);
   subscripts[axis] = reshape(indices, aligned);
   return lookUp(x, shape, subscripts);
+}
+
+Tensor gatherAlong(const Tensor &x, const Tensor &indices, int64_t axis) {
+  Shape shape = x.shape();
+  shape[axis] = indices.dim(axis);
+  require(indices.rank() == x.rank() &&
+              broadcastShapes(shape, indices.shape()) == shape,
+          "indices of {} do not suit data of {}", spell(indices.shape()),
+          spell(x.shape()));
+  auto subscripts = llvm::to_vector_of<Subscript>(llvm::seq(x.rank()));
+  subscripts[axis] = indices;
+  return lookUp(x, shape, subscripts);
+}
+
+Tensor atStep(const Tensor &x, int64_t step) {
+  Graph &graph = x.graph();
+  // A constant of one element would be written into the kernel's code.
+  Access number{graph.integers(2, {step, step}, ElementType::I32),
+                {graph.builder.getAffineConstantExpr(0)}};
+  Shape shape = x.shape();
+  shape.front() = 1;
+  return squeeze(gatherAlong(x, view(number, shape), 0), 0);
 }
 
 } // namespace mlir::tw

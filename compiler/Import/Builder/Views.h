@@ -15,6 +15,13 @@ Tensor view(const Access &access, ArrayRef<int64_t> shape);
 Tensor reshape(const Tensor &x, ArrayRef<int64_t> shape);
 /// Drops `axes`, which have one element each.
 Tensor squeeze(const Tensor &x, ArrayRef<int64_t> axes);
+/// Adds a dimension of one at `axis`.
+Tensor unsqueeze(const Tensor &x, int64_t axis);
+/// Makes two dimensions of `axis`, the first of which has `parts` elements.
+Tensor splitAxis(const Tensor &x, int64_t axis, int64_t parts);
+/// Makes one dimension of `axis` and the next.
+Tensor joinAxes(const Tensor &x, int64_t axis);
+Tensor swapAxes(const Tensor &x, int64_t first, int64_t second);
 /// Dimension i of the result is dimension order[i] of `x`.
 Tensor transpose(const Tensor &x, ArrayRef<int64_t> order);
 Tensor broadcast(const Tensor &x, ArrayRef<int64_t> shape);
@@ -27,10 +34,22 @@ Tensor slice(const Tensor &x, int64_t axis, int64_t start, int64_t count,
 /// Negative amounts crop.
 Tensor pad(const Tensor &x, ArrayRef<int64_t> before, ArrayRef<int64_t> after,
            double value = 0);
+Tensor padAxis(const Tensor &x, int64_t axis, int64_t before, int64_t after,
+               double value = 0);
+/// Repeats each element along `axis` in place: a a b b.
+Tensor repeat(const Tensor &x, int64_t axis, int64_t times);
 Tensor concat(ArrayRef<Tensor> parts, int64_t axis);
 
 /// The vector 0, 1, ... of `count` I64 elements.
 Tensor iota(Graph &graph, int64_t count);
+/// 0, 1, ... along `axis`, to broadcast against `x`. There are `count` of them,
+/// or else as many as `x` has.
+Tensor positionsAlong(const Tensor &x, int64_t axis,
+                      std::optional<int64_t> count = {},
+                      ElementType type = ElementType::I32);
+
+/// Refuses floats, and constants that are out of range from either end.
+void requireIndices(const Tensor &indices, int64_t extent);
 
 /// The index into one dimension: the number of a dimension of the result, or a
 /// tensor of integers that broadcasts to the result.
@@ -42,5 +61,12 @@ Tensor lookUp(const Tensor &x, ArrayRef<int64_t> shape,
               ArrayRef<Subscript> subscripts);
 /// Replaces `axis` of `x` by the dimensions of `indices`.
 Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis);
+
+/// Reads `x` along `axis` at `indices`, which have its rank and broadcast along
+/// its other axes.
+Tensor gatherAlong(const Tensor &x, const Tensor &indices, int64_t axis);
+/// x[step]. The number reaches the kernel as data, so that all the steps of an
+/// unrolled loop share their kernels.
+Tensor atStep(const Tensor &x, int64_t step);
 
 } // namespace mlir::tw

@@ -73,6 +73,17 @@ Tensor Node::tensor(StringRef name) const {
   return file.load(owner, get(name, Kind::TENSOR).t());
 }
 
+std::string Node::text(StringRef name) const {
+  return get(name, Kind::STRING).s();
+}
+
+std::vector<std::string> Node::texts(StringRef name) const {
+  if (!has(name))
+    return {};
+  const auto &values = get(name, Kind::STRINGS).strings();
+  return {values.begin(), values.end()};
+}
+
 std::string Node::choice(StringRef name, ArrayRef<StringRef> choices) const {
   std::string value = has(name) ? get(name, Kind::STRING).s() : "";
   if (value.empty())

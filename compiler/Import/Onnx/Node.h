@@ -46,6 +46,9 @@ public:
                     std::optional<Integers> fallback = {}) const;
   Reals reals(StringRef name, std::optional<Reals> fallback = {}) const;
   Tensor tensor(StringRef name) const;
+  std::string text(StringRef name) const;
+  /// Empty where the attribute is absent.
+  std::vector<std::string> texts(StringRef name) const;
   /// One of `choices`, of which the first is the default.
   std::string choice(StringRef name, ArrayRef<StringRef> choices) const;
 

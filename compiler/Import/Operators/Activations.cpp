@@ -1,5 +1,7 @@
 // Activation functions. Each keeps a NaN, and makes none from a finite input.
 
+#include "compiler/Import/Operators/Activations.h"
+
 #include "compiler/Import/Operators/Operators.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -7,7 +9,6 @@
 #include <numbers>
 
 namespace mlir::tw {
-namespace {
 
 Tensor relu(const Tensor &x) { return where(less(x, 0), 0, x); }
 
@@ -22,6 +23,18 @@ Tensor elu(const Tensor &x, double alpha) {
 Tensor softplus(const Tensor &x) {
   return relu(x) + floatOp<math::Log1pOp>(exp(-abs(x)));
 }
+
+Tensor softsign(const Tensor &x) { return x / (1 + abs(x)); }
+
+Tensor hardSigmoid(const Tensor &x, double alpha, double beta) {
+  return clamp(x * alpha + beta, 0, 1);
+}
+
+Tensor thresholded(const Tensor &x, double alpha) {
+  return where(less(alpha, x), x, 0);
+}
+
+namespace {
 
 Tensor importRelu(const Node &node) { return relu(node.input(0)); }
 
@@ -75,13 +88,13 @@ Tensor importGelu(const Node &node) {
 }
 
 Tensor importHardSigmoid(const Node &node) {
-  return clamp(node.input(0) * node.real("alpha", 0.2) + node.real("beta", 0.5),
-               0, 1);
+  return hardSigmoid(node.input(0), node.real("alpha", 0.2),
+                     node.real("beta", 0.5));
 }
 
 Tensor importHardSwish(const Node &node) {
   Tensor x = node.input(0);
-  return x * clamp(x * (1.0 / 6) + 0.5, 0, 1);
+  return x * hardSigmoid(x, 1.0 / 6, 0.5);
 }
 
 Tensor importMish(const Node &node) {
@@ -90,16 +103,24 @@ Tensor importMish(const Node &node) {
 
 Tensor importSoftplus(const Node &node) { return softplus(node.input(0)); }
 
-Tensor importSoftsign(const Node &node) {
-  return node.input(0) / (1 + abs(node.input(0)));
-}
+Tensor importSoftsign(const Node &node) { return softsign(node.input(0)); }
 
 Tensor importSwish(const Node &node) {
   return node.input(0) * sigmoid(node.input(0) * node.real("alpha", 1));
 }
 
 Tensor importThresholdedRelu(const Node &node) {
-  return where(less(node.real("alpha", 1), node.input(0)), node.input(0), 0);
+  return thresholded(node.input(0), node.real("alpha", 1));
+}
+
+Tensor importShrink(const Node &node) {
+  Tensor input = node.input(0);
+  Tensor x = isFloat(input.type()) ? input : convert(input, ElementType::F64);
+  double bias = node.real("bias", 0);
+  double threshold = node.real("lambd", 0.5);
+  return convert(where(less(x, -threshold), x + bias,
+                       where(less(threshold, x), x - bias, 0)),
+                 input.type());
 }
 
 } // namespace
@@ -117,6 +138,7 @@ OperatorTable activationOperators() {
       {"PRelu", importPRelu},
       {"Relu", importRelu},
       {"Selu", importSelu},
+      {"Shrink", importShrink},
       {"Softplus", importSoftplus},
       {"Softsign", importSoftsign},
       {"Swish", importSwish},

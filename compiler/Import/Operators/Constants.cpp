@@ -59,13 +59,21 @@ Tensor importRange(const Node &node) {
   return promote(steps, start.type()) * reshape(step, {}) + reshape(start, {});
 }
 
+Tensor importEyeLike(const Node &node) {
+  Tensor x = node.input(0);
+  require(x.rank() == 2, "expected a matrix, found {}", spell(x.shape()));
+  Tensor diagonal = positionsAlong(x, 1) - positionsAlong(x, 0);
+  return convert(equal(diagonal, node.integer("k", 0)),
+                 typeAttribute(node, "dtype", x.type()));
+}
+
 } // namespace
 
 OperatorTable constantOperators() {
   return {
       {"Constant", importConstant}, {"ConstantOfShape", importConstantOfShape},
-      {"Range", importRange},       {"Shape", importShape},
-      {"Size", importSize},
+      {"EyeLike", importEyeLike},   {"Range", importRange},
+      {"Shape", importShape},       {"Size", importSize},
   };
 }
 

@@ -1,29 +1,12 @@
 // Convolutions and transposed convolutions, in any number of dimensions.
 
+#include "compiler/Import/Operators/Convolutions.h"
+
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
 
 namespace mlir::tw {
 namespace {
-
-Shape tapsOf(const Node &node) {
-  Tensor w = node.input(1);
-  require(w.rank() > 2, "expected weights of 3 or more dimensions, found {}",
-          spell(w.shape()));
-  Shape taps(llvm::drop_begin(w.shape(), 2));
-  require(node.integers("kernel_shape", taps) == taps,
-          "kernel_shape does not match the weights {}", spell(w.shape()));
-  return taps;
-}
-
-Tensor addBias(const Node &node, const Tensor &y) {
-  Tensor bias = node.optionalInput(2);
-  if (!bias)
-    return y;
-  require(bias.size() == y.dim(1), "expected a bias of {} values, found {}",
-          y.dim(1), spell(bias.shape()));
-  return y + alongAxis(bias, 1, y.rank());
-}
 
 /// The loops of a convolution: the output's, then an input channel's within its
 /// group, then the taps'.
@@ -47,28 +30,13 @@ struct Loops {
 };
 
 Tensor importConv(const Node &node) {
-  Tensor x = node.input(0);
-  Tensor w = node.input(1);
-  Window window = placeWindow(node, x, tapsOf(node));
-  int64_t groups = node.integer("group", 1);
-  require(groups > 0 && w.dim(0) >= groups && w.dim(0) % groups == 0 &&
-              w.dim(1) * groups == x.dim(1),
-          "weights of {} in {} groups do not suit an input of {}",
-          spell(w.shape()), groups, spell(x.shape()));
-
-  Loops loops(x);
-  Access image = underWindow(x, window, 0, loops.outputs, loops.taps);
-  image.indices[1] = loops.inputChannel(groups, w.dim(1), w.dim(0) / groups);
-  Access filter{w, {loops.outputs[1], loops.channel}};
-  filter.indices.append(loops.taps);
-  return addBias(
-      node, contract(Combiner::Sum, outputShape(x.dim(0), w.dim(0), window),
-                     Shape(llvm::drop_begin(w.shape())), {image, filter}));
+  return addBias(convolve(node, node.input(0), node.input(1)),
+                 node.optionalInput(2));
 }
 
 /// Here `before` and `after` crop the full output.
 Window transposedWindow(const Node &node) {
-  Window window = readWindow(node, node.input(0), tapsOf(node));
+  Window window = readWindow(node, node.input(0), tapsOf(node, node.input(1)));
   Integers extra = node.integers("output_padding", Integers(window.size()));
   Integers wanted = node.integers("output_shape", Integers());
   if (wanted.size() == window.size() + 2)
@@ -91,23 +59,12 @@ Window transposedWindow(const Node &node) {
   return window;
 }
 
-Tensor padAxis(const Tensor &x, int64_t axis, int64_t before, int64_t after) {
-  Integers low(x.rank());
-  Integers high(x.rank());
-  low[axis] = before;
-  high[axis] = after;
-  return pad(x, low, high);
-}
-
 /// Puts `dilation - 1` zeros after each element along `axis`.
 Tensor spread(const Tensor &w, int64_t axis, int64_t dilation) {
   if (dilation == 1)
     return w;
-  Shape shape = w.shape();
-  Shape apart = shape;
-  apart.insert(apart.begin() + axis + 1, 1);
-  shape[axis] *= dilation;
-  return reshape(padAxis(reshape(w, apart), axis + 1, 0, dilation - 1), shape);
+  return joinAxes(padAxis(unsqueeze(w, axis + 1), axis + 1, 0, dilation - 1),
+                  axis);
 }
 
 /// Of the taps, output o meets only those congruent to o + before modulo the
@@ -156,17 +113,109 @@ Tensor importConvTranspose(const Node &node) {
         (loops.outputs[axis] + slide.before).floorDiv(stride) -
         loops.taps[dim] + (taps - 1));
   }
-  Tensor y =
-      addBias(node, contract(Combiner::Sum, shape, steps, {image, filter}));
+  Tensor y = addBias(contract(Combiner::Sum, shape, steps, {image, filter}),
+                     node.optionalInput(2));
   for (auto [dim, slide] : llvm::enumerate(window))
     y = slice(y, dim + 2, 0, slide.output);
   return y;
 }
 
+/// Each element of the image sums what each tap put there. The columns are
+/// spread by the stride, so that a tap that missed the element reads a zero.
+Tensor importCol2Im(const Node &node) {
+  Tensor x = node.input(0);
+  Integers taps = node.input(2).integers();
+  require(x.rank() == 3, "expected three dimensions, found {}",
+          spell(x.shape()));
+  Shape shape{x.dim(0), splitAxis(x, 1, elementCount(taps)).dim(2)};
+  Shape parted = shape;
+  shape.append(node.input(1).integers());
+  Window window = placeWindow(
+      node, broadcast(node.graph().scalar(x.type(), 0), shape), taps);
+  parted.append(taps);
+  for (const Slide &slide : window)
+    parted.push_back(slide.output);
+
+  SmallVector<AffineExpr> loops = node.graph().loops(parted.size());
+  Access columns{reshape(x, parted), loops};
+  for (auto [dim, slide] : llvm::enumerate(window)) {
+    size_t axis = shape.size() + dim;
+    columns.tensor = padAxis(
+        spread(columns.tensor, axis, slide.stride), axis, slide.span() - 1,
+        std::max<int64_t>(
+            slide.before + slide.input - slide.output * slide.stride, 0));
+    columns.indices[dim + 2] = loops[axis];
+    columns.indices[axis] = loops[dim + 2] + slide.before -
+                            loops[axis] * slide.dilation + (slide.span() - 1);
+  }
+  return contract(Combiner::Sum, shape, taps, columns);
+}
+
+Tensors importCausalConvWithState(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor w = node.input(1);
+  require(x.rank() == 3 && w.rank() == 3 && w.dim(0) == x.dim(1) &&
+              w.dim(1) == 1 && w.dim(2) > 0,
+          "weights of {} do not suit an input of {}", spell(w.shape()),
+          spell(x.shape()));
+  int64_t memory = w.dim(2) - 1;
+  Tensor past = node.optionalInput(3);
+  require(!past || past.dim(2) == memory, "expected a past_state of {} steps",
+          memory);
+  Tensor history = past ? concat({past, x}, 2) : padAxis(x, 2, memory, 0);
+  SmallVector<AffineExpr> at = node.graph().loops(4);
+  Tensor y = addBias(contract(Combiner::Sum, x.shape(), w.dim(2),
+                              {{history, {at[0], at[1], at[2] + at[3]}},
+                               {squeeze(w, 1), {at[1], at[3]}}}),
+                     node.optionalInput(2));
+  if (node.choice("activation", {"none", "silu", "swish"}) != "none")
+    y = y * sigmoid(y);
+  return {y, slice(history, 2, x.dim(2), memory)};
+}
+
 } // namespace
 
+Shape tapsOf(const Node &node, const Tensor &w) {
+  require(w.rank() > 2, "expected weights of 3 or more dimensions, found {}",
+          spell(w.shape()));
+  Shape taps(llvm::drop_begin(w.shape(), 2));
+  require(node.integers("kernel_shape", taps) == taps,
+          "kernel_shape does not match the weights {}", spell(w.shape()));
+  return taps;
+}
+
+Tensor addBias(const Tensor &y, const Tensor &bias) {
+  if (!bias)
+    return y;
+  require(bias.size() == y.dim(1), "expected a bias of {} values, found {}",
+          y.dim(1), spell(bias.shape()));
+  return y + alongAxis(bias, 1, y.rank());
+}
+
+Tensor convolve(const Node &node, const Tensor &x, const Tensor &w) {
+  Window window = placeWindow(node, x, tapsOf(node, w));
+  int64_t groups = node.integer("group", 1);
+  require(groups > 0 && w.dim(0) >= groups && w.dim(0) % groups == 0 &&
+              w.dim(1) * groups == x.dim(1),
+          "weights of {} in {} groups do not suit an input of {}",
+          spell(w.shape()), groups, spell(x.shape()));
+
+  Loops loops(x);
+  Access image = underWindow(x, window, 0, loops.outputs, loops.taps);
+  image.indices[1] = loops.inputChannel(groups, w.dim(1), w.dim(0) / groups);
+  Access filter{w, {loops.outputs[1], loops.channel}};
+  filter.indices.append(loops.taps);
+  return contract(Combiner::Sum, outputShape(x.dim(0), w.dim(0), window),
+                  Shape(llvm::drop_begin(w.shape())), {image, filter});
+}
+
 OperatorTable convolutionOperators() {
-  return {{"Conv", importConv}, {"ConvTranspose", importConvTranspose}};
+  return {
+      {"CausalConvWithState", importCausalConvWithState},
+      {"Col2Im", importCol2Im},
+      {"Conv", importConv},
+      {"ConvTranspose", importConvTranspose},
+  };
 }
 
 } // namespace mlir::tw

@@ -91,11 +91,7 @@ Tensor importPow(const Node &node) {
   if (!isFloat(x.type()) && !isFloat(y.type()))
     return integerPower(x, y);
   ElementType type = isFloat(x.type()) ? x.type() : ElementType::F64;
-  Tensor power = elementwise(type, {convert(x, type), convert(y, type)},
-                             [](ImplicitLocOpBuilder &b, ValueRange v) {
-                               return math::PowFOp::create(b, v[0], v[1]);
-                             });
-  return convert(power, x.type());
+  return convert(pow(promote(x, type), promote(y, type)), x.type());
 }
 
 Tensor sign(const Tensor &x) {
@@ -117,10 +113,31 @@ Tensor importCastLike(const Node &node) {
 /// Inference drops nothing.
 Tensors importDropout(const Node &node) {
   Tensor x = node.input(0);
-  if (Tensor training = node.optionalInput(2))
-    require(soleInteger(training) == 0, "training mode is not supported");
+  if (Tensor training = node.optionalInput(2);
+      training && soleInteger(training) != 0)
+    require(node.optionalInput(1) && soleReal(node.input(1)) == 0,
+            "training mode is not supported; export the model after calling "
+            "eval()");
   ElementType mask = node.opset() < 10 ? x.type() : ElementType::Bool;
   return {x, broadcast(node.graph().scalar(mask, 1), x.shape())};
+}
+
+Tensor importBitCast(const Node &node) {
+  return bitcast(node.input(0), fromOnnxType(node.integer("to")));
+}
+
+Tensor importBitShift(const Node &node) {
+  return node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT"
+             ? node.input(0) << node.input(1)
+             : node.input(0) >> node.input(1);
+}
+
+Tensor importIsInf(const Node &node) {
+  auto detect = [&](StringRef name, double value) {
+    return equal(node.input(0), value) & (node.flag(name, true) ? 1 : 0);
+  };
+  return detect("detect_positive", infinity) |
+         detect("detect_negative", -infinity);
 }
 
 } // namespace
@@ -128,21 +145,36 @@ Tensors importDropout(const Node &node) {
 OperatorTable elementwiseOperators() {
   return {
       {"Abs", unary(abs)},
+      {"Acos", unary(floatOp<math::AcosOp>)},
+      {"Acosh", unary(floatOp<math::AcoshOp>)},
       {"Add", binary(operator+)},
       {"And", binary(operator&)},
+      {"Asin", unary(floatOp<math::AsinOp>)},
+      {"Asinh", unary(floatOp<math::AsinhOp>)},
+      {"Atan", unary(floatOp<math::AtanOp>)},
+      {"Atanh", unary(floatOp<math::AtanhOp>)},
+      {"BitCast", importBitCast},
+      {"BitShift", importBitShift},
+      {"BitwiseAnd", binary(operator&)},
+      {"BitwiseNot", unary(operator~)},
+      {"BitwiseOr", binary(operator|)},
+      {"BitwiseXor", binary(operator^)},
       {"Cast", importCast},
       {"CastLike", importCastLike},
       {"Ceil", unary(floatOp<math::CeilOp>)},
       {"Cos", unary(floatOp<math::CosOp>)},
+      {"Cosh", unary(floatOp<math::CoshOp>)},
       {"Div", binary(operator/)},
       {"Dropout", importDropout},
       {"Equal", binary(equal)},
       {"Erf", unary(floatOp<math::ErfOp>)},
       {"Exp", unary(exp)},
-      {"Floor", unary(floatOp<math::FloorOp>)},
+      {"Floor", unary(floor)},
       {"Greater", swapped(less)},
       {"GreaterOrEqual", swapped(lessEqual)},
       {"Identity", unary([](const Tensor &x) { return x; })},
+      {"IsInf", importIsInf},
+      {"IsNaN", unary([](const Tensor &x) { return notEqual(x, x); })},
       {"Less", binary(less)},
       {"LessOrEqual", binary(lessEqual)},
       {"Log", unary(log)},
@@ -156,13 +188,15 @@ OperatorTable elementwiseOperators() {
       {"Or", binary(operator|)},
       {"Pow", importPow},
       {"Reciprocal", unary([](const Tensor &x) { return 1 / x; })},
-      {"Round", unary(floatOp<math::RoundEvenOp>)},
+      {"Round", unary(roundToEven)},
       {"Sigmoid", unary(sigmoid)},
       {"Sign", unary(sign)},
       {"Sin", unary(floatOp<math::SinOp>)},
+      {"Sinh", unary(floatOp<math::SinhOp>)},
       {"Sqrt", unary(sqrt)},
       {"Sub", binary(operator-)},
       {"Sum", variadic(operator+)},
+      {"Tan", unary(floatOp<math::TanOp>)},
       {"Tanh", unary(tanh)},
       {"Where", importWhere},
       {"Xor", binary(operator^)},

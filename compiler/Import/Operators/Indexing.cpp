@@ -64,6 +64,73 @@ Tensor importGather(const Node &node) {
   return gather(x, node.input(1), x.axis(node.integer("axis", 0)));
 }
 
+Tensor importGatherElements(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor indices = node.input(1);
+  int64_t axis = x.axis(node.integer("axis", 0));
+  for (int64_t other : x.axesFrom(0))
+    if (other != axis)
+      x = slice(x, other, 0, indices.dim(other));
+  return gatherAlong(x, indices, axis);
+}
+
+Tensor importGatherND(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor indices = node.input(1);
+  int64_t batch = node.integer("batch_dims", 0);
+  int64_t depth = indices.dim(-1);
+  int64_t last = indices.rank() - 1;
+  require(batch >= 0 && batch <= last && batch + depth <= x.rank(),
+          "indices of {} with {} batch dimensions do not suit data of {}",
+          spell(indices.shape()), batch, spell(x.shape()));
+  Shape shape(llvm::drop_end(indices.shape()));
+  Shape aligned = shape;
+  aligned.append(x.rank() - batch - depth, 1);
+  auto subscripts = llvm::to_vector_of<Subscript>(llvm::seq(batch));
+  for (int64_t part : llvm::seq(depth))
+    subscripts.emplace_back(reshape(slice(indices, last, part, 1), aligned));
+  for (int64_t axis : x.axesFrom(batch + depth)) {
+    subscripts.emplace_back(std::ssize(shape));
+    shape.push_back(x.dim(axis));
+  }
+  return lookUp(x, shape, subscripts);
+}
+
+/// Before opset 11 a negative index does not count from the end.
+Tensor importOneHot(const Node &node) {
+  Tensor indices = convert(node.input(0), ElementType::I64);
+  int64_t depth = soleInteger(convert(node.input(1), ElementType::I64));
+  Tensor values = reshape(node.input(2), 2);
+  if (node.opset() >= 11)
+    indices = where(less(indices, 0), indices + depth, indices);
+  int64_t axis = unsqueeze(indices, 0).axis(node.integer("axis", -1));
+  indices = unsqueeze(indices, axis);
+  return where(
+      equal(indices, positionsAlong(indices, axis, depth, indices.type())),
+      slice(values, 0, 1, 1), slice(values, 0, 0, 1));
+}
+
+Tensor importTrilu(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor diagonal =
+      promote(positionsAlong(x, x.axis(-1)) - positionsAlong(x, x.axis(-2)),
+              ElementType::I64);
+  Operand k = node.optionalInput(1) ? Operand(reshape(node.input(1), {})) : 0;
+  return where(node.flag("upper", true) ? lessEqual(k, diagonal)
+                                        : lessEqual(diagonal, k),
+               x, 0);
+}
+
+Tensor importReverseSequence(const Node &node) {
+  Tensor x = node.input(0);
+  int64_t time = x.axis(node.integer("time_axis", 0));
+  Tensor lengths = alongAxis(convert(node.input(1), ElementType::I32),
+                             x.axis(node.integer("batch_axis", 1)), x.rank());
+  Tensor steps = positionsAlong(x, time);
+  return gatherAlong(x, where(less(steps, lengths), lengths - 1 - steps, steps),
+                     time);
+}
+
 /// Pads one axis with the tensor's own elements.
 Tensor padFromWithin(const Tensor &x, int64_t axis, int64_t before,
                      int64_t after, StringRef mode) {
@@ -124,14 +191,33 @@ Tensor importPad(const Node &node) {
   return x;
 }
 
+Tensor importCenterCropPad(const Node &node) {
+  Tensor x = node.input(0);
+  Integers sizes = node.input(1).integers();
+  Integers axes = node.integers("axes", x.axesFrom(0));
+  require(sizes.size() == axes.size(), "expected {} sizes, found {}",
+          axes.size(), sizes.size());
+  for (auto [axis, size] : llvm::zip_equal(axes, sizes)) {
+    int64_t growth = elementCount(size) - x.dim(axis);
+    x = padAxis(x, x.axis(axis), growth / 2, growth - growth / 2);
+  }
+  return x;
+}
+
 } // namespace
 
 OperatorTable indexingOperators() {
   return {
+      {"CenterCropPad", importCenterCropPad},
       {"Gather", importGather},
+      {"GatherElements", importGatherElements},
+      {"GatherND", importGatherND},
+      {"OneHot", importOneHot},
       {"Pad", importPad},
+      {"ReverseSequence", importReverseSequence},
       {"Slice", importSlice},
       {"Split", importSplit},
+      {"Trilu", importTrilu},
   };
 }
 

@@ -31,13 +31,31 @@ Standardized standardize(const Tensor &x, const Axes &axes, double epsilon) {
 }
 
 /// Written as one scale and one shift, so that both fold into constants.
-Tensor importBatchNormalization(const Node &node) {
-  require(!node.flag("training_mode"), "training mode is not supported; export "
-                                       "the model after calling eval()");
-  Tensor scale =
-      perChannel(node, 1) / sqrt(perChannel(node, 4) + epsilon(node));
-  Tensor shift = perChannel(node, 2) - perChannel(node, 3) * scale;
+Tensor normalizeBatch(const Node &node, const Tensor &average,
+                      const Tensor &variance) {
+  Tensor scale = perChannel(node, 1) / sqrt(variance + epsilon(node));
+  Tensor shift = perChannel(node, 2) - average * scale;
   return node.input(0) * scale + shift;
+}
+
+/// Training mode uses the batch's own statistics, and updates the running ones.
+Tensors importBatchNormalization(const Node &node) {
+  if (!node.flag("training_mode"))
+    return {normalizeBatch(node, perChannel(node, 3), perChannel(node, 4))};
+  Tensor x = node.input(0);
+  Axes axes = x.axesFrom(0);
+  llvm::erase(axes, 1);
+  Tensor average = mean(x, axes);
+  Tensor centred = x - average;
+  Tensor variance = mean(centred * centred, axes);
+  double momentum = node.real("momentum", 0.9);
+  auto update = [&](const Tensor &running, const Tensor &current) {
+    return running * momentum +
+           promote(reshape(current, running.shape()), running.type()) *
+               (1 - momentum);
+  };
+  return {normalizeBatch(node, average, variance),
+          update(node.input(3), average), update(node.input(4), variance)};
 }
 
 Tensor importInstanceNormalization(const Node &node) {
@@ -50,13 +68,7 @@ Tensor importInstanceNormalization(const Node &node) {
 /// Before opset 21 the scale and the bias have one value for each group.
 Tensor importGroupNormalization(const Node &node) {
   Tensor x = node.input(0);
-  int64_t groups = node.integer("num_groups");
-  require(groups > 0 && x.dim(1) % groups == 0,
-          "cannot divide {} channels into {} groups", x.dim(1), groups);
-  Shape shape = x.shape();
-  shape[1] /= groups;
-  shape.insert(shape.begin() + 1, groups);
-  Tensor grouped = reshape(x, shape);
+  Tensor grouped = splitAxis(x, x.axis(1), node.integer("num_groups"));
   Tensor y = standardize(grouped, grouped.axesFrom(2), epsilon(node)).values;
   if (node.opset() >= 21)
     return reshape(y, x.shape()) * perChannel(node, 1) + perChannel(node, 2);
@@ -80,11 +92,8 @@ Tensor importLrn(const Node &node) {
   Tensor x = node.input(0);
   int64_t size = node.integer("size");
   require(size > 0, "expected a positive size, found {}", size);
-  Integers before(x.rank());
-  Integers after(x.rank());
-  before[x.axis(1)] = (size - 1) / 2;
-  after[1] = size / 2;
-  Access window{pad(x * x, before, after), node.graph().loops(x.rank() + 1)};
+  Access window{padAxis(x * x, 1, (size - 1) / 2, size / 2),
+                node.graph().loops(x.rank() + 1)};
   window.indices[1] = window.indices[1] + window.indices.back();
   window.indices.pop_back();
   Tensor base =
@@ -93,24 +102,51 @@ Tensor importLrn(const Node &node) {
   return x * exp(log(base) * -node.real("beta", 0.75));
 }
 
-/// The input less its largest value along the axes of a softmax, and those
-/// axes. Before opset 13 the axis flattens everything from it onwards.
-std::pair<Tensor, Axes> shiftedLogits(const Node &node) {
+Tensor importRmsNormalization(const Node &node) {
   Tensor x = node.input(0);
-  Axes axes = node.opset() < 13 ? x.axesFrom(node.integer("axis", 1))
-                                : x.axes(node.integer("axis", -1));
-  return {x - max(x, axes), axes};
+  Tensor scale = node.input(1);
+  Tensor power = mean(x * x, x.axesFrom(node.integer("axis", -1)));
+  return promote(x * (1 / sqrt(power + epsilon(node))), scale.type()) * scale;
+}
+
+Tensor importLpNormalization(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor length =
+      norm(x, x.axis(node.integer("axis", -1)), node.integer("p", 2));
+  return x / where(equal(length, 0), 1, length);
+}
+
+Tensor importMeanVarianceNormalization(const Node &node) {
+  Tensor x = node.input(0);
+  Axes axes = x.axes(node.integers("axes", Integers{0, 2, 3}));
+  Tensor centred = x - mean(x, axes);
+  return centred / (sqrt(mean(centred * centred, axes)) + 1e-9);
+}
+
+/// Before opset 13 the axis flattens everything from it onwards.
+Axes softmaxAxes(const Node &node) {
+  Tensor x = node.input(0);
+  return node.opset() < 13 ? x.axesFrom(node.integer("axis", 1))
+                           : x.axes(node.integer("axis", -1));
 }
 
 Tensor importSoftmax(const Node &node) {
-  auto [x, axes] = shiftedLogits(node);
-  Tensor e = exp(x);
-  return e * (1 / sum(e, axes));
+  return softmax(node.input(0), softmaxAxes(node));
 }
 
 Tensor importLogSoftmax(const Node &node) {
-  auto [x, axes] = shiftedLogits(node);
-  return x - log(sum(exp(x), axes));
+  return logSoftmax(node.input(0), softmaxAxes(node));
+}
+
+Tensor importHardmax(const Node &node) {
+  Tensor x = node.input(0);
+  Axes axes = softmaxAxes(node);
+  int64_t axis = x.axis(axes.empty() ? x.rank() : axes.front());
+  for (size_t joined = 1; joined < axes.size(); ++joined)
+    x = joinAxes(x, axis);
+  Tensor isFirstLargest = equal(positionOf(Combiner::Max, x, axis),
+                                positionsAlong(x, axis, {}, ElementType::I64));
+  return reshape(promote(isFirstLargest, x.type()), node.input(0).shape());
 }
 
 } // namespace
@@ -119,10 +155,14 @@ OperatorTable normalizationOperators() {
   return {
       {"BatchNormalization", importBatchNormalization},
       {"GroupNormalization", importGroupNormalization},
+      {"Hardmax", importHardmax},
       {"InstanceNormalization", importInstanceNormalization},
       {"LRN", importLrn},
       {"LayerNormalization", importLayerNormalization},
       {"LogSoftmax", importLogSoftmax},
+      {"LpNormalization", importLpNormalization},
+      {"MeanVarianceNormalization", importMeanVarianceNormalization},
+      {"RMSNormalization", importRmsNormalization},
       {"Softmax", importSoftmax},
   };
 }

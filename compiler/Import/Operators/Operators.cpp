@@ -3,17 +3,26 @@
 #include "compiler/Import/Operators/Operators.h"
 
 #include "compiler/Import/Import.h"
+#include "compiler/Import/Onnx/ModelFile.h"
 
 namespace mlir::tw {
+
+ElementType typeAttribute(const Node &node, StringRef name,
+                          ElementType fallback) {
+  int64_t code = node.integer(name, 0);
+  return code == 0 ? fallback : fromOnnxType(code);
+}
 
 const OperatorTable &operatorTable() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (auto family :
-         {activationOperators, constantOperators, convolutionOperators,
-          elementwiseOperators, indexingOperators, normalizationOperators,
-          poolingOperators, productOperators, reductionOperators,
-          resizeOperators, shapeOperators})
+         {activationOperators, attentionOperators, constantOperators,
+          convolutionOperators, elementwiseOperators, indexingOperators,
+          lossOperators, normalizationOperators, poolingOperators,
+          productOperators, quantizationOperators, recurrentOperators,
+          reductionOperators, resizeOperators, samplingOperators,
+          scatterOperators, shapeOperators, signalOperators})
       all.merge(family());
     return all;
   }();

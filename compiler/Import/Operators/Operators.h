@@ -26,21 +26,35 @@ private:
   std::function<Tensors(const Node &)> definition;
 };
 
+/// Recurrences are unrolled, with a few launches for each step.
+constexpr int64_t maxRecurrentSteps = 8192;
+
+/// The type that the attribute `name` gives, unless it is absent or zero.
+ElementType typeAttribute(const Node &node, StringRef name,
+                          ElementType fallback);
+
 using OperatorTable = std::map<std::string, Operator>;
 
 /// By name; those of other domains than ONNX's own as domain::Name.
 const OperatorTable &operatorTable();
 
 OperatorTable activationOperators();
+OperatorTable attentionOperators();
 OperatorTable constantOperators();
 OperatorTable convolutionOperators();
 OperatorTable elementwiseOperators();
 OperatorTable indexingOperators();
+OperatorTable lossOperators();
 OperatorTable normalizationOperators();
 OperatorTable poolingOperators();
 OperatorTable productOperators();
+OperatorTable quantizationOperators();
+OperatorTable recurrentOperators();
 OperatorTable reductionOperators();
 OperatorTable resizeOperators();
+OperatorTable samplingOperators();
+OperatorTable scatterOperators();
 OperatorTable shapeOperators();
+OperatorTable signalOperators();
 
 } // namespace mlir::tw

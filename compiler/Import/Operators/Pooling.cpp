@@ -1,5 +1,6 @@
 // Pools: reductions under a sliding window, or over a whole image.
 
+#include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
 
@@ -8,6 +9,18 @@ namespace {
 
 Window windowOf(const Node &node) {
   return placeWindow(node, node.input(0), node.integers("kernel_shape"));
+}
+
+/// The elements under the window: the output's dimensions, then the taps'.
+Tensor patches(const Tensor &x, const Window &window, double padding) {
+  SmallVector<AffineExpr> loops = x.graph().loops(x.rank() + window.size());
+  Shape shape = outputShape(x.dim(0), x.dim(1), window);
+  for (const Slide &slide : window)
+    shape.push_back(slide.taps);
+  return view(underWindow(x, window, padding,
+                          ArrayRef(loops).take_front(x.rank()),
+                          ArrayRef(loops).drop_front(x.rank())),
+              shape);
 }
 
 Tensor pool(Combiner combiner, const Tensor &x, const Window &window,
@@ -22,9 +35,71 @@ Tensor pool(Combiner combiner, const Tensor &x, const Window &window,
                               ArrayRef(loops).drop_front(x.rank())));
 }
 
-Tensor importMaxPool(const Node &node) {
-  return pool(Combiner::Max, node.input(0), windowOf(node),
-              -std::numeric_limits<double>::infinity());
+/// The flat position in the input of each window's first largest element.
+Tensor positionsOfLargest(const Node &node, const Window &window) {
+  Tensor x = node.input(0);
+  Tensor values = patches(x, window, -infinity);
+  Axes taps = values.axesFrom(x.rank());
+  Tensor hit = equal(values, max(values, taps)) | notEqual(values, values);
+  Tensor flat = reshape(promote(iota(node.graph(), x.size()), ElementType::I32),
+                        x.shape());
+  Tensor first = squeeze(
+      min(where(hit, patches(flat, window, infinity), infinity), taps), taps);
+  if (!node.flag("storage_order"))
+    return first;
+  // Each image is numbered by columns instead.
+  Tensor renumbered = node.graph().scalar(first.type(), 0);
+  for (const Slide &slide : llvm::reverse(window)) {
+    renumbered = renumbered * slide.input + first % slide.input;
+    first = first / slide.input;
+  }
+  return renumbered +
+         first * elementCount(Shape(llvm::drop_begin(x.shape(), 2)));
+}
+
+Tensors importMaxPool(const Node &node) {
+  Window window = windowOf(node);
+  Tensors results{pool(Combiner::Max, node.input(0), window, -infinity)};
+  if (node.outputCount() > 1)
+    results.push_back(
+        promote(positionsOfLargest(node, window), ElementType::I64));
+  return results;
+}
+
+/// The indices refer to the shape that the window implies. An output_shape adds
+/// zeros at the end of each axis.
+Tensor importMaxUnpool(const Node &node) {
+  Tensor x = node.input(0);
+  Window window = readWindow(node, x, node.integers("kernel_shape"));
+  for (Slide &slide : window)
+    slide.output = (slide.input - 1) * slide.stride + slide.taps -
+                   slide.before - slide.after;
+  Shape shape = outputShape(x.dim(0), x.dim(1), window);
+  Tensor zeros =
+      broadcast(node.graph().scalar(x.type(), 0), elementCount(shape));
+  Tensor y = reshape(
+      scatter(zeros,
+              positionsIn(zeros.size(), reshape(node.input(1), x.size())),
+              reshape(x, x.size()), 0),
+      shape);
+  Shape wanted = node.list("output_shape", 2).value_or(shape);
+  require(wanted.size() == shape.size(),
+          "expected an output_shape of {} dimensions, found {}", shape.size(),
+          spell(wanted));
+  for (auto [axis, extent] : llvm::enumerate(wanted)) {
+    require(extent >= shape[axis],
+            "expected an output_shape of at least {}, found {}", spell(shape),
+            spell(wanted));
+    y = padAxis(y, axis, 0, extent - shape[axis]);
+  }
+  return y;
+}
+
+Tensor importLpPool(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor values = patches(x, windowOf(node), 0);
+  Axes taps = values.axesFrom(x.rank());
+  return squeeze(norm(values, taps, node.integer("p", 2)), taps);
 }
 
 /// How many taps count at each output along one dimension. What ceil_mode adds
@@ -69,14 +144,21 @@ Tensor importGlobalMaxPool(const Node &node) {
   return max(node.input(0), node.input(0).axesFrom(2));
 }
 
+Tensor importGlobalLpPool(const Node &node) {
+  return norm(node.input(0), node.input(0).axesFrom(2), node.integer("p", 2));
+}
+
 } // namespace
 
 OperatorTable poolingOperators() {
   return {
       {"AveragePool", importAveragePool},
       {"GlobalAveragePool", importGlobalAveragePool},
+      {"GlobalLpPool", importGlobalLpPool},
       {"GlobalMaxPool", importGlobalMaxPool},
+      {"LpPool", importLpPool},
       {"MaxPool", importMaxPool},
+      {"MaxUnpool", importMaxUnpool},
   };
 }
 

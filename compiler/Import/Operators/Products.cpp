@@ -1,6 +1,8 @@
-// Matrix products.
+// Matrix products, Einstein sums and determinants.
 
 #include "compiler/Import/Operators/Operators.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::tw {
 namespace {
@@ -31,10 +33,163 @@ Tensor importMatMul(const Node &node) {
   return matmul(node.input(0), node.input(1));
 }
 
+/// A letter, or for a dimension under an ellipsis its position from the end of
+/// the ellipsis, which is negative.
+using Labels = SmallVector<int>;
+
+struct Labelled {
+  Tensor tensor;
+  Labels labels;
+};
+
+size_t countLetters(StringRef term) {
+  return llvm::count_if(term, llvm::isAlpha);
+}
+
+/// The labels of one term of an equation, whose ellipsis stands for `hidden`
+/// dimensions.
+Labels parseTerm(StringRef term, int hidden) {
+  auto [before, after] = term.split("...");
+  require(countLetters(term) == before.size() + after.size(),
+          "expected letters and at most one ellipsis, found '{}'", term.str());
+  Labels labels(before.begin(), before.end());
+  if (term.contains("..."))
+    llvm::append_range(labels, llvm::seq(-hidden, 0));
+  labels.append(after.begin(), after.end());
+  return labels;
+}
+
+/// The product of `factors`, summed over every label but those `kept`.
+Labelled sumProduct(ArrayRef<Labelled> factors, const Labels &kept) {
+  Labels all = kept;
+  Shape extents(kept.size(), 1);
+  for (const Labelled &factor : factors) {
+    for (auto [label, extent] :
+         llvm::zip_equal(factor.labels, factor.tensor.shape())) {
+      if (!llvm::is_contained(all, label)) {
+        all.push_back(label);
+        extents.push_back(1);
+      }
+      int64_t &known = extents[llvm::find(all, label) - all.begin()];
+      known = broadcastShapes(known, extent).front();
+    }
+  }
+  SmallVector<AffineExpr> loops =
+      factors.front().tensor.graph().loops(all.size());
+  SmallVector<Access> accesses;
+  for (const Labelled &factor : factors)
+    accesses.push_back(broadcastAccess(
+        factor.tensor, llvm::map_to_vector(factor.labels, [&](int label) {
+          return loops[llvm::find(all, label) - all.begin()];
+        })));
+  ArrayRef<int64_t> shape = ArrayRef(extents).take_front(kept.size());
+  if (all.size() > kept.size())
+    return {contract(Combiner::Sum, shape,
+                     ArrayRef(extents).drop_front(kept.size()), accesses),
+            kept};
+  Tensor product = view(accesses.front(), shape);
+  for (const Access &access : llvm::drop_begin(accesses))
+    product = product * view(access, shape);
+  return {product, kept};
+}
+
+SmallVector<Labelled> labelInputs(StringRef terms, const Tensors &inputs) {
+  SmallVector<Labelled> factors;
+  require(terms.count(',') + 1 == inputs.size(),
+          "expected an equation of {} inputs, found '{}'", inputs.size(),
+          terms.str());
+  for (auto [term, x] :
+       llvm::zip(llvm::to_vector(llvm::split(terms, ',')), inputs)) {
+    Labels labels =
+        parseTerm(term, std::max<int>(x.rank() - countLetters(term), 0));
+    require(std::ssize(labels) == x.rank(),
+            "the term '{}' does not suit the shape {}", term.str(),
+            spell(x.shape()));
+    factors.push_back({x, labels});
+  }
+  return factors;
+}
+
+/// Without a term of its own, the result has the ellipsis and then the letters
+/// that occur once, in order.
+Labels labelResult(StringRef equation, ArrayRef<Labelled> factors) {
+  std::map<int, int> counts;
+  for (const Labelled &factor : factors)
+    for (int label : factor.labels)
+      ++counts[label];
+  Labels labels;
+  for (auto [label, count] : counts)
+    if (label < 0 || count == 1)
+      labels.push_back(label);
+  if (!equation.contains("->"))
+    return labels;
+  labels =
+      parseTerm(equation.split("->").second,
+                llvm::count_if(labels, [](int label) { return label < 0; }));
+  for (int label : labels)
+    require(counts.erase(label) == 1,
+            "the result of '{}' repeats a letter, or has one that no input has",
+            equation.str());
+  return labels;
+}
+
+/// Multiplies from left to right, and sums over each label at its last use.
+Tensor importEinsum(const Node &node) {
+  std::string equation = node.text("equation");
+  llvm::erase(equation, ' ');
+  SmallVector<Labelled> factors =
+      labelInputs(StringRef(equation).split("->").first, node.inputs());
+  Labels result = labelResult(equation, factors);
+  while (factors.size() > 2) {
+    Labels needed = result;
+    for (const Labelled &later : llvm::drop_begin(factors, 2))
+      needed.append(later.labels);
+    Labels kept;
+    for (int label : llvm::concat<int>(factors[0].labels, factors[1].labels))
+      if (llvm::is_contained(needed, label) && !llvm::is_contained(kept, label))
+        kept.push_back(label);
+    factors[1] = sumProduct(ArrayRef(factors).take_front(2), kept);
+    factors.erase(factors.begin());
+  }
+  return sumProduct(factors, result).tensor;
+}
+
+/// Gaussian elimination with partial pivoting, unrolled over the columns.
+Tensor importDet(const Node &node) {
+  constexpr int64_t maxSide = 64;
+  Tensor a = node.input(0);
+  int64_t rows = a.axis(-2);
+  int64_t columns = a.axis(-1);
+  require(a.dim(rows) == a.dim(columns) && a.dim(rows) <= maxSide,
+          "expected square matrices of at most {} rows, found {}", maxSide,
+          spell(a.shape()));
+  Shape shape = a.shape();
+  shape[rows] = shape[columns] = 1;
+  Tensor determinant = broadcast(node.graph().scalar(a.type(), 1), shape);
+  for (int64_t rest = a.dim(rows) - 1; rest >= 0; --rest) {
+    Tensor best = positionOf(Combiner::Max, abs(slice(a, columns, 0, 1)), rows);
+    Tensor pivotRow = gatherAlong(a, best, rows);
+    Tensor pivot = slice(pivotRow, columns, 0, 1);
+    determinant = determinant * where(equal(best, 0), pivot, -pivot);
+    Tensor isBest = equal(positionsAlong(a, rows, {}, best.type()), best);
+    Tensor others =
+        slice(where(isBest, slice(a, rows, 0, 1), a), rows, 1, rest);
+    Tensor factors =
+        slice(others, columns, 0, 1) / where(equal(pivot, 0), 1, pivot);
+    a = slice(others - factors * pivotRow, columns, 1, rest);
+  }
+  return squeeze(determinant, {rows, columns});
+}
+
 } // namespace
 
 OperatorTable productOperators() {
-  return {{"Gemm", importGemm}, {"MatMul", importMatMul}};
+  return {
+      {"Det", importDet},
+      {"Einsum", importEinsum},
+      {"Gemm", importGemm},
+      {"MatMul", importMatMul},
+  };
 }
 
 } // namespace mlir::tw

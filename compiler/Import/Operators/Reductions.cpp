@@ -1,5 +1,6 @@
-// The Reduce family, and the positions of extremes.
+// The Reduce family, running totals, and the positions of extremes.
 
+#include "compiler/Import/Builder/Sorting.h"
 #include "compiler/Import/Operators/Operators.h"
 
 namespace mlir::tw {
@@ -32,10 +33,6 @@ Tensor product(const Tensor &x, ArrayRef<int64_t> axes) {
   return reduce(Combiner::Product, x, axes);
 }
 
-Tensor min(const Tensor &x, ArrayRef<int64_t> axes) {
-  return reduce(Combiner::Min, x, axes);
-}
-
 Tensor sumSquare(const Tensor &x, ArrayRef<int64_t> axes) {
   return sum(x * x, axes);
 }
@@ -56,32 +53,58 @@ Tensor logSumExp(const Tensor &x, ArrayRef<int64_t> axes) {
   if (!isFloat(x.type()))
     return convert(logSumExp(convert(x, ElementType::F64), axes), x.type());
   Tensor top = max(x, axes);
-  Tensor shift =
-      where(less(abs(top), std::numeric_limits<double>::infinity()), top, 0);
+  Tensor shift = where(less(abs(top), infinity), top, 0);
   return log(sum(exp(x - shift), axes)) + shift;
 }
 
-/// A NaN counts as the extreme, as in NumPy.
-Operator positionOf(Combiner extreme) {
+Operator position(Combiner extreme) {
   return [=](const Node &node) {
     Tensor x = node.input(0);
     int64_t axis = x.axis(node.integer("axis", 0));
-    require(x.dim(axis) > 0, "axis {} is empty", axis);
-    bool last = node.flag("select_last_index");
-    Tensor hit = equal(x, reduce(extreme, x, axis)) | notEqual(x, x);
-    Tensor positions =
-        alongAxis(iota(node.graph(), x.dim(axis)), axis, x.rank());
-    Tensor hits = where(hit, positions, last ? 0 : x.dim(axis) - 1);
-    return finish(node, last ? max(hits, axis) : min(hits, axis), axis);
+    return finish(node,
+                  positionOf(extreme, x, axis, node.flag("select_last_index")),
+                  axis);
   };
+}
+
+Operator cumulative(Combiner combiner) {
+  return [=](const Node &node) {
+    Tensor x = node.input(0);
+    int64_t axis = x.axis(soleInteger(node.input(1)));
+    auto oriented = [&](const Tensor &y) {
+      return node.flag("reverse")
+                 ? slice(y, axis, y.dim(axis) - 1, y.dim(axis), -1)
+                 : y;
+    };
+    x = oriented(x);
+    if (node.flag("exclusive"))
+      x = padAxis(x, axis, 1, -1, identityOf(combiner));
+    return oriented(scan(combiner, x, axis));
+  };
+}
+
+/// The result is always sorted, which `sorted` = 0 allows.
+Tensors importTopK(const Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = x.axis(node.integer("axis", -1));
+  int64_t k =
+      node.opset() < 10 ? node.integer("k") : soleInteger(node.input(1));
+  require(k >= 0 && k <= x.dim(axis), "expected a k from 0 to {}, found {}",
+          x.dim(axis), k);
+  Tensor keys = sortingKeys(x);
+  Tensor order =
+      sortedOrder(node.flag("largest", true) ? ~keys : keys, axis, k);
+  return {gatherAlong(x, order, axis), promote(order, ElementType::I64)};
 }
 
 } // namespace
 
 OperatorTable reductionOperators() {
   return {
-      {"ArgMax", positionOf(Combiner::Max)},
-      {"ArgMin", positionOf(Combiner::Min)},
+      {"ArgMax", position(Combiner::Max)},
+      {"ArgMin", position(Combiner::Min)},
+      {"CumProd", cumulative(Combiner::Product)},
+      {"CumSum", cumulative(Combiner::Sum)},
       {"ReduceL1", reduction(normL1)},
       {"ReduceL2", reduction(normL2)},
       {"ReduceLogSum", reduction(logSum)},
@@ -92,6 +115,7 @@ OperatorTable reductionOperators() {
       {"ReduceProd", reduction(product)},
       {"ReduceSum", reduction(sum)},
       {"ReduceSumSquare", reduction(sumSquare)},
+      {"TopK", importTopK},
   };
 }
 

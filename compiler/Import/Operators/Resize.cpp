@@ -3,8 +3,6 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 #include <cmath>
 
 namespace mlir::tw {
@@ -104,11 +102,7 @@ Tensor pick(const Tensor &x, int64_t axis, const Integers &sources) {
         return sources[position] != position / repeats;
       }))
     return gather(x, x.graph().integers(count, sources), axis);
-  Access access{x, x.graph().loops(x.rank())};
-  access.indices[axis] = access.indices[axis].floorDiv(repeats);
-  Shape shape = x.shape();
-  shape[axis] = count;
-  return view(access, shape);
+  return slice(repeat(x, axis, repeats), axis, 0, count);
 }
 
 Tensor pickNearest(const Tensor &x, const Stretch &s, const Method &method) {
@@ -231,15 +225,7 @@ Tensor importResize(const Node &node) {
   if (method.crops())
     for (const Stretch &s : stretches)
       y = fillOutside(y, s, method, node.real("extrapolation_value", 0));
-  if (!rounds)
-    return y;
-  // Overshoot saturates: these are the type's extremes.
-  auto extreme = [&](double value) {
-    return convert(node.graph().scalar(x.type(), value), ElementType::F32);
-  };
-  return convert(
-      clamp(floatOp<math::RoundEvenOp>(y), extreme(-1e30), extreme(1e30)),
-      x.type());
+  return rounds ? saturate(y, x.type()) : y;
 }
 
 } // namespace

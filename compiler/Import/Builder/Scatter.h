@@ -1,0 +1,22 @@
+// Writing at positions that are data. Kernels only write their own element, so
+// each element of the result looks for the updates that are meant for it.
+
+#pragma once
+
+#include "compiler/Import/Builder/Arithmetic.h"
+
+namespace mlir::tw {
+
+/// `indices` into a dimension of `extent` as I32 positions, where a negative
+/// one counts from the end. One that is out of range is refused if it is
+/// constant, and otherwise becomes -1.
+Tensor positionsIn(int64_t extent, const Tensor &indices);
+
+/// `x` with `updates` put at `targets` along `axis`. The updates differ from
+/// `x` only in that axis, and the I32 targets broadcast to them along the
+/// others. A target of -1 drops its update. Without a combiner the last update
+/// wins.
+Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
+               int64_t axis, std::optional<Combiner> combiner = {});
+
+} // namespace mlir::tw

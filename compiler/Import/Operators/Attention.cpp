@@ -1,0 +1,171 @@
+// Attention, its linear form, and rotary position embeddings.
+
+#include "compiler/Import/Operators/Operators.h"
+
+#include <cmath>
+
+namespace mlir::tw {
+namespace {
+
+/// As batch x heads x steps x features. An input of three dimensions is batch x
+/// steps x all features, and the attribute `heads` says how to divide them.
+Tensor byHead(const Node &node, const Tensor &x, StringRef heads) {
+  require(x.rank() == 3 || x.rank() == 4,
+          "expected three or four dimensions, found {}", spell(x.shape()));
+  return x.rank() == 4 ? x
+                       : swapAxes(splitAxis(x, 2, node.integer(heads)), 1, 2);
+}
+
+/// Undoes byHead, for a result that is laid out as `input` is.
+Tensor laidOutLike(const Tensor &input, const Tensor &y) {
+  return input.rank() == 4 ? y : joinAxes(swapAxes(y, 1, 2), 2);
+}
+
+/// Consecutive heads of the queries share one of the keys and the values.
+Tensor sharedBy(const Tensor &queries, const Tensor &x) {
+  require(x.dim(1) > 0 && queries.dim(1) > 0 && queries.dim(1) % x.dim(1) == 0,
+          "{} heads of queries cannot share {} of keys and values",
+          queries.dim(1), x.dim(1));
+  return repeat(x, 1, queries.dim(1) / x.dim(1));
+}
+
+/// The keys or the values, after those of the past.
+Tensor withPast(const Node &node, size_t position, size_t pastPosition) {
+  Tensor x = byHead(node, node.input(position), "kv_num_heads");
+  Tensor past = node.optionalInput(pastPosition);
+  return past ? concat({past, x}, 2) : x;
+}
+
+Tensor masked(const Node &node, Tensor scores) {
+  Shape shape = scores.shape();
+  if (Tensor mask = node.optionalInput(3)) {
+    // Keys past the end of a short mask are hidden.
+    int64_t missing = std::max<int64_t>(shape[3] - mask.dim(-1), 0);
+    scores = mask.type() == ElementType::Bool
+                 ? where(padAxis(mask, -1, 0, missing), scores, -infinity)
+                 : scores + padAxis(promote(mask, scores.type()), -1, 0,
+                                    missing, -infinity);
+  }
+  Tensor keys = positionsAlong(scores, 3);
+  if (node.flag("is_causal")) {
+    Tensor past = node.optionalInput(4);
+    Tensor latest = positionsAlong(scores, 2) + (past ? past.dim(2) : 0);
+    scores = where(lessEqual(keys, latest), scores, -infinity);
+  }
+  if (Tensor lengths = node.optionalInput(6))
+    scores =
+        where(less(promote(keys, lengths.type()), alongAxis(lengths, 0, 4)),
+              scores, -infinity);
+  require(scores.shape() == shape, "the mask does not suit scores of {}",
+          spell(shape));
+  return scores;
+}
+
+Tensors importAttention(const Node &node) {
+  Tensor q = byHead(node, node.input(0), "q_num_heads");
+  Tensor k = withPast(node, 1, 4);
+  Tensor v = withPast(node, 2, 5);
+  Tensor scores = matmul(q, swapAxes(sharedBy(q, k), 2, 3)) *
+                  node.real("scale", 1 / std::sqrt(q.dim(3)));
+  double cap = node.real("softcap", 0);
+  Tensor capped = cap > 0 ? tanh(scores * (1 / cap)) * cap : scores;
+  Tensor biased = masked(node, capped);
+  Tensor weights = softmax(biased, 3);
+  Tensor y = matmul(weights, promote(sharedBy(q, v), q.type()));
+
+  std::array stages{scores, capped, biased, weights};
+  int64_t stage = node.integer("qk_matmul_output_mode", 0);
+  require(stage >= 0 && stage < std::ssize(stages),
+          "expected a qk_matmul_output_mode from 0 to 3, found {}", stage);
+  return {laidOutLike(node.input(0), y), k, v, stages[stage]};
+}
+
+/// The state of each head is a matrix from keys to values, which every step
+/// decays, corrects and adds to.
+Tensors importLinearAttention(const Node &node) {
+  Tensor query = node.input(0);
+  int64_t heads = node.integer("kv_num_heads");
+  std::string rule =
+      node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  // As steps x batch x heads x 1 x features.
+  auto rows = [&](const Tensor &x, int64_t parts) {
+    require(x.rank() == 3 && x.dim(0) == query.dim(0) &&
+                x.dim(1) == query.dim(1),
+            "an input of {} does not suit queries of {}", spell(x.shape()),
+            spell(query.shape()));
+    return unsqueeze(
+        swapAxes(splitAxis(promote(x, query.type()), 2, parts), 0, 1), 3);
+  };
+  Tensor q = rows(query, node.integer("q_num_heads"));
+  Tensor k = rows(node.input(1), heads);
+  Tensor v = rows(node.input(2), heads);
+  Tensor decay =
+      rule.starts_with("gated") ? exp(rows(node.input(4), heads)) : Tensor();
+  Tensor rate = rule.ends_with("delta")
+                    ? rows(node.input(5), node.input(5).dim(-1))
+                    : Tensor();
+  require(q.dim(0) > 0 && q.dim(0) <= maxRecurrentSteps,
+          "expected from 1 to {} steps, found {}", maxRecurrentSteps, q.dim(0));
+
+  Tensor past = node.optionalInput(3);
+  Tensor state = broadcast(past ? promote(past, query.type())
+                                : node.graph().scalar(query.type(), 0),
+                           {q.dim(1), heads, k.dim(4), v.dim(4)});
+  Tensors outputs;
+  for (int64_t step : llvm::seq(q.dim(0))) {
+    Tensor key = atStep(k, step);
+    Tensor value = atStep(v, step);
+    Tensor asked = atStep(q, step);
+    if (decay)
+      state = swapAxes(atStep(decay, step), 2, 3) * state;
+    if (rate)
+      value = atStep(rate, step) * (value - matmul(key, state));
+    state = swapAxes(key, 2, 3) * value + state;
+    outputs.push_back(matmul(asked, sharedBy(asked, state)));
+  }
+  double scale = node.real("scale", 0);
+  Tensor y =
+      concat(outputs, 2) * (scale != 0 ? scale : 1 / std::sqrt(q.dim(4)));
+  return {laidOutLike(query, y), past ? promote(state, past.type()) : state};
+}
+
+/// Turns pairs of features: neighbours, or else one from each half.
+Tensor importRotaryEmbedding(const Node &node) {
+  Tensor x = byHead(node, node.input(0), "num_heads");
+  int64_t turned = node.integer("rotary_embedding_dim", 0);
+  if (turned == 0)
+    turned = x.dim(3);
+  require(turned > 0 && turned % 2 == 0 && turned <= x.dim(3),
+          "cannot rotate {} of {} features", turned, x.dim(3));
+  bool interleaved = node.flag("interleaved");
+  int64_t pairAxis = interleaved ? 4 : 3;
+  auto table = [&](size_t position) {
+    Tensor values = node.input(position);
+    if (Tensor positions = node.optionalInput(3))
+      values = gather(values, positions, values.axis(0));
+    require(values.rank() == 3 && values.dim(2) == turned / 2,
+            "expected {} cosines and sines for each step, found {}", turned / 2,
+            spell(values.shape()));
+    return unsqueeze(unsqueeze(values, 1), pairAxis);
+  };
+  Tensor pairs =
+      splitAxis(slice(x, 3, 0, turned), 3, interleaved ? turned / 2 : 2);
+  Tensor partners = slice(pairs, pairAxis, 1, 2, -1);
+  Tensor signs =
+      alongAxis(node.graph().reals(2, {-1, 1}, x.type()), pairAxis, 5);
+  Tensor y = joinAxes(pairs * table(1) + partners * signs * table(2), 3);
+  return laidOutLike(node.input(0),
+                     concat({y, slice(x, 3, turned, x.dim(3) - turned)}, 3));
+}
+
+} // namespace
+
+OperatorTable attentionOperators() {
+  return {
+      {"Attention", importAttention},
+      {"LinearAttention", importLinearAttention},
+      {"RotaryEmbedding", importRotaryEmbedding},
+  };
+}
+
+} // namespace mlir::tw

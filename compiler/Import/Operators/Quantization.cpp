@@ -1,0 +1,146 @@
+// Conversions to and from quantised integers, and products of them, which are
+// summed exactly in I32.
+
+#include "compiler/Import/Operators/Convolutions.h"
+#include "compiler/Import/Operators/Operators.h"
+
+namespace mlir::tw {
+namespace {
+
+using enum ElementType;
+
+/// A scale or a zero point for the whole of `x`, or for each slice along
+/// `axis`, ready to broadcast against it. One that is absent stays so.
+Tensor along(const Tensor &parameter, const Tensor &x, int64_t axis) {
+  if (!parameter || parameter.rank() > 1)
+    return parameter;
+  if (parameter.size() == 1)
+    return reshape(parameter, {});
+  require(parameter.size() == x.dim(axis),
+          "expected 1 or {} scales and zero points, found {}", x.dim(axis),
+          parameter.size());
+  return alongAxis(parameter, x.axis(axis), x.rank());
+}
+
+/// As along, by the node's axis; or else for each block along that axis.
+Tensor parameterOf(const Node &node, size_t position) {
+  Tensor x = node.input(0);
+  Tensor parameter = node.optionalInput(position);
+  int64_t axis = node.integer("axis", 1);
+  int64_t block = node.integer("block_size", 0);
+  if (!parameter || block <= 0)
+    return along(parameter, x, axis);
+  axis = x.axis(axis);
+  require(parameter.rank() == x.rank() &&
+              parameter.dim(axis) == llvm::divideCeilSigned(x.dim(axis), block),
+          "scales or zero points of {} do not suit blocks of {} in {}",
+          spell(parameter.shape()), block, spell(x.shape()));
+  return slice(repeat(parameter, axis, block), axis, 0, x.dim(axis));
+}
+
+/// `x` less its zero point, which may be absent.
+Tensor centred(const Tensor &x, const Tensor &zero) {
+  require(!isFloat(x.type()), "expected integers, found {}", spell(x.type()));
+  return zero ? promote(x, I32) - promote(zero, I32) : promote(x, I32);
+}
+
+/// Rounds `steps`, and counts them from the zero point, which may be absent.
+Tensor quantize(const Tensor &steps, const Tensor &zero, ElementType type) {
+  require(!isFloat(type), "expected an integer type to quantise to, found {}",
+          spell(type));
+  return saturate(
+      zero ? roundToEven(steps) + promote(zero, steps.type()) : steps, type);
+}
+
+Tensor importQuantizeLinear(const Node &node) {
+  Tensor scale = node.input(1);
+  Tensor zero = parameterOf(node, 2);
+  ElementType precision = typeAttribute(
+      node, "precision", isFloat(scale.type()) ? scale.type() : F32);
+  ElementType wide = precision == F64 ? F64 : F32;
+  Tensor steps =
+      promote(node.input(0), wide) / promote(parameterOf(node, 1), wide);
+  return quantize(convert(steps, precision), zero,
+                  zero ? zero.type() : typeAttribute(node, "output_dtype", U8));
+}
+
+Tensor importDequantizeLinear(const Node &node) {
+  ElementType type = typeAttribute(node, "output_dtype", node.input(1).type());
+  return promote(centred(node.input(0), parameterOf(node, 2)), type) *
+         promote(parameterOf(node, 1), type);
+}
+
+/// Spreads the input's range, widened to hold zero, over U8.
+Tensors importDynamicQuantizeLinear(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor low = minimum(reshape(min(x, x.axesFrom(0)), {}), 0);
+  Tensor high = maximum(reshape(max(x, x.axesFrom(0)), {}), 0);
+  Tensor scale = where(equal(low, high), 1, high - low) / 255;
+  Tensor zero = saturate(-low / scale, U8);
+  return {quantize(x / scale, zero, U8), scale, zero};
+}
+
+/// A left matrix has parameters for each row, and a right one for each column.
+Tensor integerMatMul(const Tensor &a, const Tensor &aZero, const Tensor &b,
+                     const Tensor &bZero) {
+  return matmul(centred(a, along(aZero, a, -2)),
+                centred(b, along(bZero, b, -1)));
+}
+
+/// Weights have parameters for each of the output's channels.
+Tensor integerConv(const Node &node, const Tensor &xZero, const Tensor &w,
+                   const Tensor &wZero) {
+  Tensor x = node.input(0);
+  return convolve(node, centred(x, along(xZero, x, 1)),
+                  centred(w, along(wZero, w, 0)));
+}
+
+/// The result of a QLinear operator, from its sums and its inputs' scales.
+Tensor requantize(const Node &node, const Tensor &sums, const Tensor &left,
+                  const Tensor &right) {
+  Tensor zero = along(node.input(7), sums, -2);
+  Tensor factor = promote(left, F32) * promote(right, F32) /
+                  promote(along(node.input(6), sums, -2), F32);
+  return quantize(promote(sums, F32) * factor, zero, zero.type());
+}
+
+Tensor importMatMulInteger(const Node &node) {
+  return integerMatMul(node.input(0), node.optionalInput(2), node.input(1),
+                       node.optionalInput(3));
+}
+
+Tensor importConvInteger(const Node &node) {
+  return integerConv(node, node.optionalInput(2), node.input(1),
+                     node.optionalInput(3));
+}
+
+Tensor importQLinearMatMul(const Node &node) {
+  Tensor a = node.input(0);
+  Tensor b = node.input(3);
+  return requantize(node, integerMatMul(a, node.input(2), b, node.input(5)),
+                    along(node.input(1), a, -2), along(node.input(4), b, -1));
+}
+
+Tensor importQLinearConv(const Node &node) {
+  Tensor sums =
+      addBias(integerConv(node, node.input(2), node.input(3), node.input(5)),
+              node.optionalInput(8));
+  return requantize(node, sums, reshape(node.input(1), {}),
+                    along(node.input(4), sums, 1));
+}
+
+} // namespace
+
+OperatorTable quantizationOperators() {
+  return {
+      {"ConvInteger", importConvInteger},
+      {"DequantizeLinear", importDequantizeLinear},
+      {"DynamicQuantizeLinear", importDynamicQuantizeLinear},
+      {"MatMulInteger", importMatMulInteger},
+      {"QLinearConv", importQLinearConv},
+      {"QLinearMatMul", importQLinearMatMul},
+      {"QuantizeLinear", importQuantizeLinear},
+  };
+}
+
+} // namespace mlir::tw

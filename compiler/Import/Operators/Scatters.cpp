@@ -1,0 +1,103 @@
+// Operators that copy a tensor with some of its elements replaced.
+
+#include "compiler/Import/Builder/Scatter.h"
+#include "compiler/Import/Operators/Operators.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+namespace mlir::tw {
+namespace {
+
+std::optional<Combiner> combinerOf(const Node &node) {
+  std::string name =
+      node.choice("reduction", {"none", "add", "mul", "max", "min"});
+  bool isBool = node.input(0).type() == ElementType::Bool;
+  return StringSwitch<std::optional<Combiner>>(name)
+      .Case("add", isBool ? Combiner::Max : Combiner::Sum)
+      .Case("mul", Combiner::Product)
+      .Case("max", Combiner::Max)
+      .Case("min", Combiner::Min)
+      .Default(std::nullopt);
+}
+
+Tensor importScatterElements(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor updates = node.input(2);
+  int64_t axis = x.axis(node.integer("axis", 0));
+  Tensor targets = positionsIn(x.dim(axis), node.input(1));
+  require(targets.shape() == updates.shape() && targets.rank() == x.rank(),
+          "indices of {} and updates of {} do not suit data of {}",
+          spell(targets.shape()), spell(updates.shape()), spell(x.shape()));
+  for (int64_t other : x.axesFrom(0)) {
+    int64_t missing = other == axis ? 0 : x.dim(other) - targets.dim(other);
+    require(missing >= 0, "indices of {} are larger than data of {}",
+            spell(targets.shape()), spell(x.shape()));
+    targets = padAxis(targets, other, 0, missing, -1);
+    updates = padAxis(updates, other, 0, missing);
+  }
+  return scatter(x, targets, updates, axis, combinerOf(node));
+}
+
+/// Scatters the rows of a matrix, each of which is one slice of the data.
+Tensor importScatterND(const Node &node) {
+  Tensor x = node.input(0);
+  Tensor indices = node.input(1);
+  Tensor updates = node.input(2);
+  int64_t depth = indices.dim(-1);
+  require(depth <= x.rank(), "indices of {} do not suit data of {}",
+          spell(indices.shape()), spell(x.shape()));
+  Shape expected(llvm::drop_end(indices.shape()));
+  int64_t count = elementCount(expected);
+  Shape row(llvm::drop_begin(x.shape(), depth));
+  expected.append(row);
+  require(updates.shape() == expected, "expected updates of {}, found {}",
+          spell(expected), spell(updates.shape()));
+
+  indices = reshape(indices, {count, depth});
+  Tensor targets =
+      broadcast(node.graph().scalar(ElementType::I32, 0), {count, 1});
+  int64_t rows = 1;
+  for (int64_t axis : llvm::seq(depth)) {
+    Tensor part = positionsIn(x.dim(axis), slice(indices, 1, axis, 1));
+    targets = where(less(minimum(targets, part), 0), -1,
+                    targets * x.dim(axis) + part);
+    rows *= x.dim(axis);
+  }
+  int64_t width = elementCount(row);
+  return reshape(scatter(reshape(x, {rows, width}), targets,
+                         reshape(updates, {count, width}), 0, combinerOf(node)),
+                 x.shape());
+}
+
+/// Writes a run of steps into a cache, from a start for each of the batch.
+Tensor importTensorScatter(const Node &node) {
+  Tensor cache = node.input(0);
+  Tensor update = node.input(1);
+  int64_t axis = cache.axis(node.integer("axis", -2));
+  int64_t extent = cache.dim(axis);
+  require(axis > 0 && update.dim(axis) <= extent,
+          "cannot write {} into {} along axis {}", spell(update.shape()),
+          spell(cache.shape()), axis);
+  if (update.size() == 0)
+    return cache;
+  Tensor steps = positionsAlong(cache, axis, {}, ElementType::I64);
+  if (Tensor starts = node.optionalInput(2))
+    steps = steps - alongAxis(starts, 0, cache.rank());
+  if (node.choice("mode", {"linear", "circular"}) == "circular")
+    steps = (steps % extent + extent) % extent;
+  Tensor isNew = isWithin(steps, update.dim(axis));
+  return where(isNew, gatherAlong(update, where(isNew, steps, 0), axis), cache);
+}
+
+} // namespace
+
+OperatorTable scatterOperators() {
+  return {
+      {"Scatter", importScatterElements},
+      {"ScatterElements", importScatterElements},
+      {"ScatterND", importScatterND},
+      {"TensorScatter", importTensorScatter},
+  };
+}
+
+} // namespace mlir::tw
