@@ -90,6 +90,8 @@ private:
       return choose(term);
     case Term::Kind::Reduce:
       return reduce(term);
+    case Term::Kind::Attend:
+      break;
     }
     llvm_unreachable("unknown kind of term");
   }
@@ -170,7 +172,8 @@ private:
 
 bool canEvaluate(const Formula &formula) {
   return llvm::all_of(termsUnder(formula.result), [](const Term *term) {
-    return !term->op || hostFunction(term->op);
+    return term->kind != Term::Kind::Attend &&
+           (!term->op || hostFunction(term->op));
   });
 }
 

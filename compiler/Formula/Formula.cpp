@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -92,9 +93,11 @@ int64_t Formula::pointCount(ArrayRef<unsigned> loops) const {
 
 int64_t Formula::flops() const {
   int64_t total = 0;
-  for (const Term *term : termsUnder(result))
-    if (term->op && term->type.isFloat())
-      total += pointCount(term->freeLoops) * pointCount(term->loops);
+  for (const Term *term : termsUnder(result)) {
+    int64_t each =
+        term->kind == Term::Kind::Attend ? 2 : term->op && term->type.isFloat();
+    total += each * pointCount(term->freeLoops) * pointCount(term->loops);
+  }
   return total;
 }
 
@@ -108,6 +111,23 @@ SmallVector<const Term *> termsUnder(const Term *root, Term::Kind kind) {
   SmallVector<const Term *> terms = termsUnder(root);
   llvm::erase_if(terms, [&](const Term *term) { return term->kind != kind; });
   return terms;
+}
+
+SmallVector<const Term *> loopOwnersUnder(const Term *root) {
+  return llvm::filter_to_vector<6>(termsUnder(root), [](const Term *term) {
+    return term->kind == Term::Kind::Reduce || term->kind == Term::Kind::Attend;
+  });
+}
+
+const Term *findAttention(const Formula &formula) {
+  auto found = termsUnder(formula.result, Term::Kind::Attend);
+  return found.empty() ? nullptr : found.front();
+}
+
+SmallVector<unsigned> columnLoops(const Term &attend) {
+  return llvm::filter_to_vector<12>(attend.freeLoops, [&](unsigned loop) {
+    return !attend.operands[0]->dependsOn(loop);
+  });
 }
 
 bool isContraction(const Term &reduce) {
@@ -127,6 +147,8 @@ FailureOr<Formula> analyzeKernel(KernelOp kernel) {
 
 StringRef kindName(const Formula &formula) {
   auto reductions = termsUnder(formula.result, Term::Kind::Reduce);
+  if (findAttention(formula))
+    return "attend";
   if (reductions.empty())
     return "map";
   return reductions.size() == 1 && isContraction(*reductions[0]) ? "contract"
@@ -140,7 +162,7 @@ std::string summarize(const Formula &formula) {
   std::string text =
       kindName(formula).str() + " " + spell(formula.parallelExtents());
   const char *joint = " over ";
-  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
+  for (const Term *reduce : loopOwnersUnder(formula.result)) {
     SmallVector<int64_t> extents;
     for (unsigned loop : reduce->loops)
       extents.push_back(formula.extents[loop]);

@@ -45,6 +45,9 @@ struct Term {
     /// Operand 0, combined by `op` with operand 1 at each point of `loops`
     /// where all `bounds` hold. `constant` is the identity of `op`.
     Reduce,
+    /// The mean of operand 1 over `loops`, weighted by the softmax of operand
+    /// 0.
+    Attend,
   };
 
   Kind kind = Kind::Constant;
@@ -57,6 +60,8 @@ struct Term {
   Operation *op = nullptr;
   SmallVector<Bound, 0> bounds;
   SmallVector<unsigned, 4> loops;
+  /// Whether an Attend is zero where its weights are NaN.
+  bool zeroesNaN = false;
   /// The loops that the value depends on, in ascending order.
   SmallVector<unsigned, 8> freeLoops;
 
@@ -74,8 +79,8 @@ struct FormulaInput {
 
 /// For each point of the parallel loops, which come first, the output's element
 /// at the point's row-major position is `result`. Every other loop belongs to
-/// one Reduce. Terms refer to the scalar operations that were traced, so the IR
-/// must outlive the formula.
+/// one Reduce or Attend. Terms refer to the scalar operations that were traced,
+/// so the IR must outlive the formula.
 class Formula {
 public:
   Formula() = default;
@@ -119,6 +124,14 @@ private:
 SmallVector<const Term *> termsUnder(const Term *root);
 SmallVector<const Term *> termsUnder(const Term *root, Term::Kind kind);
 
+/// The terms under `root` that have loops of their own: each Reduce and Attend.
+SmallVector<const Term *> loopOwnersUnder(const Term *root);
+
+/// Null if there is none. Fusion puts at most one in a kernel.
+const Term *findAttention(const Formula &formula);
+/// The parallel loops along which an Attend's values vary, but not its weights.
+SmallVector<unsigned> columnLoops(const Term &attend);
+
 /// Whether a Reduce is a sum of products, in which each operand of the product
 /// can be reused across a tile.
 bool isContraction(const Term &reduce);
@@ -137,7 +150,8 @@ Formula normalize(const Formula &formula);
 /// The normalised formula of `kernel`, whose loops its schedule refers to.
 FailureOr<Formula> analyzeKernel(KernelOp kernel);
 
-/// "map", "reduce" or "contract"; and that with the extents of the loops.
+/// "map", "reduce", "contract" or "attend"; and that with the extents of the
+/// loops.
 StringRef kindName(const Formula &formula);
 std::string summarize(const Formula &formula);
 

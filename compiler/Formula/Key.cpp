@@ -60,6 +60,9 @@ std::string spellHead(const Term &term) {
     return spell(term.op);
   case Term::Kind::Guard:
     return "guard";
+  case Term::Kind::Attend:
+    return fmt::format("attend{} over {}", term.zeroesNaN ? ".safe" : "",
+                       fmt::join(term.loops, ","));
   case Term::Kind::Reduce:
     return fmt::format("reduce {} over {}", spell(term.op),
                        fmt::join(term.loops, ","));

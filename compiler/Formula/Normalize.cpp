@@ -104,7 +104,7 @@ SmallVector<unsigned> inMemoryOrder(const Formula &formula,
 /// Drops the loops of extent one, and numbers the reduction loops by use.
 LoopChange compact(const Formula &formula) {
   auto order = llvm::to_vector(llvm::seq(formula.parallelLoops));
-  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce))
+  for (const Term *reduce : loopOwnersUnder(formula.result))
     llvm::append_range(order, inMemoryOrder(formula, *reduce));
   LoopChange change{.values = Indices(formula.loopCount())};
   for (unsigned loop : order)
@@ -118,7 +118,7 @@ bool canMerge(const Formula &formula, unsigned outer) {
   unsigned inner = outer + 1;
   if (inner == formula.parallelLoops)
     return false;
-  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce))
+  for (const Term *reduce : loopOwnersUnder(formula.result))
     if (llvm::is_contained(reduce->loops, outer) !=
         llvm::is_contained(reduce->loops, inner))
       return false;

@@ -3,6 +3,7 @@
 
 #include "compiler/Formula/Formula.h"
 
+#include "compiler/Formula/Attention.h"
 #include "compiler/Formula/Types.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -197,7 +198,42 @@ private:
     Value yielded = op.getBody()->getTerminator()->getOperand(0);
     if (op.getNumReductionLoops() == 0)
       return scalar(frame, yielded);
+    std::optional<AttentionMatch> match = matchAttention(op);
+    if (match && !llvm::is_contained(inputs, match->weights->get()))
+      return attention(frame, *match);
     return reduction(frame, yielded, at);
+  }
+
+  /// Gives `term` a new loop for each reduction loop of the frame.
+  void addLoops(Frame &frame, Term &term) {
+    for (auto [iterator, extent, index] :
+         llvm::zip_equal(frame.op.getIteratorTypesArray(),
+                         frame.op.getStaticLoopRanges(), frame.loops)) {
+      if (iterator != utils::IteratorType::reduction)
+        continue;
+      term.loops.push_back(formula.loopCount());
+      formula.extents.push_back(extent);
+      index = formula.loop(term.loops.back());
+    }
+  }
+
+  static Indices indicesOf(Frame &frame, OpOperand *operand) {
+    Indices at;
+    for (AffineExpr expr :
+         frame.op.getMatchingIndexingMap(operand).getResults())
+      at.push_back(apply(expr, frame.loops));
+    return at;
+  }
+
+  const Term *attention(Frame &frame, const AttentionMatch &match) {
+    Term term{.kind = Term::Kind::Attend,
+              .type = getElementTypeOrSelf(match.scores),
+              .zeroesNaN = match.zeroesNaN};
+    addLoops(frame, term);
+    term.operands = {
+        element(match.scores, indicesOf(frame, match.weights)),
+        element(match.values->get(), indicesOf(frame, match.values))};
+    return formula.add(term);
   }
 
   const Term *reduction(Frame &frame, Value yielded, const Indices &at) {
@@ -213,15 +249,7 @@ private:
               .type = yielded.getType(),
               .constant = identity,
               .op = combiner};
-    for (auto [iterator, extent, index] :
-         llvm::zip_equal(op.getIteratorTypesArray(), op.getStaticLoopRanges(),
-                         frame.loops)) {
-      if (iterator != utils::IteratorType::reduction)
-        continue;
-      term.loops.push_back(formula.loopCount());
-      formula.extents.push_back(extent);
-      index = formula.loop(term.loops.back());
-    }
+    addLoops(frame, term);
     Value value = combiner->getOperand(combiner->getOperand(0) == partial);
     term.operands = {element(op.getOutputs().front(), at),
                      scalar(frame, value)};
@@ -244,11 +272,7 @@ private:
       OpOperand *operand = frame.op.getMatchingOpOperand(argument);
       if (!isa<RankedTensorType>(operand->get().getType()))
         return traceScalar(frame, operand->get());
-      Indices at;
-      for (AffineExpr expr :
-           frame.op.getMatchingIndexingMap(operand).getResults())
-        at.push_back(apply(expr, frame.loops));
-      return element(operand->get(), at);
+      return element(operand->get(), indicesOf(frame, operand));
     }
     Operation *op = value.getDefiningOp();
     if (auto index = dyn_cast<linalg::IndexOp>(op))

@@ -77,6 +77,8 @@ std::optional<unsigned> inheritedDimension(const Formula &formula,
 }
 
 std::optional<unsigned> innermostDimension(const Formula &formula) {
+  if (findAttention(formula))
+    return std::nullopt;
   for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
     if (!isContraction(*reduce))
       continue;

@@ -9,6 +9,7 @@
 
 #include "compiler/Graph/Fusion.h"
 
+#include "compiler/Formula/Attention.h"
 #include "compiler/Formula/Constants.h"
 #include "compiler/Graph/TensorOps.h"
 
@@ -154,6 +155,7 @@ struct Kernel {
   size_t operations = 1;
   size_t inputs = 0;
   bool hasReduction = false;
+  bool holdsScores = false;
   /// The shape of its row statistics, if it has any.
   std::optional<ArrayRef<int64_t>> statistics;
 };
@@ -163,8 +165,12 @@ public:
   explicit Fuser(Block &block) : ancestry(block) {
     for (Operation &op : llvm::reverse(block.without_terminator()))
       if (isa<RankedTensorType>(op.getResult(0).getType()) &&
-          !isa<arith::ConstantOp, tensor::EmptyOp>(op))
+          !isa<arith::ConstantOp, tensor::EmptyOp>(op) &&
+          !softmaxes.contains(&op)) {
         visit(&op);
+        if (std::optional<AttentionMatch> match = matchAttention(&op))
+          takeSoftmax(&op, *match);
+      }
   }
 
   DenseSet<Operation *> roots;
@@ -192,6 +198,21 @@ private:
                    .hasReduction = isReduction(op)};
   }
 
+  /// Attention evaluates each score once, as if the scores were the output of a
+  /// kernel within its own.
+  void takeSoftmax(Operation *product, const AttentionMatch &match) {
+    Operation *weights = match.softmax.front();
+    Reach scores{weights, ++frames};
+    for (Operation *op : match.softmax) {
+      softmaxes.insert(op);
+      reaches[op] = scores;
+    }
+    Kernel &outer = kernels[reaches[product]->root];
+    Kernel inner{.inputs = outer.inputs + 1, .holdsScores = true};
+    outer.inputs = maxKernelInputs;
+    kernels[weights] = inner;
+  }
+
   static bool mustBeStored(Operation *op) {
     return llvm::any_of(op->getUsers(), [](Operation *user) {
       return isa<tensor::ExtractOp>(user) ||
@@ -203,7 +224,7 @@ private:
     Operation *user = use.getOwner();
     std::optional<Reach> reach = reaches.lookup(user);
     Reading reading = classify(use);
-    if (!reach || reading == Reading::Aligned)
+    if (!reach || reading == Reading::Aligned || softmaxes.contains(user))
       return reach;
     if (reach->spread) {
       // A row's statistic reads that same row again.
@@ -235,6 +256,8 @@ private:
   }
 
   bool suits(Operation *op, const Reach &reach, const Kernel &kernel) const {
+    if (kernel.holdsScores && (reach.spread || matchAttention(op)))
+      return false;
     if (reach.spread) {
       ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
       return ancestry.isStatistic(op) && !kernel.hasReduction &&
@@ -268,6 +291,7 @@ private:
   DenseMap<Operation *, std::optional<Reach>> reaches;
   DenseMap<Operation *, Kernel> kernels;
   DenseMap<Operation *, size_t> viewDepths;
+  DenseSet<Operation *> softmaxes;
   unsigned frames = 0;
 };
 

@@ -10,7 +10,7 @@ namespace mlir::tw {
 
 /// The operations of `block` whose results are stored. A kernel gets any views,
 /// the elementwise operations that it need not repeat, and either one reduction
-/// or the row statistics of a normalisation.
+/// or the row statistics of a normalisation, or an attention with its scores.
 DenseSet<Operation *> findKernelRoots(Block &block);
 
 } // namespace mlir::tw

@@ -26,6 +26,13 @@ int64_t widest(ValueRange values) {
   return width;
 }
 
+/// Every buffer starts at a multiple of the widest vector.
+llvm::Align alignment(Value buffer, const Index &index) {
+  int64_t elements = std::gcd(index.substitute(laneVariable, 0).knownDivisor(),
+                              laneCount(index));
+  return llvm::Align(elements * storageBytes(getElementTypeOrSelf(buffer)));
+}
+
 template <typename Op>
 const void *kindOf() {
   return TypeID::get<Op>().getAsOpaquePointer();
@@ -173,52 +180,53 @@ Value CodeBuilder::fromLanes(int64_t width,
       builder, withWidth(scalars.front().getType(), width), scalars);
 }
 
-llvm::Align CodeBuilder::alignment(unsigned argument,
-                                   const Index &index) const {
-  int64_t elements = std::gcd(index.substitute(laneVariable, 0).knownDivisor(),
-                              laneCount(index));
-  Type type = gpu::GPUFuncOp(function).getArgumentTypes()[argument];
-  return llvm::Align(elements * storageBytes(getElementTypeOrSelf(type)));
+Value CodeBuilder::allocate(Type element, int64_t count) {
+  auto entry = OpBuilder::atBlockBegin(&function.front());
+  return memref::AllocaOp::create(
+      entry, builder.getLoc(), MemRefType::get(count, element),
+      entry.getI64IntegerAttr(16 * storageBytes(element)));
 }
 
-Value CodeBuilder::load(unsigned argument, const Index &index) {
-  return loads.findOrMake({argument, index}, [&]() -> Value {
-    Value buffer = function.getArgument(argument);
-    int64_t width = laneCount(index);
-    if (width == 1)
-      return memref::LoadOp::create(builder, buffer, emit(index));
-    if (index.stride(laneVariable) != 1)
-      return fromLanes(width, [&](int64_t position) {
-        return load(argument, index.substitute(laneVariable, position));
-      });
-    return vector::LoadOp::create(
-        builder, VectorType::get(width, getElementTypeOrSelf(buffer)), buffer,
-        emit(index.substitute(laneVariable, 0)), /*nontemporal=*/false,
-        alignment(argument, index));
-  });
+/// Only arguments are never written after they are read.
+Value CodeBuilder::load(Value buffer, const Index &index) {
+  if (!isa<BlockArgument>(buffer))
+    return emitLoad(buffer, index);
+  return loads.findOrMake({buffer.getAsOpaquePointer(), index},
+                          [&] { return emitLoad(buffer, index); });
 }
 
-void CodeBuilder::store(unsigned argument, const Index &index, Value value) {
-  Value buffer = function.getArgument(argument);
+Value CodeBuilder::emitLoad(Value buffer, const Index &index) {
+  int64_t width = laneCount(index);
+  if (width == 1)
+    return memref::LoadOp::create(builder, buffer, emit(index));
+  if (index.stride(laneVariable) != 1)
+    return fromLanes(width, [&](int64_t position) {
+      return load(buffer, index.substitute(laneVariable, position));
+    });
+  return vector::LoadOp::create(
+      builder, VectorType::get(width, getElementTypeOrSelf(buffer)), buffer,
+      emit(index.substitute(laneVariable, 0)),
+      /*nontemporal=*/false, alignment(buffer, index));
+}
+
+void CodeBuilder::store(Value buffer, const Index &index, Value value) {
   int64_t width = laneCount(index);
   if (width == 1) {
     memref::StoreOp::create(builder, value, buffer, emit(index));
   } else if (index.stride(laneVariable) == 1) {
     Value position = emit(index.substitute(laneVariable, 0));
     vector::StoreOp::create(builder, widen(value, width), buffer, position,
-                            /*nontemporal=*/false, alignment(argument, index));
+                            /*nontemporal=*/false, alignment(buffer, index));
   } else {
     for (int64_t position : llvm::seq(width))
-      store(argument, index.substitute(laneVariable, position),
+      store(buffer, index.substitute(laneVariable, position),
             lane(value, position));
   }
 }
 
-void CodeBuilder::prefetch(unsigned argument, const Index &index) {
-  memref::PrefetchOp::create(builder, function.getArgument(argument),
-                             emit(index),
-                             /*isWrite=*/false, /*localityHint=*/2,
-                             /*isDataCache=*/true);
+void CodeBuilder::prefetch(Value buffer, const Index &index) {
+  memref::PrefetchOp::create(builder, buffer, emit(index), /*isWrite=*/false,
+                             /*localityHint=*/2, /*isDataCache=*/true);
 }
 
 void CodeBuilder::fill(Block *block, function_ref<Values()> body) {
@@ -239,6 +247,21 @@ Values CodeBuilder::loop(Value begin, Value end, const Values &carried,
     return body(op.getInductionVar(), Values(op.getRegionIterArgs()));
   });
   return op.getResults();
+}
+
+Values CodeBuilder::inChunks(
+    int64_t total, int64_t size, Values carried,
+    function_ref<Values(const Index &, int64_t, const Values &)> body) {
+  int64_t trips = total / size;
+  if (trips == 1)
+    carried = body(0, size, carried);
+  if (trips > 1)
+    carried = loop(emit(0), emit(trips), carried,
+                   [&](Value trip, const Values &values) {
+                     return body(bind(trip, trips) * size, size, values);
+                   });
+  return total % size == 0 ? carried
+                           : body(trips * size, total % size, carried);
 }
 
 Values CodeBuilder::branch(Value condition, function_ref<Values()> taken,

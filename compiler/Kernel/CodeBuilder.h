@@ -46,15 +46,24 @@ public:
   Value lane(Value value, int64_t position);
   Value fromLanes(int64_t width, function_ref<Value(int64_t)> valueAt);
 
+  Value argument(unsigned position) { return function.getArgument(position); }
+  /// An array of the work-item's own.
+  Value allocate(Type element, int64_t count);
+
   /// These use one vector access where the lanes are consecutive.
-  Value load(unsigned argument, const Index &index);
-  void store(unsigned argument, const Index &index, Value value);
-  /// A hint. The index may lie outside the argument.
-  void prefetch(unsigned argument, const Index &index);
+  Value load(Value buffer, const Index &index);
+  void store(Value buffer, const Index &index, Value value);
+  /// A hint. The index may lie outside the buffer.
+  void prefetch(Value buffer, const Index &index);
 
   /// Runs `body` for each number in [begin, end), carrying values through it.
   Values loop(Value begin, Value end, const Values &carried,
               function_ref<Values(Value, const Values &)> body);
+  /// Runs `body` on the first number and the size of each chunk of [0, total),
+  /// with a loop for the chunks of full `size` if there are several.
+  Values
+  inChunks(int64_t total, int64_t size, Values carried,
+           function_ref<Values(const Index &, int64_t, const Values &)> body);
   /// The results of `taken` if `condition` holds, else those of `skipped`.
   Values branch(Value condition, function_ref<Values()> taken,
                 function_ref<Values()> skipped);
@@ -69,7 +78,7 @@ private:
   Value once(const void *kind, ValueRange operands, function_ref<Value()> make);
   template <typename Op>
   Value once(Value left, Value right);
-  llvm::Align alignment(unsigned argument, const Index &index) const;
+  Value emitLoad(Value buffer, const Index &index);
   /// Fills `block`, and forgets what was emitted in it.
   void fill(Block *block, function_ref<Values()> body);
 
@@ -77,7 +86,7 @@ private:
   Values variables{Value()};
   DenseMap<Attribute, Value> constants;
   ScopedCache<OperationKey, Value> operations;
-  ScopedCache<std::pair<unsigned, Index>, Value> loads;
+  ScopedCache<std::pair<void *, Index>, Value> loads;
 };
 
 /// The lanes of a vector, or 1.

@@ -3,8 +3,7 @@
 
 #include "compiler/Kernel/Lowering.h"
 
-#include "compiler/Kernel/Packing.h"
-#include "compiler/Kernel/TermEmitter.h"
+#include "compiler/Kernel/AttentionEmitter.h"
 #include "compiler/Schedule/Tiling.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -26,9 +25,9 @@ struct TiledLoop {
 
 class TaskEmitter {
 public:
-  TaskEmitter(gpu::GPUFuncOp function, const Formula &formula,
+  TaskEmitter(gpu::GPUFuncOp function, const PackedFormula &packed,
               const Schedule &schedule)
-      : code(function), terms(code, formula, schedule), formula(formula),
+      : code(function), terms(code, packed, schedule), formula(packed.formula),
         schedule(schedule), nest(schedule.nested(llvm::to_vector(
                                 llvm::seq(formula.parallelLoops)))) {
     for (auto [loop, block] : llvm::enumerate(schedule.block)) {
@@ -80,6 +79,15 @@ private:
 
   /// Emits the task's loops from `depth` inwards.
   void enter(size_t depth) {
+    const Term *attend = findAttention(formula);
+    if (attend && !terms.isStaged(attend) &&
+        llvm::none_of(ArrayRef(nest).drop_front(depth), [&](unsigned loop) {
+          return attend->operands[0]->dependsOn(loop);
+        })) {
+      emitAttention(terms, *attend, rowsOf(*attend));
+      enter(depth);
+      return terms.withdrawStages();
+    }
     terms.hoistReductions(formula.result, points(),
                           ArrayRef(nest).drop_front(depth));
     if (depth == nest.size())
@@ -140,10 +148,24 @@ private:
     return all;
   }
 
+  /// The distinct points of the tile so far that an attention's scores vary
+  /// over.
+  SmallVector<Point> rowsOf(const Term &attend) const {
+    SmallVector<Point> rows;
+    for (Point point : points()) {
+      for (unsigned loop : nest)
+        if (!attend.operands[0]->dependsOn(loop))
+          point[loop] = 0;
+      if (!llvm::is_contained(rows, point))
+        rows.push_back(point);
+    }
+    return rows;
+  }
+
   void storeTile() {
     Index output = formula.outputIndex();
     for (const Point &point : points())
-      code.store(formula.inputs.size(), output.substitute(point),
+      code.store(code.argument(formula.inputs.size()), output.substitute(point),
                  terms.value(formula.result, point));
   }
 
@@ -192,7 +214,7 @@ gpu::GPUModuleOp lowerKernel(OpBuilder &builder, StringRef name,
     if (packing)
       function.setArgAttr(input, packingAttrName, packing);
 
-  TaskEmitter task(function, packed.formula, schedule);
+  TaskEmitter task(function, packed, schedule);
   task.emit();
   function.setKnownGridSize(ArrayRef<int32_t>{int32_t(task.groups()), 1, 1});
   function.setKnownBlockSize(ArrayRef<int32_t>{int32_t(schedule.group), 1, 1});

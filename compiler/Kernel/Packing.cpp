@@ -2,8 +2,14 @@
 
 #include "compiler/Kernel/Packing.h"
 
+#include "compiler/Formula/Scalar.h"
+
+#include <bit>
+
 namespace mlir::tw {
 namespace {
+
+constexpr int64_t cacheLineBytes = 64;
 
 struct PackedRead {
   SmallVector<int64_t> extents;
@@ -40,10 +46,44 @@ PackedRead pack(const Formula &formula, const Schedule &schedule,
   return packed;
 }
 
+/// The register tiles that share a panel of weights each fetch their part of
+/// the next panel, so that memory is kept busy evenly.
+Prefetch planPrefetch(const Formula &formula, const Schedule &schedule,
+                      const Term &read, const Index &packed) {
+  int64_t size = schedule.tile[schedule.vectorLoop];
+  int64_t panel = size;
+  int64_t rows = 1;
+  int64_t sharers = 1;
+  Index row;
+  Indices start = formula.loops();
+  start[schedule.vectorLoop] = start[schedule.vectorLoop].floorDiv(size) * size;
+  for (int64_t loop : schedule.order) {
+    int64_t extent = formula.extents[loop];
+    if (loop < formula.parallelLoops && !read.dependsOn(loop)) {
+      row = row * extent + formula.loop(loop);
+      rows *= extent;
+      sharers *= llvm::divideCeilSigned(extent, schedule.tile[loop]);
+    } else if (loop >= formula.parallelLoops && read.dependsOn(loop)) {
+      panel *= extent;
+      start[loop] = 0;
+    }
+  }
+  // A power of two divides cheaply.
+  auto share = int64_t(std::bit_floor(uint64_t(sharers)));
+  Index first = packed.substitute(start);
+  Index progress = packed - first - formula.loop(schedule.vectorLoop).mod(size);
+  return {read.input,
+          first + panel + row * llvm::divideCeilSigned(panel, rows) +
+              progress.floorDiv(share),
+          double(size) / share,
+          cacheLineBytes / int64_t(storageBytes(read.type))};
+}
+
 } // namespace
 
 PackedFormula packConstants(const Formula &formula, const Schedule &schedule) {
   SmallVector<PackingAttr> packings(formula.inputs.size());
+  SmallVector<Prefetch> prefetches;
   DenseMap<unsigned, PackedRead> reads;
   if (schedule.pack)
     for (const Term *read : packableReads(formula, schedule.vectorLoop))
@@ -58,8 +98,10 @@ PackedFormula packConstants(const Formula &formula, const Schedule &schedule) {
     owner.inputs[term.input].elements =
         ShapedType::getNumElements(packed.extents);
     term.index = linearize(packed.indices, packed.extents);
+    if (schedule.prefetch)
+      prefetches.push_back(planPrefetch(formula, schedule, term, term.index));
   });
-  return {std::move(result), packings};
+  return {std::move(result), packings, prefetches};
 }
 
 } // namespace mlir::tw

@@ -202,28 +202,32 @@ private:
   }
 
   Values iterate(size_t depth, const Tile &tile, Values partial) {
-    for (const Sweep &sweep : sweeps(depth, tile)) {
-      auto unrolled = [&](const Index &first, int64_t count, Values values) {
-        for (int64_t step : llvm::seq(count))
-          values = descend(
-              depth + 1,
-              tile.movedAlong(loops[depth],
-                              (first + step) * sweep.stride + sweep.begin),
-              values);
-        return values;
-      };
-      int64_t trips = sweep.count / sweep.unroll;
-      int64_t done = trips > 1 ? trips * sweep.unroll : 0;
-      if (trips > 1)
-        partial =
-            code.loop(code.emit(0), code.emit(trips), partial,
-                      [&](Value trip, const Values &carried) {
-                        return unrolled(code.bind(trip, trips) * sweep.unroll,
-                                        sweep.unroll, carried);
-                      });
-      partial = unrolled(done, sweep.count - done, partial);
-    }
+    for (const Sweep &sweep : sweeps(depth, tile))
+      partial = code.inChunks(
+          sweep.count, sweep.unroll, partial,
+          [&](const Index &first, int64_t count, Values values) {
+            for (int64_t step : llvm::seq(count)) {
+              Tile moved = tile.movedAlong(
+                  loops[depth], (first + step) * sweep.stride + sweep.begin);
+              if (step == 0 && depth + 1 == loops.size())
+                prefetch(moved.points.front(), count);
+              values = descend(depth + 1, moved, values);
+            }
+            return values;
+          });
     return partial;
+  }
+
+  /// For `steps` steps of the innermost loop.
+  void prefetch(const Point &point, int64_t steps) {
+    for (const Prefetch &ahead : terms.prefetches) {
+      if (!ahead.index.uses(loops.back()))
+        continue;
+      Index first = ahead.index.substitute(point).substitute(laneVariable, 0);
+      for (int64_t offset = 0; offset < steps * ahead.elementsPerStep;
+           offset += ahead.lineElements)
+        code.prefetch(code.argument(ahead.input), first + offset);
+    }
   }
 
   Values step(const Tile &tile, Values partial) {

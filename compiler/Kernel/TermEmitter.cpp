@@ -16,11 +16,46 @@ Point atLane(Point point, int64_t lane) {
   return point;
 }
 
+Indices coordinatesAlong(ArrayRef<unsigned> loops, const Point &point) {
+  return llvm::map_to_vector<4>(loops,
+                                [&](unsigned loop) { return point[loop]; });
+}
+
 } // namespace
 
 Indices coordinatesFor(const Term *term, const Point &point) {
-  return llvm::map_to_vector<4>(term->freeLoops,
-                                [&](unsigned loop) { return point[loop]; });
+  return coordinatesAlong(term->freeLoops, point);
+}
+
+Index Stage::position(const Point &point) const {
+  Indices key = coordinatesAlong(fixed, point);
+  int64_t width = 1;
+  for (const Index &coordinate : key)
+    width = std::max(width, laneCount(coordinate));
+  Index step = linearize(coordinatesAlong(spanned, point), extents);
+  size_t which = llvm::find(keys, key) - keys.begin();
+  // Lanes lie side by side, whether they belong to the tile or to the span.
+  if (int64_t(keys.size()) == lanes)
+    return step + offsets[which] * ShapedType::getNumElements(extents);
+  return step * lanes + offsets[which] + tw::lanes(width);
+}
+
+Stage TermEmitter::makeStage(const Term *term, ArrayRef<unsigned> spanned,
+                             ArrayRef<Point> points) {
+  Stage stage{.spanned = SmallVector<unsigned>(spanned)};
+  for (unsigned loop : spanned)
+    stage.extents.push_back(formula.extents[loop]);
+  for (unsigned loop : term->freeLoops)
+    if (!llvm::is_contained(spanned, loop))
+      stage.fixed.push_back(loop);
+  for (const Point &point : points) {
+    stage.keys.push_back(coordinatesAlong(stage.fixed, point));
+    stage.offsets.push_back(stage.lanes);
+    stage.lanes += widthAt(term, point);
+  }
+  stage.buffer =
+      code.allocate(term->type, stage.lanes * formula.pointCount(spanned));
+  return stage;
 }
 
 int64_t widthAt(const Term *term, const Point &point) {
@@ -36,6 +71,8 @@ Value TermEmitter::value(const Term *term, const Point &point) {
 }
 
 Value TermEmitter::emit(const Term *term, const Point &point) {
+  if (auto stage = stages.find(term); stage != stages.end())
+    return code.load(stage->second.buffer, stage->second.position(point));
   auto operand = [&](unsigned position) {
     return [=, this](const Point &at) {
       return value(term->operands[position], at);
@@ -62,8 +99,10 @@ Value TermEmitter::emit(const Term *term, const Point &point) {
                    operand(1));
   case Term::Kind::Reduce:
     return emitReduction(*this, *term, point).front();
+  case Term::Kind::Attend:
+    break;
   }
-  llvm_unreachable("unknown kind of term");
+  llvm_unreachable("an attention is staged before it is read");
 }
 
 Value TermEmitter::read(const Term *term, const Point &point) {
@@ -81,7 +120,7 @@ Value TermEmitter::read(const Term *term, const Point &point) {
                                              code.emit(lookup.extent - 1));
       position = position + code.bind(clamped, lookup.extent) * lookup.stride;
     }
-    return code.load(term->input, position);
+    return code.load(code.argument(term->input), position);
   });
 }
 
@@ -120,7 +159,8 @@ void TermEmitter::hoistReductions(const Term *root, ArrayRef<Point> points,
   llvm::SmallPtrSet<const Term *, 16> seen;
   while (!pending.empty()) {
     const Term *term = pending.pop_back_val();
-    if (term->kind == Term::Kind::Guard || !seen.insert(term).second)
+    if (term->kind == Term::Kind::Guard || term->kind == Term::Kind::Attend ||
+        !seen.insert(term).second)
       continue;
     if (term->kind != Term::Kind::Reduce) {
       llvm::append_range(pending, llvm::reverse(term->operands));

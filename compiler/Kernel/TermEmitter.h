@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/Kernel/CodeBuilder.h"
-#include "compiler/Schedule/Schedule.h"
+#include "compiler/Kernel/Packing.h"
 
 namespace mlir::tw {
 
@@ -17,11 +17,29 @@ Indices coordinatesFor(const Term *term, const Point &point);
 /// The most lanes that `term` can have at `point`.
 int64_t widthAt(const Term *term, const Point &point);
 
+/// A term's values in private memory: at the points of a register tile, for the
+/// whole of some further loops.
+struct Stage {
+  Value buffer;
+  /// The term's free loops: those that are spanned whole, and the others.
+  SmallVector<unsigned> spanned;
+  SmallVector<int64_t> extents;
+  SmallVector<unsigned> fixed;
+  /// For each point of the tile, its fixed coordinates and its first lane.
+  SmallVector<Indices> keys;
+  SmallVector<int64_t> offsets;
+  /// Of all the tile's points together.
+  int64_t lanes = 0;
+
+  Index position(const Point &point) const;
+};
+
 class TermEmitter {
 public:
-  TermEmitter(CodeBuilder &code, const Formula &formula,
+  TermEmitter(CodeBuilder &code, const PackedFormula &packed,
               const Schedule &schedule)
-      : code(code), formula(formula), schedule(schedule) {}
+      : code(code), formula(packed.formula), prefetches(packed.prefetches),
+        schedule(schedule) {}
 
   /// A scalar if the value is the same in every lane.
   Value value(const Term *term, const Point &point);
@@ -36,13 +54,24 @@ public:
   void hoistReductions(const Term *root, ArrayRef<Point> points,
                        ArrayRef<unsigned> open);
 
+  /// Room for the values of `term`, which the caller is to fill.
+  Stage makeStage(const Term *term, ArrayRef<unsigned> spanned,
+                  ArrayRef<Point> points);
+  /// Makes later requests for `term` load from `stage`, until it is withdrawn.
+  void publish(const Term *term, const Stage &stage) { stages[term] = stage; }
+  bool isStaged(const Term *term) const { return stages.contains(term); }
+  void withdrawStages() { stages.clear(); }
+
   CodeBuilder &code;
   const Formula &formula;
+  ArrayRef<Prefetch> prefetches;
   const Schedule &schedule;
 
 private:
   Value emit(const Term *term, const Point &point);
   Value read(const Term *term, const Point &point);
+
+  DenseMap<const Term *, Stage> stages;
 };
 
 } // namespace mlir::tw

@@ -41,17 +41,18 @@ bool isFlatBuffer(Type type) {
 
 bool isLegalOperation(Operation *op) {
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-         isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::LoadOp,
-             memref::StoreOp, memref::PrefetchOp, vector::LoadOp,
-             vector::StoreOp, vector::BroadcastOp, vector::ExtractOp,
-             vector::FromElementsOp, gpu::GlobalIdOp, gpu::ReturnOp>(op);
+         isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::AllocaOp,
+             memref::LoadOp, memref::StoreOp, memref::PrefetchOp,
+             vector::LoadOp, vector::StoreOp, vector::BroadcastOp,
+             vector::ExtractOp, vector::FromElementsOp, gpu::GlobalIdOp,
+             gpu::ReturnOp>(op);
 }
 
 LogicalResult verifyOperation(Operation *op) {
   if (!isLegalOperation(op))
     return op->emitOpError("is not part of the kernel IR");
   for (Type type : op->getResultTypes())
-    if (!isLegalValue(type))
+    if (!isLegalValue(type) && !isFlatBuffer(type))
       return op->emitOpError(
                  "expected a scalar or a vector of 2, 4, 8 or 16, found ")
              << type;

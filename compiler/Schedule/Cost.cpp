@@ -8,18 +8,27 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace mlir::tw {
 namespace {
 
 // Typical of recent CPU cores. Bandwidths are in bytes a cycle.
 constexpr double issuesPerCycle = 2;
+/// A load costs more than its slot, as it also takes part of the decoder's.
+constexpr double loadWeight = 1.35;
 constexpr double combineLatency = 4;
+constexpr double transcendentalWeight = 16;
+constexpr double spillCycles = 4;
 constexpr double loopEntryCycles = 8;
 constexpr double taskCycles = 40;
 constexpr double cacheLineBytes = 64;
-constexpr double farCacheBandwidth = 24;
-constexpr double sharedCacheBandwidth = 10;
+/// Addresses this far apart share a set of the near cache. Of its ways, the
+/// other operands need some.
+constexpr int64_t cacheSetPeriod = 4096;
+constexpr double spareWays = 6;
+constexpr double farCacheBandwidth = 32;
+constexpr double sharedCacheBandwidth = 16;
 /// The work-items that keep one compute unit of a GPU busy.
 constexpr double residentWorkItems = 512;
 
@@ -70,7 +79,7 @@ double issueWeight(const Term &term) {
   if (term.kind != Term::Kind::Compute)
     return 0;
   if (!isa<arith::ArithDialect>(term.op->getDialect()))
-    return 16;
+    return transcendentalWeight;
   return isa<arith::DivFOp>(term.op) ? 8 : 1;
 }
 
@@ -79,6 +88,7 @@ public:
   Estimator(const Formula &formula, const Schedule &schedule,
             const Profile &profile)
       : formula(formula), schedule(schedule), profile(profile),
+        attend(findAttention(formula)),
         parallel(llvm::to_vector(llvm::seq(formula.parallelLoops))),
         tiles(formula.loopCount(), 1), pieces(tiles), elements(tiles) {
     for (unsigned loop : parallel) {
@@ -93,6 +103,11 @@ public:
     }
     auto packed = schedule.pack ? packableReads(formula, schedule.vectorLoop)
                                 : SmallVector<const Term *>();
+    if (attend) {
+      llvm::append_range(packed, stagedReads(formula, schedule, *attend));
+      for (unsigned key : attend->loops)
+        pieces[key] = key == attend->loops.back() ? schedule.tile[key] : 1;
+    }
     for (const Term *read : termsUnder(formula.result, Term::Kind::Read))
       arrays.emplace_back(read, Array{read->index, read->freeLoops,
                                       double(storageBytes(read->type)),
@@ -107,6 +122,8 @@ public:
     double issue = epilogueCycles();
     for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce))
       issue += reductionCycles(*reduce) * evaluations(*reduce);
+    if (attend)
+      issue += attentionCycles();
     if (!profile.isCpu())
       return issue * uncoalescedPenalty() /
              std::min(tasks, profile.computeUnits * residentWorkItems);
@@ -162,7 +179,8 @@ private:
     llvm::SmallPtrSet<const Term *, 16> seen;
     while (!pending.empty()) {
       const Term *term = pending.pop_back_val();
-      if (term->kind == Term::Kind::Reduce || !seen.insert(term).second)
+      if (term->kind == Term::Kind::Reduce ||
+          term->kind == Term::Kind::Attend || !seen.insert(term).second)
         continue;
       llvm::append_range(pending, term->operands);
       arithmetic += issueWeight(*term) * product(spans, term->freeLoops);
@@ -225,11 +243,13 @@ private:
     auto [arithmetic, loads] = instructions(reduce.operands[1], spans, lanes);
     arithmetic += combines * ((isContraction(reduce) ? 0 : split()) +
                               testCycles(reduce, lanes));
-    loads += spills(reduce, within ? spans[lanes] : 1) * unrolled;
+    loads *= loadWeight * conflicts(reduce);
     double cycles = std::max(
         {std::pow(std::pow(arithmetic, 6) + std::pow(loads, 6), 1.0 / 6) /
              issuesPerCycle,
          combineLatency * combines / accumulators * 1.1});
+    cycles +=
+        spillCycles * spills(reduce, within ? spans[lanes] : 1) * unrolled;
     // Unrolling saves the loop's own instructions until the body outgrows the
     // core's buffer of decoded ones.
     cycles = cycles * (1 + combines / 4000) + 0.25;
@@ -239,8 +259,49 @@ private:
     return iterations * cycles + entries * loopEntryCycles + finish;
   }
 
-  /// Memory instructions a step, for the values of the largest tile that do not
-  /// fit in registers.
+  /// For all tiles: the softmax, and the products of its weights and the
+  /// values.
+  double attentionCycles() const {
+    const Term *score = attend->operands[0];
+    Spans spans = pieces;
+    for (unsigned key : attend->loops)
+      spans[key] = 1;
+    double rows = product(spans, score->freeLoops) * split();
+    double sums = product(spans, attend->freeLoops) * split();
+    auto [scoring, scoreLoads] =
+        instructions(score, spans, schedule.vectorLoop);
+    double softmax =
+        (scoring + scoreLoads + rows * transcendentalWeight) / issuesPerCycle;
+    double loads =
+        rows +
+        instructions(attend->operands[1], spans, schedule.vectorLoop).second +
+        6 * std::max(sums + rows + 1 - profile.registers, 0.0);
+    double products =
+        std::max(combineLatency, std::hypot(sums, loads) / issuesPerCycle);
+    return product(tiles, parallel) * formula.pointCount(attend->loops) *
+           (products + softmax / product(tiles, columnLoops(*attend)));
+  }
+
+  /// How much slower loads are because a tile's rows evict each other.
+  double conflicts(const Term &reduce) const {
+    double worst = 0;
+    for (const Term *read : termsUnder(reduce.operands[1], Term::Kind::Read)) {
+      const Array &array = arrayOf(read);
+      double rivals = 1;
+      for (unsigned loop : parallel) {
+        int64_t bytes =
+            array.index.stride(loop).value_or(0) * int64_t(array.elementBytes);
+        if (bytes != 0 && !array.isPacked)
+          rivals *=
+              std::max(1.0, elements[loop] * std::gcd(bytes, cacheSetPeriod) /
+                                cacheSetPeriod);
+      }
+      worst = std::max(worst, rivals);
+    }
+    return 1 + 0.4 * std::max(worst - spareWays, 0.0);
+  }
+
+  /// The values of the largest tile that do not fit in registers.
   double spills(const Term &reduce, double copies) const {
     Spans widest(formula.loopCount(), 1);
     for (unsigned loop : parallel)
@@ -257,7 +318,7 @@ private:
     }
     double needed =
         (product(widest, reduce.freeLoops) * copies + shared) * split() + 1;
-    return 6 * std::max(needed - profile.registers, 0.0);
+    return std::max(needed - profile.registers, 0.0);
   }
 
   /// A reduction is computed outside the innermost loops that it does not vary
@@ -269,6 +330,9 @@ private:
         break;
       count *= blocks(loop) / tiles[loop];
     }
+    for (unsigned loop : reduce.freeLoops)
+      if (loop >= formula.parallelLoops)
+        count *= formula.extents[loop] / pieces[loop];
     return count;
   }
 
@@ -331,6 +395,7 @@ private:
   const Formula &formula;
   const Schedule &schedule;
   const Profile &profile;
+  const Term *attend;
   SmallVector<unsigned> parallel;
   /// For each parallel loop: its tiles, and their mean vectors and elements.
   Spans tiles;

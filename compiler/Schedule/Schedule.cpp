@@ -14,6 +14,8 @@ namespace {
 
 /// More would only make the driver's compiler slow.
 constexpr double maxEmittedTerms = 30000;
+/// The most elements of one row that are copied to private memory.
+constexpr int64_t maxStagedDepth = 512;
 
 /// Roughly how many scalar or vector operations the lowered kernel holds.
 double emittedTerms(const Formula &formula, const Schedule &schedule) {
@@ -25,7 +27,7 @@ double emittedTerms(const Formula &formula, const Schedule &schedule) {
     points *= pieces;
   }
   double terms = termsUnder(formula.result).size();
-  for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
+  for (const Term *reduce : loopOwnersUnder(formula.result)) {
     double steps = termsUnder(reduce->operands[1]).size();
     for (unsigned loop : reduce->loops)
       steps *= schedule.tile[loop];
@@ -122,6 +124,25 @@ SmallVector<const Term *> packableReads(const Formula &formula,
   });
 }
 
+SmallVector<const Term *> stagedReads(const Formula &formula,
+                                      const Schedule &schedule,
+                                      const Term &attend) {
+  SmallVector<const Term *> reads;
+  auto reductions = termsUnder(attend.operands[0], Term::Kind::Reduce);
+  if (reductions.size() != 1 || !reductions[0]->bounds.empty() ||
+      reductions[0]->loops.empty() || !isContraction(*reductions[0]) ||
+      formula.pointCount(reductions[0]->loops) > maxStagedDepth)
+    return reads;
+  for (const Term *factor : reductions[0]->operands[1]->operands)
+    if (factor->kind == Term::Kind::Read &&
+        !formula.inputs[factor->input].isConstant &&
+        factor->dependsOn(schedule.vectorLoop) &&
+        llvm::none_of(attend.loops,
+                      [&](unsigned key) { return factor->dependsOn(key); }))
+      reads.push_back(factor);
+  return reads;
+}
+
 std::optional<std::string> findFlaw(const Formula &formula,
                                     const Schedule &schedule) {
   if (schedule.tile.size() != formula.loopCount() ||
@@ -136,6 +157,13 @@ std::optional<std::string> findFlaw(const Formula &formula,
                          std::min(extent, maxTileSize), loop, size);
   if (schedule.pack && packableReads(formula, schedule.vectorLoop).empty())
     return "expected a constant operand to pack along the vector loop";
+  if (const Term *attend = findAttention(formula))
+    for (auto [outer, inner] :
+         llvm::zip(schedule.nested(attend->freeLoops),
+                   llvm::drop_begin(schedule.nested(attend->freeLoops))))
+      if (!attend->operands[0]->dependsOn(outer) &&
+          attend->operands[0]->dependsOn(inner))
+        return "expected an attention's columns to nest inside its rows";
   if (schedule.prefetch && !schedule.pack)
     return "expected packed operands to prefetch";
   if (double terms = emittedTerms(formula, schedule); terms > maxEmittedTerms)

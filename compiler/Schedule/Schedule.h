@@ -22,7 +22,8 @@ struct Schedule {
   /// A tile that is no multiple of this ends in narrower vectors.
   int64_t vectorWidth = 1;
   /// For each parallel loop, the most elements of a register tile. For each
-  /// reduction loop, how many steps are unrolled.
+  /// reduction loop, how many steps are unrolled; for an attention's keys, how
+  /// many share a register tile.
   SmallVector<int64_t> tile;
   /// For each parallel loop, the most register tiles of a task.
   SmallVector<int64_t> block;
@@ -65,6 +66,12 @@ struct Schedule {
 /// The reads that `pack` rearranges when vectors lie along `vectorLoop`.
 SmallVector<const Term *> packableReads(const Formula &formula,
                                         int64_t vectorLoop);
+
+/// The reads under an attention's scores that are copied to private memory
+/// first: those that every key repeats, and that vectors would have to gather.
+SmallVector<const Term *> stagedReads(const Formula &formula,
+                                      const Schedule &schedule,
+                                      const Term &attend);
 
 /// Why `schedule` cannot run `formula`, or nothing if it can.
 std::optional<std::string> findFlaw(const Formula &formula,

@@ -28,6 +28,16 @@ void move(SmallVector<int64_t> &order, size_t from, size_t to) {
   order.insert(order.begin() + to, loop);
 }
 
+/// Whether waiting for the weights to come from memory would be a fair part of
+/// the time: they are large, and each is used only some hundreds of times.
+bool hasColdWeights(const Formula &formula, const Profile &profile) {
+  return llvm::any_of(formula.inputs, [&](const FormulaInput &input) {
+    int64_t uses = formula.flops() / 2 / input.elements;
+    return input.isConstant && input.elements > profile.nearCacheBytes &&
+           uses > 8 && uses < 1024;
+  });
+}
+
 /// Unrolling of the reduction loops that is worth a look.
 std::vector<Schedule> unrollings(const Formula &formula,
                                  const Schedule &rolled) {
@@ -74,6 +84,15 @@ Schedule ScheduleSpace::tidied(Schedule schedule) const {
   std::ranges::stable_partition(schedule.order, [&](int64_t loop) {
     return loop < formula.parallelLoops;
   });
+  if (const Term *attend = findAttention(formula)) {
+    // A task that had only some columns would repeat the scores.
+    for (unsigned column : columnLoops(*attend)) {
+      schedule.block[column] = formula.extents[column];
+      move(schedule.order,
+           llvm::find(schedule.order, column) - schedule.order.begin(),
+           formula.parallelLoops - 1);
+    }
+  }
   schedule.pack =
       schedule.pack && !packableReads(formula, schedule.vectorLoop).empty();
   schedule.prefetch &= schedule.pack;
@@ -108,6 +127,7 @@ std::vector<Schedule> ScheduleSpace::registerTiles() const {
   // Rows share loads only in a reduction.
   int64_t maxPoints =
       formula.loopCount() > formula.parallelLoops ? profile.registers : 1;
+  const Term *attend = findAttention(formula);
   std::vector<Schedule> all;
   auto add = [&](const Schedule &tile) {
     size_t first = all.size();
@@ -126,7 +146,11 @@ std::vector<Schedule> ScheduleSpace::registerTiles() const {
       for (int64_t rows = 2;
            loop != schedule.vectorLoop && rows * count <= maxPoints; ++rows)
         if (llvm::divideCeil(extent, rows) < llvm::divideCeil(extent, rows - 1))
-          add(edited(schedule, [&](Schedule &s) { s.tile[loop] = rows; }));
+          add(edited(schedule, [&](Schedule &s) {
+            s.tile[loop] = rows;
+            if (attend && !attend->loops.empty())
+              s.tile[attend->loops.back()] = rows;
+          }));
     }
   }
   return all;
@@ -211,12 +235,15 @@ std::vector<Schedule> ScheduleSpace::promising(size_t count) const {
   auto byEstimate = [&] {
     std::ranges::stable_sort(ranked, {}, &std::pair<double, Schedule>::first);
   };
+  // Tiles are first compared as if blocks had been found that suit the cache.
+  Profile roomy = profile;
+  roomy.farCacheBytes = std::numeric_limits<int32_t>::max();
   for (Schedule schedule : registerTiles()) {
-    // To compare tiles, let each task do a whole row of them.
     if (profile.isCpu() && formula.parallelLoops > 1)
       schedule.block.back() = formula.extents[formula.parallelLoops - 1];
+    schedule.prefetch = profile.isCpu() && hasColdWeights(formula, profile);
     schedule = tidied(schedule);
-    ranked.emplace_back(estimate(schedule), schedule);
+    ranked.emplace_back(estimateCycles(formula, schedule, roomy), schedule);
   }
   byEstimate();
   std::vector<Schedule> result;

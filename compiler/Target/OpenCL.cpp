@@ -122,6 +122,12 @@ private:
     TypeSwitch<Operation *>(op)
         .Case<scf::ForOp, scf::IfOp, vector::StoreOp>(
             [&](auto known) { print(known); })
+        .Case([&](memref::AllocaOp array) {
+          line("{} {}[{}] __attribute__((aligned({})));",
+               storedTypeName(array.getType().getElementType()),
+               name(array, "own"), array.getType().getNumElements(),
+               array.getAlignment().value_or(8));
+        })
         .Case([&](memref::LoadOp load) {
           define(load, fromStored(element(load.getMemRef(), load.getIndices()),
                                   load.getType()));
@@ -163,8 +169,9 @@ private:
 
   template <typename Access>
   std::string vectorAt(Access access, const char *qualifier) const {
-    return fmt::format("*(global {}{} *){}", qualifier,
-                       storedTypeName(access.getVectorType()), address(access));
+    return fmt::format(
+        "*({}{}{} *){}", isa<BlockArgument>(access.getBase()) ? "global " : "",
+        qualifier, storedTypeName(access.getVectorType()), address(access));
   }
 
   void print(vector::StoreOp store) {

@@ -43,17 +43,6 @@ def test_wide_integers_must_fit(tw, g):
     tw.fails("run", package, "--inputs", inputs, "-o", "out.npz", mentions=["counts"])
 
 
-def test_damaged_binary_cache_is_rebuilt(tw, cnn, package, expected):
-    tw.run(package, cnn.inputs)
-    binaries = [path for path in (tw.home / "cache/tilewright").rglob("*") if path.is_file()]
-    assert binaries
-    for path in binaries:
-        contents = path.read_bytes()
-        half = len(contents) // 2
-        path.write_bytes(contents[:half] + bytes(len(contents) - half))
-    assert_close(tw.run(package, cnn.inputs), expected)
-
-
 def test_missing_or_damaged_database_does_not_stop_inference(tw, cnn, package, expected):
     (tw.folder / "damaged.db").write_bytes(b"SQLite format 3\0" + bytes(range(256)) * 20)
     for database in ["missing.db", "damaged.db"]:

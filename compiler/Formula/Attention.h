@@ -1,0 +1,25 @@
+// Recognises softmax(scores) @ values, however an exporter spelt the softmax.
+
+#pragma once
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::tw {
+
+struct AttentionMatch {
+  /// The product's operands.
+  OpOperand *weights = nullptr;
+  OpOperand *values = nullptr;
+  /// What the softmax is taken of.
+  Value scores;
+  /// The operations from the scores to the weights. Nothing else uses them.
+  SmallVector<Operation *> softmax;
+  /// Whether weights that are NaN, as in a row that is masked whole, become
+  /// zero.
+  bool zeroesNaN = false;
+};
+
+/// Matches the product, if its sum runs along the softmax's axis.
+std::optional<AttentionMatch> matchAttention(Operation *op);
+
+} // namespace mlir::tw

@@ -1,0 +1,63 @@
+// Fills in ONNX's protobuf messages.
+
+#include "test/unit/compiler/ModelSketch.h"
+
+#include "runtime/Base/Files.h"
+
+#include <fstream>
+
+namespace tilewright::test {
+
+ModelSketch::ModelSketch(std::string prefix) : prefix(std::move(prefix)) {
+  model.add_opset_import()->set_version(17);
+}
+
+std::string ModelSketch::input(const Integers &shape) {
+  onnx::ValueInfoProto *input = model.mutable_graph()->add_input();
+  input->set_name(fresh());
+  auto *type = input->mutable_type()->mutable_tensor_type();
+  type->set_elem_type(onnx::TensorProto::FLOAT);
+  for (std::int64_t extent : shape)
+    type->mutable_shape()->add_dim()->set_dim_value(extent);
+  return input->name();
+}
+
+std::string ModelSketch::weight(const Integers &shape, float first) {
+  onnx::TensorProto *weight = model.mutable_graph()->add_initializer();
+  weight->set_name(fresh());
+  weight->set_data_type(onnx::TensorProto::FLOAT);
+  weight->mutable_dims()->Add(shape.begin(), shape.end());
+  for (std::int64_t at = 0; at < mlir::ShapedType::getNumElements(shape); ++at)
+    weight->add_float_data(first + float(at));
+  return weight->name();
+}
+
+std::string ModelSketch::node(const std::string &type,
+                              const std::vector<std::string> &inputs,
+                              const Attributes &attributes) {
+  onnx::NodeProto *node = model.mutable_graph()->add_node();
+  node->set_op_type(type);
+  node->mutable_input()->Add(inputs.begin(), inputs.end());
+  node->add_output(fresh());
+  for (const auto &[name, value] : attributes) {
+    onnx::AttributeProto *attribute = node->add_attribute();
+    attribute->set_name(name);
+    if (const auto *list = std::get_if<Integers>(&value))
+      attribute->mutable_ints()->Add(list->begin(), list->end());
+    else
+      attribute->set_i(std::get<std::int64_t>(value));
+  }
+  return node->output(0);
+}
+
+format::PackageT ModelSketch::compile(mlir::tw::Workspace &workspace) const {
+  onnx::ModelProto whole = model;
+  whole.mutable_graph()->add_output()->set_name(
+      model.graph().node().rbegin()->output(0));
+  TemporaryFolder folder;
+  std::filesystem::path path = folder.path() / "model.onnx";
+  std::ofstream(path, std::ios::binary) << whole.SerializeAsString();
+  return mlir::tw::compileGraph(workspace, path, {}).table;
+}
+
+} // namespace tilewright::test

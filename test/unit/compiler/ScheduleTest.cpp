@@ -1,0 +1,236 @@
+// Every legal schedule computes what the reference does: random models, with
+// odd and prime extents, under random schedules, on a real device and under
+// Oclgrind.
+
+#include "compiler/Schedule/Space.h"
+#include "runtime/Base/Environment.h"
+#include "runtime/Base/Files.h"
+#include "test/unit/Catch.h"
+#include "test/unit/compiler/ModelSketch.h"
+#include "tuner/Search/SampleProblem.h"
+
+#include <fstream>
+
+using namespace tilewright;
+using namespace tilewright::test;
+using namespace mlir::tw;
+
+namespace {
+
+class Dice {
+public:
+  explicit Dice(uint64_t seed) : generator(seed) {}
+
+  int64_t between(int64_t low, int64_t high) {
+    return low + int64_t(generator() % (high - low + 1));
+  }
+  int64_t oneOf(const Integers &choices) {
+    return choices[generator() % choices.size()];
+  }
+  bool flip() { return between(0, 1) == 1; }
+  int64_t extent() { return oneOf({1, 2, 3, 5, 7, 8, 11, 13, 16, 17, 23, 24}); }
+
+  std::mt19937_64 generator;
+};
+
+/// The spatial extents of an input, and a window's attributes that suit them.
+struct Window {
+  explicit Window(Dice &dice) {
+    int64_t rank = dice.oneOf({1, 2, 2, 2, 3});
+    Integers strides;
+    Integers dilations;
+    Integers pads(2 * rank);
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      taps.push_back(dice.between(1, rank == 3 ? 2 : 4));
+      strides.push_back(dice.oneOf({1, 1, 2, 3}));
+      dilations.push_back(dice.oneOf({1, 1, 1, 2}));
+      pads[dim] = dice.between(0, taps.back() - 1);
+      pads[dim + rank] = dice.between(0, taps.back() - 1);
+      image.push_back((taps.back() - 1) * dilations.back() +
+                      dice.between(1, 24 / rank));
+    }
+    attributes = {{"kernel_shape", taps},
+                  {"strides", strides},
+                  {"dilations", dilations},
+                  {"pads", pads}};
+  }
+
+  Integers image;
+  Integers taps;
+  Attributes attributes;
+};
+
+Integers prefixed(int64_t first, int64_t second, Integers rest) {
+  rest.insert(rest.begin(), {first, second});
+  return rest;
+}
+
+/// An image that a pointwise convolution may have turned channels-last.
+std::string drawImage(ModelSketch &model, Dice &dice, int64_t channels,
+                      const Integers &extents) {
+  std::string x = model.input(prefixed(dice.between(1, 2), channels, extents));
+  if (dice.flip())
+    return x;
+  return model.node("Conv",
+                    {x, model.weight(prefixed(channels, channels,
+                                              Integers(extents.size(), 1)))});
+}
+
+void drawConvolution(ModelSketch &model, Dice &dice) {
+  Window window(dice);
+  int64_t groups = dice.oneOf({1, 1, 1, 2, 3, 17});
+  int64_t inputs = groups == 17 ? 1 : dice.between(1, 9);
+  int64_t features = groups == 17 ? dice.between(1, 2) : dice.extent();
+  window.attributes["group"] = groups;
+  std::string x = drawImage(model, dice, groups * inputs, window.image);
+  bool transposed = dice.between(0, 4) == 0;
+  std::string w = model.weight(
+      transposed ? prefixed(groups * inputs, features, window.taps)
+                 : prefixed(groups * features, inputs, window.taps));
+  std::string y =
+      model.node(transposed ? "ConvTranspose" : "Conv",
+                 {x, w, model.weight({groups * features})}, window.attributes);
+  model.node(dice.flip() ? "Relu" : "GlobalMaxPool", {y});
+}
+
+void drawProduct(ModelSketch &model, Dice &dice) {
+  int64_t batch = dice.between(1, 3);
+  int64_t rows = dice.extent();
+  int64_t depth = dice.extent() + dice.oneOf({0, 30});
+  int64_t columns = dice.extent() + dice.oneOf({0, 24});
+  std::string left = model.input({batch, rows, depth});
+  std::string right =
+      dice.flip()
+          ? model.weight({depth, columns})
+          : model.node("Transpose", {model.input({batch, columns, depth})},
+                       {{"perm", Integers{0, 2, 1}}});
+  std::string product = model.node("MatMul", {left, right});
+  model.node("Add", {product, model.input({rows, columns})});
+}
+
+void drawPool(ModelSketch &model, Dice &dice) {
+  Window window(dice);
+  window.attributes["ceil_mode"] = dice.between(0, 1);
+  std::string x = drawImage(model, dice, dice.extent(), window.image);
+  model.node(dice.flip() ? "MaxPool" : "AveragePool", {x}, window.attributes);
+}
+
+void drawReduction(ModelSketch &model, Dice &dice) {
+  std::string x = model.input(
+      {dice.between(1, 5), dice.extent(), dice.extent() + dice.oneOf({0, 50})});
+  int64_t axis = dice.between(0, 2);
+  if (dice.between(0, 2) == 0) {
+    model.node(dice.flip() ? "Softmax" : "ArgMax", {x}, {{"axis", axis}});
+    return;
+  }
+  model.node(
+      std::array{"ReduceMean", "ReduceMax", "ReduceL2"}[dice.between(0, 2)],
+      {x},
+      {{"axes",
+        dice.flip() ? Integers{axis} : Integers{axis, (axis + 1) % 3}}});
+}
+
+void drawAttention(ModelSketch &model, Dice &dice) {
+  int64_t heads = dice.between(1, 2);
+  int64_t rows = dice.extent();
+  int64_t keys = dice.extent() + dice.oneOf({0, 30});
+  int64_t depth = dice.between(1, 9);
+  std::string queries = model.input({heads, rows, depth});
+  std::string scores =
+      model.node("MatMul", {queries, model.input({heads, depth, keys})});
+  std::string weights = model.node(
+      "Softmax", {model.node("Add", {scores, model.input({rows, keys})})});
+  model.node("MatMul", {weights, model.input({heads, keys, dice.extent()})});
+}
+
+void drawConcatenation(ModelSketch &model, Dice &dice) {
+  int64_t axis = dice.between(0, 1);
+  Integers shape{dice.extent(), dice.extent()};
+  std::vector<std::string> parts;
+  for (int64_t count = dice.between(2, 4); count > 0; --count) {
+    shape[axis] = dice.extent();
+    parts.push_back(model.input(shape));
+  }
+  model.node("Relu", {model.node("Concat", parts, {{"axis", axis}})});
+}
+
+constexpr std::array families{drawConvolution,  drawProduct,   drawPool,
+                              drawConvolution,  drawReduction, drawAttention,
+                              drawConcatenation};
+
+void checkRandomSchedules(tuner::Worker &worker, uint64_t seed, int schedules) {
+  Dice dice(seed);
+  ModelSketch model;
+  families[seed % families.size()](model, dice);
+  Workspace workspace;
+  Profile profile = *builtInProfile("generic-gpu");
+  profile.maxGroupSize = 8;
+  format::PackageT package = model.compile(workspace);
+  // The kernel under test is the largest in source.
+  const format::KernelT &kernel = *std::ranges::max(
+      llvm::map_range(package.kernels,
+                      [](const auto &owned) { return owned.get(); }),
+      {}, [](const format::KernelT *k) { return k->source.size(); });
+  KernelSource source(workspace, kernel);
+  worker.setProblem(tuner::makeProblem(workspace, kernel));
+  for (int count = 0; count < schedules; ++count) {
+    format::VariantT variant = source.generate(
+        ScheduleSpace(source.formula(), profile).random(dice.generator));
+    tuner::Measurement result =
+        worker.measure(variant, variant, {.effort = {}});
+    CAPTURE(seed, kernel.summary, variant.schedule, result.detail);
+    CHECK(outcomeName(result.outcome) == outcomeName(tuner::Outcome::Ok));
+  }
+}
+
+uint64_t rounds() {
+  return environmentVariable("TILEWRIGHT_FULL").empty() ? 3 : 20;
+}
+
+/// Sets an environment variable until the end of the scope.
+class Setting {
+public:
+  Setting(const char *name, const std::string &value)
+      : name(name), before(environmentVariable(name)) {
+    ::setenv(name, value.c_str(), 1);
+  }
+  ~Setting() {
+    before.empty() ? ::unsetenv(name) : ::setenv(name, before.c_str(), 1);
+  }
+  Setting(const Setting &) = delete;
+  Setting &operator=(const Setting &) = delete;
+
+private:
+  const char *name;
+  std::string before;
+};
+
+} // namespace
+
+TEST_CASE("random schedules match the reference") {
+  tuner::Worker worker("");
+  for (uint64_t seed = 0; seed < rounds() * families.size(); ++seed)
+    checkRandomSchedules(worker, seed, 2);
+}
+
+TEST_CASE("random schedules are clean under Oclgrind") {
+  TemporaryFolder folder;
+  std::ofstream(folder.path() / "oclgrind.icd") << OCLGRIND_DRIVER << '\n';
+  std::filesystem::path log = folder.path() / "log";
+  Setting vendors("OCL_ICD_VENDORS", folder.path());
+  Setting logging("OCLGRIND_LOG", log);
+  Setting races("OCLGRIND_DATA_RACES", "1");
+  Setting sameValueRaces("OCLGRIND_UNIFORM_WRITES", "1");
+  Setting uninitialised("OCLGRIND_UNINITIALIZED", "1");
+  {
+    tuner::Worker worker("oclgrind");
+    for (uint64_t seed = 1000; seed < 1000 + rounds() / 2 * families.size();
+         ++seed)
+      checkRandomSchedules(worker, seed, 1);
+  }
+  std::ifstream stream(log);
+  REQUIRE(stream.is_open());
+  std::string complaints(std::istreambuf_iterator<char>(stream), {});
+  INFO(complaints.substr(0, 2000));
+  CHECK(complaints.empty());
+}
