@@ -219,12 +219,14 @@ TEST_CASE("random schedules are clean under Oclgrind") {
   std::filesystem::path log = folder.path() / "log";
   Setting vendors("OCL_ICD_VENDORS", folder.path());
   Setting logging("OCLGRIND_LOG", log);
+  // Its check of uninitialised values does not know all that the optimiser emits.
+  Setting unoptimised("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");
   Setting races("OCLGRIND_DATA_RACES", "1");
   Setting sameValueRaces("OCLGRIND_UNIFORM_WRITES", "1");
   Setting uninitialised("OCLGRIND_UNINITIALIZED", "1");
   {
     tuner::Worker worker("oclgrind");
-    for (uint64_t seed = 1000; seed < 1000 + rounds() / 2 * families.size();
+    for (uint64_t seed = 1000; seed < 1000 + rounds() * families.size();
          ++seed)
       checkRandomSchedules(worker, seed, 1);
   }
