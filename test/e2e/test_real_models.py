@@ -1,10 +1,18 @@
-"""Whole networks as PyTorch exports them, against ONNX Runtime."""
+"""Whole networks as they are exported, against ONNX Runtime."""
 
 import numpy as np
 import onnx
 import pytest
 
-from benchmark.models import STANDARD_MODELS, locate
+from benchmark.models import (
+    KNOWN_MODELS,
+    STANDARD_MODELS,
+    dims_of,
+    is_quantized,
+    locate,
+    sample_inputs,
+)
+from benchmark.packages import dim_flags
 from bootstrap.environment import ROOT
 from reference import TOLERANCE, assert_close, onnx_runtime
 
@@ -34,6 +42,30 @@ def test_matches_untuned_and_tuned(tw, g, name):
     assert_close(tw.run(tw.compile(model, "--db", "none"), inputs, "--db", "none"), expected)
     tw("tune", model, "--db", "tuning.db", "--budget", "45s", "-o", "tuned.twp")
     assert_close(tw.run(tw.folder / "tuned.twp", inputs, "--db", "none"), expected)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", [name for name in KNOWN_MODELS if name not in STANDARD_MODELS])
+def test_matches_on_its_sample(tw, name):
+    model = locate(name)
+    inputs = sample_inputs(model)
+    expected = onnx_runtime(model, inputs)
+    found = tw.run(tw.compile(model, *dim_flags(dims_of(name))), inputs)
+    if is_quantized(name):
+        ours, theirs = found["logits"].ravel(), expected["logits"].ravel()
+        assert ours @ theirs >= 0.999 * np.linalg.norm(ours) * np.linalg.norm(theirs) > 0
+        assert ours.argmax() == theirs.argmax()
+    else:
+        assert_close(found, expected)
+
+
+@pytest.mark.full
+def test_minilm_takes_a_padded_batch(tw):
+    model = locate("minilm")
+    mask = np.arange(128) < np.array([[128], [41], [3]])
+    inputs = {name: tokens * mask for name, tokens in sample_inputs(model).items()}
+    package = tw.compile(model, "--dim", "batch_size=3", "--dim", "sequence_length=128")
+    assert_close(tw.run(package, inputs), onnx_runtime(model, inputs))
 
 
 @pytest.mark.full

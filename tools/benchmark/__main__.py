@@ -6,10 +6,10 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmark.baseline import TOLERANCE
+from benchmark import scaling
 from benchmark.comparison import Settings, compare
 from benchmark.library import find_cpu
-from benchmark.models import STANDARD_MODELS, locate
+from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, locate, tolerance_of
 from benchmark.report import format_report
 
 
@@ -26,7 +26,8 @@ def parse_arguments() -> argparse.Namespace:
         nargs="*",
         default=list(STANDARD_MODELS),
         metavar="MODEL",
-        help=f"an .onnx file or a timm architecture (default: {' '.join(STANDARD_MODELS)})",
+        help=f"an .onnx file, a timm architecture, or one of {', '.join(KNOWN_MODELS)}"
+        f" (default: {' '.join(STANDARD_MODELS)})",
     )
     add("--budget", default="10m", help="how long to tune each model (default: %(default)s)")
     add("--db", type=Path, metavar="FILE", help="the tuning database (default: a fresh one)")
@@ -34,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=15, metavar="N", help="turns each (default: %(default)s)")
     add("--device", metavar="D", help="Tilewright's device (default: the first OpenCL CPU)")
     add("--dim", type=binding, action="append", metavar="NAME=N", help="bind an open dimension")
+    add("--scaling", action="store_true", help="measure compile time and memory on large graphs")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
     if options.rounds < 2:
@@ -45,6 +47,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
+    if options.scaling:
+        scaling.report(as_json=options.json)
+        return
     settings = Settings(
         device=options.device or find_cpu(),
         dims=dict(options.dim or []),
@@ -68,10 +73,10 @@ def main() -> None:
         f"{report.model} ({label})"
         for report in reports
         for label, timing in report.timings.items()
-        if not timing.error <= TOLERANCE
+        if not timing.error <= tolerance_of(report.model)
     ]
     if wrong:
-        sys.exit(f"error: more than {TOLERANCE} from ONNX Runtime's outputs: {', '.join(wrong)}")
+        sys.exit(f"error: too far from ONNX Runtime's outputs: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

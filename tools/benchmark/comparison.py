@@ -28,27 +28,32 @@ class Settings:
     rounds: int
 
 
-def random_inputs(ports: list[Port]) -> Arrays:
-    """Floats are normal, as normalised pixels roughly are. Integers are zero: a valid index."""
+def choose_inputs(ports: list[Port], samples: Arrays) -> Arrays:
+    """Takes each port's sample if it has the right shape, and otherwise makes one up.
+
+    Floats are normal, as normalised pixels roughly are. Integers are zero: a valid index.
+    """
     random = np.random.default_rng(0)
-    return {
-        port.name: np.asarray(
-            random.standard_normal(port.shape) if port.dtype.kind == "f" else np.zeros(port.shape),
-            port.dtype,
-        )
-        for port in ports
-    }
+    inputs = {}
+    for port in ports:
+        if port.name in samples and samples[port.name].shape == tuple(port.shape):
+            inputs[port.name] = samples[port.name]
+        elif port.dtype.kind == "f":
+            inputs[port.name] = np.asarray(random.standard_normal(port.shape), port.dtype)
+        else:
+            inputs[port.name] = np.zeros(port.shape, port.dtype)
+    return inputs
 
 
 def race(
     rival: Baseline,
+    inputs: Arrays,
     sessions: Mapping[str, Session],
     meter: PeakMeter,
     flops: int | None,
     rounds: int,
 ) -> tuple[dict[str, Timing], Spread]:
     """Returns each contender's timing, and the FMA peak."""
-    inputs = random_inputs(sessions["untuned"].inputs)
     runs: dict[str, Callable[[], Arrays]] = {"onnx_runtime": partial(rival.run, inputs)}
     runs |= {label: partial(session.run, inputs) for label, session in sessions.items()}
     turns = {label: partial(take_turn, run) for label, run in runs.items()}
@@ -72,7 +77,8 @@ def race(
 
 
 def compare(name: str, settings: Settings) -> Report:
-    model, dims, device = models.locate(name), settings.dims, settings.device
+    model, device = models.locate(name), settings.device
+    dims = {**models.dims_of(name), **settings.dims}
     with ExitStack() as lifetime:
         scratch = Path(lifetime.enter_context(TemporaryDirectory(prefix="tilewright-bench-")))
         untuned, tuned = scratch / "untuned.twp", scratch / "tuned.twp"
@@ -90,7 +96,8 @@ def compare(name: str, settings: Settings) -> Report:
             sessions["untuned_with_db"] = Session(lifetime, device, untuned, database)
         flops = count_flops(model, dims)
         rival, meter = Baseline(model, dims), PeakMeter(scratch)
-        timings, peak = race(rival, sessions, meter, flops, settings.rounds)
+        inputs = choose_inputs(sessions["untuned"].inputs, models.sample_inputs(model))
+        timings, peak = race(rival, inputs, sessions, meter, flops, settings.rounds)
 
         return Report(
             model=name,

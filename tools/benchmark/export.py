@@ -1,83 +1,83 @@
-"""Exports a timm architecture to ONNX. Runs in the `export` environment, which holds PyTorch."""
+"""Makes an ONNX file and sample inputs for it. Runs in the `export` environment, with PyTorch."""
 
 import argparse
-import sys
-import tempfile
+import shutil
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import onnx
-import timm
+import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
+from onnxruntime import quantization
 
-CALIBRATION_BATCH = 8
+from benchmark import networks
+from benchmark.baseline import Arrays
+from benchmark.models import publish
 
 
-def calibrate(network: torch.nn.Module, shape: tuple[int, ...]) -> None:
-    """Sets batch norm so that an untrained network's outputs depend on its input.
+def as_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:
+    return {name: tensor.numpy() for name, tensor in tensors.items()}
 
-    As initialised, such a network has residual branches scaled by zero and statistics that let the
-    signal fade, so a wrong kernel could go unnoticed.
-    """
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
-            torch.nn.init.uniform_(layer.bias, 0.0, 0.5)
-            layer.momentum = 1.0
-    network.train()
+
+def trace(name: str, draft: Path, dynamo: bool) -> tuple[Arrays, str]:
+    network = networks.create(name)
     with torch.no_grad():
-        network(torch.randn(CALIBRATION_BATCH, *shape[1:]))
-    network.eval()
-
-
-def input_shape(network: torch.nn.Module) -> tuple[int, ...]:
-    return (1, *network.pretrained_cfg["input_size"])
-
-
-def create(architecture: str) -> tuple[torch.nn.Module, str]:
-    """Returns the network, trained if its weights can be downloaded, and which weights it has."""
-    torch.manual_seed(0)
-    untrained = timm.create_model(architecture)
-    try:
-        return timm.create_model(architecture, pretrained=True).eval(), "pretrained"
-    except Exception as error:  # The hub's client and its HTTP library share no narrower type.
-        reason = type(error).__name__
-        print(f"No trained weights for {architecture} ({reason}); seeding them", file=sys.stderr)
-    calibrate(untrained, input_shape(untrained))
-    return untrained, "seeded"
-
-
-def export(architecture: str, exporter: str, path: Path) -> None:
-    network, weights = create(architecture)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
         torch.onnx.export(
-            network,
-            (torch.zeros(input_shape(network)),),
+            network.module,
+            tuple(network.inputs.values()),
             draft,
-            input_names=["pixels"],
-            output_names=["logits"],
-            dynamo=exporter == "dynamo",
+            input_names=list(network.inputs),
+            output_names=list(network.outputs),
+            dynamo=dynamo,
             verbose=False,
         )
-        model = onnx.load(draft, load_external_data=False)
-        model.metadata_props.add(key="weights", value=weights)
-        draft.write_bytes(model.SerializeToString())
-        # The model moves last: once it exists, so does its side file.
-        for side_file in set(Path(folder).iterdir()) - {draft}:
-            side_file.replace(path.parent / side_file.name)
-        draft.replace(path)
+    return as_arrays(network.inputs), network.weights
+
+
+def download(repository: str, draft: Path) -> tuple[Arrays, str]:
+    """Takes a text model's ONNX file from the hub."""
+    shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), draft)
+    return as_arrays(networks.tokenize(repository)), "pretrained"
+
+
+class Flips:
+    """Calibration data for ONNX Runtime's quantiser: an image and its mirror images."""
+
+    def __init__(self, inputs: Arrays) -> None:
+        ((name, pixels),) = inputs.items()
+        self._feeds = ({name: np.flip(pixels, axes).copy()} for axes in [(), 2, 3, (2, 3)])
+
+    def get_next(self) -> Arrays | None:
+        return next(self._feeds, None)
+
+
+def quantize(name: str, draft: Path) -> tuple[Arrays, str]:
+    """Quantises an image classifier to int8, in the QDQ format."""
+    inputs, weights = trace(name, draft, dynamo=False)
+    quantization.quantize_static(draft, draft, Flips(inputs), per_channel=True)
+    return inputs, weights
+
+
+# Each writes a model to the path, and returns its inputs and which weights it has.
+EXPORTERS: Mapping[str, Callable[[str, Path], tuple[Arrays, str]]] = {
+    "dynamo": partial(trace, dynamo=True),
+    "torchscript": partial(trace, dynamo=False),
+    "hub": download,
+    "qdq": quantize,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("architecture")
+    parser.add_argument("exporter", choices=EXPORTERS)
+    parser.add_argument("source")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--exporter", choices=["dynamo", "torchscript"], default="dynamo")
     options = parser.parse_args()
-    if not timm.is_model(options.architecture):
-        sys.exit(f"error: '{options.architecture}' is not an .onnx file or a timm architecture")
-    export(options.architecture, options.exporter, options.output)
+    with TemporaryDirectory(dir=options.output.parent) as folder:
+        draft = Path(folder) / options.output.name
+        publish(draft, *EXPORTERS[options.exporter](options.source, draft), options.output)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,26 @@
-"""Turns a model's name into an ONNX file, exporting it on first use."""
+"""Turns a model's name into an ONNX file and sample inputs, exporting it on first use."""
 
+import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import onnx
 
-from bootstrap.environment import CACHE, environment
+from benchmark.baseline import TOLERANCE, Arrays
+from bootstrap.environment import CACHE, ROOT, environment
+
+QUANTIZED_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
 class Recipe:
-    architecture: str
+    source: str  # A name that `exporter` knows.
     exporter: str = "dynamo"
+    dims: Mapping[str, int] = field(default_factory=dict)  # Those that the file leaves open.
 
 
 # The dynamo exporter puts weights in a side file, and TorchScript puts them in the model.
@@ -22,28 +29,80 @@ STANDARD_MODELS = {
     "xception": Recipe("legacy_xception", "torchscript"),
     "mobilenetv2": Recipe("mobilenetv2_100"),
 }
+KNOWN_MODELS = STANDARD_MODELS | {
+    "minilm": Recipe("Xenova/all-MiniLM-L6-v2", "hub", {"batch_size": 1, "sequence_length": 128}),
+    "vit": Recipe("vit"),
+    "distilgpt2": Recipe("distilgpt2"),
+    "whisper-encoder": Recipe("whisper_encoder"),
+    "detr": Recipe("detr"),
+    "keras-xception": Recipe("Xception", "keras", {"batch": 1}),
+    "unet": Recipe("unet"),
+    "lstm": Recipe("lstm", "torchscript"),
+    "resnet18-int8": Recipe("resnet18.a1_in1k", "qdq"),
+}
+
+
+def export(recipe: Recipe, path: Path) -> bool:
+    """Runs the exporter in its own environment. Returns whether it succeeded."""
+    print(f"Exporting {recipe.source} to {path}", file=sys.stderr)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if recipe.exporter == "keras":
+        program = [str(environment("keras") / "bin/python"), "-m", "benchmark.export_keras"]
+    else:
+        python = str(environment("export") / "bin/python")
+        program = [python, "-m", "benchmark.export", recipe.exporter]
+    variables = os.environ | {"PYTHONPATH": str(ROOT / "tools")}
+    command = [*program, recipe.source, str(path)]
+    return subprocess.run(command, stdout=sys.stderr, env=variables).returncode == 0
 
 
 def locate(name: str) -> Path:
-    """`name` is one of the standard models, a timm architecture, or the path of an .onnx file."""
+    """`name` is one of the known models, a timm architecture, or the path of an .onnx file."""
     if name.endswith(".onnx"):
         if not Path(name).is_file():
             sys.exit(f"error: {name}: no such file")
         return Path(name)
     path = CACHE / "models" / f"{name}.onnx"
-    if not path.exists():
-        recipe = STANDARD_MODELS.get(name, Recipe(name))
-        print(f"Exporting {recipe.architecture} to {path}", file=sys.stderr)
-        command = [
-            str(environment("export") / "bin/python"),
-            str(Path(__file__).with_name("export.py")),
-            recipe.architecture,
-            str(path),
-            f"--exporter={recipe.exporter}",
-        ]
-        if subprocess.run(command, stdout=sys.stderr).returncode != 0:
-            sys.exit(f"error: could not export {name}")
+    if not path.exists() and not export(KNOWN_MODELS.get(name, Recipe(name)), path):
+        sys.exit(f"error: could not export {name}")
     return path
+
+
+def dims_of(name: str) -> Mapping[str, int]:
+    return KNOWN_MODELS[name].dims if name in KNOWN_MODELS else {}
+
+
+def is_quantized(name: str) -> bool:
+    return name in KNOWN_MODELS and KNOWN_MODELS[name].exporter == "qdq"
+
+
+def tolerance_of(name: str) -> float:
+    """Of the largest output. A quantised value on a rounding edge moves by a whole step."""
+    return QUANTIZED_TOLERANCE if is_quantized(name) else TOLERANCE
+
+
+def inputs_file(model: Path) -> Path:
+    return model.with_suffix(".inputs.npz")
+
+
+def sample_inputs(model: Path) -> Arrays:
+    """The arrays that are stored beside a model, if any."""
+    if not inputs_file(model).exists():
+        return {}
+    with np.load(inputs_file(model)) as archive:
+        return dict(archive)
+
+
+def publish(draft: Path, inputs: Arrays, weights: str, path: Path) -> None:
+    """Moves an exported model, and all else in its folder, to `path`."""
+    model = onnx.load(draft, load_external_data=False)
+    model.metadata_props.add(key="weights", value=weights)
+    draft.write_bytes(model.SerializeToString())
+    np.savez(inputs_file(draft), allow_pickle=False, **inputs)
+    # The model moves last: once it exists, so do its side files.
+    for side_file in set(draft.parent.iterdir()) - {draft}:
+        side_file.replace(path.parent / side_file.name)
+    draft.replace(path)
 
 
 def weights_of(path: Path) -> str:

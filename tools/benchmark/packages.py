@@ -15,6 +15,7 @@ PROGRAM = ROOT / "build/bin/tilewright"
 @dataclass(frozen=True)
 class CompileCost:
     seconds: float
+    cpu_seconds: float
     peak_mib: float
 
 
@@ -34,9 +35,9 @@ def compile_untuned(model: Path, dims: Mapping[str, int], device: str, out: Path
     usage = out.with_suffix(".usage")
     targets = ["--target", device, "--target", "generic-gpu"]
     command = [PROGRAM, "compile", model, *dim_flags(dims), *targets, "--db", "none", "-o", out]
-    execute(["/usr/bin/time", "--format=%e %M", f"--output={usage}", *command])
-    seconds, kib = usage.read_text().split()
-    return CompileCost(float(seconds), int(kib) / 1024)
+    execute(["/usr/bin/time", "--format=%e %U %S %M", f"--output={usage}", *command])
+    seconds, user, system, kib = map(float, usage.read_text().split())
+    return CompileCost(seconds, user + system, kib / 1024)
 
 
 def tune(

@@ -1,0 +1,185 @@
+"""The PyTorch networks that the benchmark knows, each with an input such as it meets in use."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import transformers
+from sklearn.datasets import load_sample_image
+from torch import nn
+
+CALIBRATION_BATCH = 8
+TOKENS = 128
+TEXT = """A lighthouse keeper had three duties: to light the lamp at dusk, to keep the lens clean,
+and to write the weather in a log. The first was the simplest. Oil had to be carried up two hundred
+steps, the wick trimmed every four hours, and the clockwork that turned the lens wound by hand. Salt
+spray dulled the glass within a day, so most mornings went to polishing. The log was the part that
+lasted. A century later, people who study the climate still read those pages, because few others
+recorded the wind and the pressure so faithfully, in the same place and at the same hour, for sixty
+years. When the lights were automated, the records stopped, and the gap has never been filled."""
+
+
+@dataclass(frozen=True)
+class Network:
+    module: nn.Module
+    inputs: Mapping[str, torch.Tensor]
+    outputs: tuple[str, ...]
+    weights: str  # "pretrained" or "seeded".
+
+
+class Adapter(nn.Module):  # type: ignore[misc]
+    """Makes a model of the transformers library take and return plain tensors."""
+
+    def __init__(self, model: nn.Module, inputs: list[str], outputs: tuple[str, ...]) -> None:
+        super().__init__()
+        self.model, self.inputs, self.outputs = model, inputs, outputs
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        results = self.model(**dict(zip(self.inputs, tensors, strict=True)))
+        return tuple(results[name] for name in self.outputs)
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    """Ronneberger et al.'s network at half its width, with padding and batch norm."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [32, 64, 128, 256, 512]
+        self.down = nn.ModuleList(map(self.block, [3, *widths], widths))
+        rising = widths[-2::-1]
+        self.enlarge = nn.ModuleList(nn.ConvTranspose2d(2 * n, n, 2, stride=2) for n in rising)
+        self.up = nn.ModuleList(self.block(2 * n, n) for n in rising)
+        self.head = nn.Conv2d(widths[0], 2, 1)
+
+    @staticmethod
+    def block(inputs: int, outputs: int) -> nn.Module:
+        layers = []
+        for channels in (inputs, outputs):
+            convolution = nn.Conv2d(channels, outputs, 3, padding=1, bias=False)
+            layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+        return nn.Sequential(*layers)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        skips = []
+        for block in self.down[:-1]:
+            skips.append(block(x))
+            x = nn.functional.max_pool2d(skips[-1], 2)
+        x = self.down[-1](x)
+        for enlarge, block in zip(self.enlarge, self.up, strict=True):
+            x = block(torch.cat([skips.pop(), enlarge(x)], 1))
+        return self.head(x)
+
+
+class Tagger(nn.Module):  # type: ignore[misc]
+    """Labels each byte of a text with a two-layer, bidirectional LSTM."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(256, 128)
+        self.lstm = nn.LSTM(128, 256, num_layers=2, bidirectional=True, batch_first=True)
+        self.head = nn.Linear(512, 17)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self.head(self.lstm(self.embed(tokens))[0])
+
+
+def photograph(height: int, width: int) -> torch.Tensor:
+    """One of scikit-learn's samples, as 1 x 3 x height x width values from -1 to 1."""
+    pixels = torch.tensor(load_sample_image("china.jpg")).permute(2, 0, 1)[None] / 127.5 - 1
+    return nn.functional.interpolate(pixels, (height, width), mode="area").contiguous()
+
+
+def tokenize(repository: str) -> dict[str, torch.Tensor]:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(repository)
+    return dict(tokenizer(TEXT, truncation=True, max_length=TOKENS, return_tensors="pt"))
+
+
+def calibrate(network: nn.Module, shape: tuple[int, ...]) -> None:
+    """Sets batch norm so that an untrained network's outputs depend on its input.
+
+    As initialised, such a network has residual branches scaled by zero and statistics that let the
+    signal fade, so a wrong kernel could go unnoticed.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.uniform_(layer.weight, 0.5, 1.0)
+            nn.init.uniform_(layer.bias, 0.0, 0.5)
+            layer.momentum = 1.0
+    network.train()
+    with torch.no_grad():
+        network(torch.randn(CALIBRATION_BATCH, *shape[1:]))
+    network.eval()
+
+
+def classifier(architecture: str) -> Network:
+    """A timm architecture, trained if its weights can be downloaded."""
+    if not timm.is_model(architecture):
+        sys.exit(f"error: '{architecture}' is no .onnx file, known model or timm architecture")
+    module = timm.create_model(architecture)
+    pixels = photograph(*module.pretrained_cfg["input_size"][1:])
+    try:
+        module, weights = timm.create_model(architecture, pretrained=True).eval(), "pretrained"
+    except Exception as error:  # The hub's client and its HTTP library share no narrower type.
+        reason = type(error).__name__
+        print(f"No trained weights for {architecture} ({reason}); seeding them", file=sys.stderr)
+        calibrate(module, pixels.shape)
+        weights = "seeded"
+    return Network(module, {"pixels": pixels}, ("logits",), weights)
+
+
+def transformer(model: Any, inputs: Mapping[str, torch.Tensor], *outputs: str) -> Network:
+    return Network(Adapter(model, list(inputs), outputs).eval(), inputs, outputs, "pretrained")
+
+
+def vit() -> Network:
+    model = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    return transformer(model, {"pixel_values": photograph(224, 224)}, "logits")
+
+
+def distilgpt2() -> Network:
+    repository = "distilbert/distilgpt2"
+    model = transformers.GPT2LMHeadModel.from_pretrained(repository, use_cache=False)
+    return transformer(model, tokenize(repository), "logits")
+
+
+def whisper_encoder() -> Network:
+    repository = "openai/whisper-tiny"
+    # Thirty seconds of a voiced sound, whose pitch and loudness wander as those of speech do.
+    time = np.arange(30 * 16000) / 16000
+    phase = 2 * np.pi * 140 * time + 60 * np.sin(3 * time)
+    sound = np.sin(7 * time) ** 2 * sum(np.sin(n * phase) / (5 * n) for n in range(1, 20))
+    extractor = transformers.WhisperFeatureExtractor.from_pretrained(repository)
+    features = dict(extractor(sound, sampling_rate=16000, return_tensors="pt"))
+    model = transformers.WhisperModel.from_pretrained(repository).encoder
+    return transformer(model, features, "last_hidden_state")
+
+
+def detr() -> Network:
+    model = transformers.DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    return transformer(model, {"pixel_values": 2 * photograph(480, 640)}, "logits", "pred_boxes")
+
+
+def unet() -> Network:
+    module = UNet()
+    calibrate(module, (1, 3, 64, 64))
+    return Network(module, {"pixels": photograph(256, 256)}, ("logits",), "seeded")
+
+
+def lstm() -> Network:
+    tokens = torch.tensor([list(TEXT.encode()[:64])])
+    return Network(Tagger().eval(), {"tokens": tokens}, ("logits",), "seeded")
+
+
+NETWORKS: Mapping[str, Callable[[], Network]] = {
+    make.__name__: make for make in (vit, distilgpt2, whisper_encoder, detr, unet, lstm)
+}
+
+
+def create(name: str) -> Network:
+    """`name` is one of `NETWORKS` or a timm architecture."""
+    torch.manual_seed(0)
+    return NETWORKS[name]() if name in NETWORKS else classifier(name)
