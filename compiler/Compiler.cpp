@@ -2,6 +2,7 @@
 
 #include "compiler/Compiler.h"
 
+#include "compiler/Import/Mlir/ImportMlir.h"
 #include "compiler/Package/KernelSource.h"
 #include "compiler/Package/Program.h"
 #include "compiler/Passes.h"
@@ -117,7 +118,8 @@ void Workspace::dump(const std::filesystem::path &name, StringRef text) const {
 
 Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
                    const ImportOptions &options) {
-  OwningOpRef<ModuleOp> module = importOnnx(model, options, workspace.context);
+  auto importer = isMlirFile(model) ? importMlir : importOnnx;
+  OwningOpRef<ModuleOp> module = importer(model, options, workspace.context);
   workspace.dump("0-import.mlir", *module);
   workspace.check(verify(*module));
 

@@ -4,6 +4,7 @@
 #include "compiler/Formula/Formula.h"
 
 #include "compiler/Formula/Attention.h"
+#include "compiler/Formula/Structured.h"
 #include "compiler/Formula/Types.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -15,40 +16,6 @@
 
 namespace mlir::tw {
 namespace {
-
-/// Indexing maps are affine, so the right side of all but a sum is a constant.
-Index apply(AffineExpr expr, ArrayRef<Index> dims) {
-  if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return dims[dim.getPosition()];
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue();
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  Index left = apply(binary.getLHS(), dims);
-  Index right = apply(binary.getRHS(), dims);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return left + right;
-  case AffineExprKind::Mul:
-    return left * right.constant();
-  case AffineExprKind::FloorDiv:
-    return left.floorDiv(right.constant());
-  case AffineExprKind::CeilDiv:
-    return (left + right - 1).floorDiv(right.constant());
-  default:
-    return left.mod(right.constant());
-  }
-}
-
-/// The value that `op` leaves any other unchanged with, if `op` may combine a
-/// reduction's values in any order.
-TypedAttr identityOf(Operation *op) {
-  if (!isa<arith::AddFOp, arith::AddIOp, arith::MulFOp, arith::MulIOp,
-           arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
-           arith::MinNumFOp, arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp,
-           arith::MinUIOp, arith::AndIOp, arith::OrIOp>(op))
-    return {};
-  return arith::getNeutralElement(op).value_or(TypedAttr());
-}
 
 class Tracer {
 public:

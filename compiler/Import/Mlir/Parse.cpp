@@ -1,0 +1,112 @@
+// Runs MLIR's readers and its verifier.
+
+#include "compiler/Import/Mlir/Parse.h"
+
+#include "compiler/Import/Mlir/SourceError.h"
+#include "runtime/Base/Files.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <fmt/format.h>
+
+namespace mlir::tw {
+namespace {
+
+/// MLIR's parser recurses at each bracket.
+constexpr int maxNesting = 200;
+
+Location locate(const llvm::SourceMgr &source, SMLoc position,
+                MLIRContext &context) {
+  auto [line, column] = source.getLineAndColumn(position);
+  return FileLineColLoc::get(
+      &context, source.getMemoryBuffer(1)->getBufferIdentifier(), line, column);
+}
+
+/// `text` without its first token, where only strings, comments and the tokens
+/// that end in a false bracket are longer than one character.
+StringRef skipToken(StringRef text) {
+  if (text.starts_with("//"))
+    return text.drop_until([](char c) { return c == '\n'; });
+  if (text.consume_front("->") || text.consume_front(">="))
+    return text;
+  if (!text.consume_front("\""))
+    return text.drop_front();
+  while (!text.empty() && !text.consume_front("\""))
+    text = text.substr(text.front() == '\\' ? 2 : 1);
+  return text;
+}
+
+void checkNesting(const llvm::SourceMgr &source, MLIRContext &context) {
+  int depth = 0;
+  for (StringRef rest = source.getMemoryBuffer(1)->getBuffer(); !rest.empty();
+       rest = skipToken(rest)) {
+    if (StringRef(")]}>").contains(rest.front()))
+      depth = std::max(depth - 1, 0);
+    if (StringRef("([{<").contains(rest.front()) && ++depth > maxNesting)
+      throw SourceError(
+          locate(source, SMLoc::getFromPointer(rest.data()), context),
+          fmt::format("brackets are nested past the limit of {}", maxNesting));
+  }
+}
+
+void parseText(StringRef text, const std::string &name, Block &block,
+               const ParserConfig &config) {
+  MLIRContext &context = *config.getContext();
+  llvm::SourceMgr source;
+  source.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name),
+                            SMLoc());
+  checkNesting(source, context);
+  AsmParserState state;
+  requireSuccess(context, [&] {
+    return parseAsmSourceFile(source, &block, config, &state);
+  });
+  for (Operation &top : block)
+    top.walk([&](Operation *op) {
+      if (const auto *definition = state.getOpDef(op))
+        op->setLoc(locate(source, definition->loc.Start, context));
+      else if (Operation *parent = op->getParentOp();
+               parent && state.getOpDef(parent))
+        op->setLoc(locate(source, state.getOpDef(parent)->loc.Start, context));
+    });
+}
+
+} // namespace
+
+OwningOpRef<ModuleOp> parseMlir(const std::filesystem::path &path,
+                                MLIRContext &context) {
+  context.loadDialect<cf::ControlFlowDialect, tosa::TosaDialect>();
+  tilewright::MappedFile file(path);
+  std::string name = path.string();
+  llvm::MemoryBufferRef contents(
+      {reinterpret_cast<const char *>(file.bytes().data()),
+       file.bytes().size()},
+      name);
+  ParserConfig config(&context, /*verifyAfterParse=*/false);
+  Block block;
+  if (isBytecode(contents))
+    requireSuccess(context,
+                   [&] { return readBytecodeFile(contents, &block, config); });
+  else
+    parseText(contents.getBuffer(), name, block, config);
+
+  OwningOpRef<ModuleOp> module;
+  if (llvm::hasSingleElement(block) && isa<ModuleOp>(block.front())) {
+    module = cast<ModuleOp>(block.front());
+    block.front().remove();
+  } else {
+    module = ModuleOp::create(UnknownLoc::get(&context));
+    module->getBody()->getOperations().splice(module->begin(),
+                                              block.getOperations());
+  }
+  requireSuccess(context, [&] { return verify(*module); });
+  return module;
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,16 @@
+// The scalar operations of arith, math and affine, in terms of the ones that
+// every target has.
+
+#pragma once
+
+#include "compiler/Import/Builder/Tensor.h"
+
+namespace mlir::tw {
+
+/// Emits one element of the result of `op`, which may be written on tensors.
+/// Values are of the types that the builder holds them in.
+Value emitScalar(Graph &graph, Operation *op, ValueRange operands);
+
+[[noreturn]] void refuseOperation(Operation *op);
+
+} // namespace mlir::tw
