@@ -9,6 +9,7 @@
 #include "runtime/Package/Variant.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/IntervalTree.h"
 
 namespace mlir::tw {
 
@@ -23,13 +24,11 @@ struct Buffer {
   /// The operations that write it and that read it last, by position.
   int64_t birth = 0;
   int64_t death = 0;
-  int64_t offset = 0;
-
-  bool coexists(const Buffer &other) const {
-    return birth <= other.death && other.birth <= death;
-  }
+  /// Negative until it is placed.
+  int64_t offset = -1;
 };
 
+/// In order of birth.
 SmallVector<Buffer> findBuffers(Block &body) {
   DenseMap<Operation *, int64_t> positions;
   for (auto [position, op] : llvm::enumerate(body))
@@ -50,23 +49,54 @@ SmallVector<Buffer> findBuffers(Block &body) {
   return buffers;
 }
 
+/// Finds the buffers that live at the same time as one, without a look at all.
+class Lifetimes {
+public:
+  explicit Lifetimes(ArrayRef<Buffer> buffers)
+      : buffers(buffers), tree(allocator) {
+    for (const Buffer &buffer : buffers)
+      tree.insert(buffer.birth, buffer.death, &buffer);
+    tree.create();
+  }
+
+  /// Those that are placed, and live at the birth of `buffer` or are born in
+  /// its life.
+  SmallVector<const Buffer *> neighbours(const Buffer &buffer) const {
+    SmallVector<const Buffer *> found;
+    for (const auto *life : tree.getContaining(buffer.birth))
+      found.push_back(life->value());
+    for (const Buffer *later = std::ranges::upper_bound(buffers, buffer.birth,
+                                                        {}, &Buffer::birth);
+         later != buffers.end() && later->birth <= buffer.death; ++later)
+      found.push_back(later);
+    llvm::erase_if(found,
+                   [](const Buffer *other) { return other->offset < 0; });
+    return found;
+  }
+
+private:
+  ArrayRef<Buffer> buffers;
+  llvm::BumpPtrAllocator allocator;
+  llvm::IntervalTree<int64_t, const Buffer *> tree;
+};
+
 /// Sets the offsets, and returns the arena's size.
 int64_t place(MutableArrayRef<Buffer> buffers) {
-  std::ranges::stable_sort(buffers, std::greater(), &Buffer::bytes);
+  Lifetimes lifetimes(buffers);
+  auto largestFirst = llvm::to_vector(llvm::make_pointer_range(buffers));
+  std::ranges::stable_sort(largestFirst, std::greater(), &Buffer::bytes);
   int64_t size = 0;
-  for (auto [count, buffer] : llvm::enumerate(buffers)) {
-    SmallVector<const Buffer *> neighbours;
-    for (const Buffer &placed : buffers.take_front(count))
-      if (placed.coexists(buffer))
-        neighbours.push_back(&placed);
+  for (Buffer *buffer : largestFirst) {
+    SmallVector<const Buffer *> neighbours = lifetimes.neighbours(*buffer);
     std::ranges::sort(neighbours, {}, &Buffer::offset);
+    int64_t offset = 0;
     for (const Buffer *neighbour : neighbours) {
-      if (buffer.offset + buffer.bytes <= neighbour->offset)
+      if (offset + buffer->bytes <= neighbour->offset)
         break;
-      buffer.offset =
-          std::max(buffer.offset, neighbour->offset + neighbour->bytes);
+      offset = std::max(offset, neighbour->offset + neighbour->bytes);
     }
-    size = std::max(size, buffer.offset + buffer.bytes);
+    buffer->offset = offset;
+    size = std::max(size, offset + buffer->bytes);
   }
   return size;
 }
