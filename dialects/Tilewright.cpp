@@ -72,7 +72,10 @@ LogicalResult ScheduleAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, int64_t vectorLoop,
     int64_t vectorWidth, ArrayRef<int64_t> tile, ArrayRef<int64_t> block,
     ArrayRef<int64_t> order, ArrayRef<int64_t> taskOrder, int64_t group,
-    bool /*pack*/, bool /*peel*/, bool /*prefetch*/) {
+    bool /*pack*/, bool /*peel*/, bool /*prefetch*/, int64_t winograd) {
+  if (winograd != 0 && winograd != 2 && winograd != 4)
+    return emitError() << "expected a Winograd patch of 2 or 4, found "
+                       << winograd;
   if (!isLegalVectorWidth(vectorWidth))
     return emitError() << "expected a vector width of 1, 2, 4, 8 or 16, found "
                        << vectorWidth;
@@ -96,7 +99,13 @@ LogicalResult ScheduleAttr::verify(
 
 LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t /*origin*/, ArrayRef<int64_t> extents,
-                                  ArrayRef<int64_t> strides) {
+                                  ArrayRef<int64_t> strides,
+                                  DenseI64ArrayAttr taps,
+                                  DenseF32ArrayAttr mix) {
+  if (bool(taps) != bool(mix) ||
+      (taps && (taps.empty() || mix.size() % taps.size() != 0)))
+    return emitError()
+           << "expected a coefficient for each tap in every row of the mix";
   if (extents.size() != strides.size())
     return emitError() << "expected " << extents.size() << " strides, found "
                        << strides.size();

@@ -55,7 +55,8 @@ def ScheduleAttr : Tilewright_Attr<"Schedule", "schedule"> {
     DefaultValuedParameter<"int64_t", "1">:$group,
     DefaultValuedParameter<"bool", "false">:$pack,
     DefaultValuedParameter<"bool", "false">:$peel,
-    DefaultValuedParameter<"bool", "false">:$prefetch
+    DefaultValuedParameter<"bool", "false">:$prefetch,
+    DefaultValuedParameter<"int64_t", "0">:$winograd
   );
   let genVerifyDecl = 1;
 }
@@ -66,9 +67,15 @@ def PackingAttr : Tilewright_Attr<"Packing", "packing"> {
     The packed operand is row-major over `extents`. Its element at index i is
     the stored operand's element number `origin + dot(i, strides)`, or zero
     where there is none.
+
+    With `taps`, the f32 result has a further dimension after the first, with one
+    index for each row of `mix`. An element is then the sum of that row's
+    coefficients times the stored elements at the offsets `taps` from there.
   }];
   let parameters = (ins "int64_t":$origin, IntegerList:$extents,
-                        IntegerList:$strides);
+                        IntegerList:$strides,
+                        OptionalParameter<"DenseI64ArrayAttr">:$taps,
+                        OptionalParameter<"DenseF32ArrayAttr">:$mix);
   let genVerifyDecl = 1;
 }
 

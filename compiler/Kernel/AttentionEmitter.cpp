@@ -10,8 +10,9 @@
 
 #include "compiler/Kernel/AttentionEmitter.h"
 
+#include "compiler/Kernel/Approximations.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::tw {
 namespace {
@@ -148,7 +149,7 @@ private:
   }
 
   Value power(Value exponent, Value base) {
-    return math::ExpOp::create(b, arith::SubFOp::create(b, exponent, base));
+    return emitExp(code, arith::SubFOp::create(b, exponent, base));
   }
 
   Values addBlock(const Index &first, int64_t count, ArrayRef<Value> state) {

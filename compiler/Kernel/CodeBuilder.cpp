@@ -3,6 +3,7 @@
 #include "compiler/Kernel/CodeBuilder.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Kernel/Approximations.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -142,7 +143,13 @@ Value CodeBuilder::apply(Operation *model, Values operands) {
   int64_t width = widest(operands);
   for (Value &operand : operands)
     operand = widen(operand, width);
-  return once(model, operands, [&] {
+  return once(model, operands, [&]() -> Value {
+    if (isa<math::ExpOp>(model))
+      return emitExp(*this, operands[0]);
+    if (isa<math::ErfOp>(model))
+      return emitErf(*this, operands[0]);
+    if (isa<math::TanhOp>(model))
+      return emitTanh(*this, operands[0]);
     OperationState state(builder.getLoc(), model->getName(), operands,
                          withWidth(model->getResult(0).getType(), width),
                          model->getAttrDictionary().getValue());
@@ -262,6 +269,23 @@ Values CodeBuilder::inChunks(
                    });
   return total % size == 0 ? carried
                            : body(trips * size, total % size, carried);
+}
+
+void CodeBuilder::when(ArrayRef<Bound> bounds, function_ref<void()> body) {
+  SmallVector<Bound> open;
+  for (const Bound &bound : bounds) {
+    if (bound.decide() == false)
+      return;
+    if (!bound.decide().has_value())
+      open.push_back(bound);
+  }
+  if (open.empty())
+    return body();
+  auto taken = [&] {
+    body();
+    return Values();
+  };
+  branch(test(open), taken, nullptr);
 }
 
 Values CodeBuilder::branch(Value condition, function_ref<Values()> taken,

@@ -64,6 +64,8 @@ public:
   Values
   inChunks(int64_t total, int64_t size, Values carried,
            function_ref<Values(const Index &, int64_t, const Values &)> body);
+  /// Runs `body` where all the bounds hold.
+  void when(ArrayRef<Bound> bounds, function_ref<void()> body);
   /// The results of `taken` if `condition` holds, else those of `skipped`.
   Values branch(Value condition, function_ref<Values()> taken,
                 function_ref<Values()> skipped);

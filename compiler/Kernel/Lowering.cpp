@@ -4,6 +4,7 @@
 #include "compiler/Kernel/Lowering.h"
 
 #include "compiler/Kernel/AttentionEmitter.h"
+#include "compiler/Kernel/WinogradEmitter.h"
 #include "compiler/Schedule/Tiling.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -25,11 +26,10 @@ struct TiledLoop {
 
 class TaskEmitter {
 public:
-  TaskEmitter(gpu::GPUFuncOp function, const PackedFormula &packed,
-              const Schedule &schedule)
-      : code(function), terms(code, packed, schedule), formula(packed.formula),
-        schedule(schedule), nest(schedule.nested(llvm::to_vector(
-                                llvm::seq(formula.parallelLoops)))) {
+  explicit TaskEmitter(TermEmitter &terms)
+      : code(terms.code), terms(terms), formula(terms.formula),
+        schedule(terms.schedule), nest(schedule.nested(llvm::to_vector(
+                                      llvm::seq(formula.parallelLoops)))) {
     for (auto [loop, block] : llvm::enumerate(schedule.block)) {
       TiledLoop &tiled =
           loops.emplace_back(TiledLoop{tileLoop(formula, schedule, loop)});
@@ -38,34 +38,19 @@ public:
     }
   }
 
-  int64_t groups() const {
-    return llvm::divideCeilSigned(tasks, schedule.group);
-  }
+  int64_t taskCount() const { return tasks; }
 
-  void emit() {
-    Value number = gpu::GlobalIdOp::create(code.builder, gpu::Dimension::x);
-    Index rest = code.bind(number, tasks);
+  void emit(const Index &task) {
+    Index rest = task;
     for (int64_t loop : llvm::reverse(schedule.taskOrder)) {
       Index block = rest.mod(loops[loop].blocks);
       loops[loop].block = code.bind(code.emit(block), loops[loop].blocks);
       rest = rest.floorDiv(loops[loop].blocks);
     }
-    when({code.bind(number, groups() * schedule.group), tasks},
-         [&] { enter(0); });
-    gpu::ReturnOp::create(code.builder);
+    enter(0);
   }
 
 private:
-  void when(const Bound &bound, function_ref<void()> body) {
-    if (bound.decide() == true)
-      return body();
-    auto taken = [&] {
-      body();
-      return Values();
-    };
-    code.branch(code.test(bound), taken, nullptr);
-  }
-
   /// The first tile of a block. The first blocks take the spare tiles.
   Value firstTile(const TiledLoop &loop, const Index &block) {
     Value even = code.emit(block * (loop.tiles() / loop.blocks));
@@ -96,8 +81,8 @@ private:
     for (const Run &run : loop.runs) {
       if (loop.blocks == loop.tiles()) {
         Index tile = loop.block - run.firstTile;
-        when({tile, run.count},
-             [&] { enterTile(depth, run, code.emit(tile)); });
+        code.when(Bound{tile, run.count},
+                  [&] { enterTile(depth, run, code.emit(tile)); });
         continue;
       }
       // The task's tiles of this run, counted from the run's first.
@@ -163,20 +148,30 @@ private:
   }
 
   void storeTile() {
-    Index output = formula.outputIndex();
     for (const Point &point : points())
-      code.store(code.argument(formula.inputs.size()), output.substitute(point),
-                 terms.value(formula.result, point));
+      terms.storeResult(point);
   }
 
-  CodeBuilder code;
-  TermEmitter terms;
+  CodeBuilder &code;
+  TermEmitter &terms;
   const Formula &formula;
   const Schedule &schedule;
   SmallVector<unsigned> nest;
   SmallVector<TiledLoop, 4> loops;
   int64_t tasks = 1;
 };
+
+/// Gives `function` one work-item for each task, and `body` as its body.
+void launchTasks(CodeBuilder &code, gpu::GPUFuncOp function, int64_t tasks,
+                 int64_t group, function_ref<void(const Index &)> body) {
+  int64_t groups = llvm::divideCeilSigned(tasks, group);
+  function.setKnownGridSize(ArrayRef<int32_t>{int32_t(groups), 1, 1});
+  function.setKnownBlockSize(ArrayRef<int32_t>{int32_t(group), 1, 1});
+  Value number = gpu::GlobalIdOp::create(code.builder, gpu::Dimension::x);
+  code.when(Bound{code.bind(number, groups * group), tasks},
+            [&] { body(code.bind(number, tasks)); });
+  gpu::ReturnOp::create(code.builder);
+}
 
 void eraseDeadCode(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
@@ -194,7 +189,9 @@ void eraseDeadCode(Block &block) {
 
 gpu::GPUModuleOp lowerKernel(OpBuilder &builder, StringRef name,
                              const Formula &formula, const Schedule &schedule) {
-  PackedFormula packed = packConstants(formula, schedule);
+  PackedFormula packed = schedule.winograd != 0
+                             ? packForWinograd(formula, schedule)
+                             : packConstants(formula, schedule);
   SmallVector<Type> buffers;
   for (const FormulaInput &input : packed.formula.inputs)
     buffers.push_back(MemRefType::get(input.elements, input.elementType));
@@ -214,10 +211,17 @@ gpu::GPUModuleOp lowerKernel(OpBuilder &builder, StringRef name,
     if (packing)
       function.setArgAttr(input, packingAttrName, packing);
 
-  TaskEmitter task(function, packed, schedule);
-  task.emit();
-  function.setKnownGridSize(ArrayRef<int32_t>{int32_t(task.groups()), 1, 1});
-  function.setKnownBlockSize(ArrayRef<int32_t>{int32_t(schedule.group), 1, 1});
+  CodeBuilder code(function);
+  TermEmitter terms(code, packed, schedule);
+  if (schedule.winograd != 0) {
+    launchTasks(code, function, winogradTasks(formula, schedule),
+                schedule.group,
+                [&](const Index &task) { emitWinograd(terms, task); });
+  } else {
+    TaskEmitter tiled(terms);
+    launchTasks(code, function, tiled.taskCount(), schedule.group,
+                [&](const Index &task) { tiled.emit(task); });
+  }
   eraseDeadCode(function.front());
   return module;
 }

@@ -94,7 +94,7 @@ PackedFormula packConstants(const Formula &formula, const Schedule &schedule) {
     const PackedRead &packed = reads.at(term.input);
     packings[term.input] =
         PackingAttr::get(term.type.getContext(), term.index.constant(),
-                         packed.extents, packed.strides);
+                         packed.extents, packed.strides, {}, {});
     owner.inputs[term.input].elements =
         ShapedType::getNumElements(packed.extents);
     term.index = linearize(packed.indices, packed.extents);

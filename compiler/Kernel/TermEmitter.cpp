@@ -70,6 +70,12 @@ Value TermEmitter::value(const Term *term, const Point &point) {
                                [&] { return emit(term, point); });
 }
 
+void TermEmitter::storeResult(const Point &point) {
+  code.store(code.argument(formula.inputs.size()),
+             formula.outputIndex().substitute(point),
+             value(formula.result, point));
+}
+
 Value TermEmitter::emit(const Term *term, const Point &point) {
   if (auto stage = stages.find(term); stage != stages.end())
     return code.load(stage->second.buffer, stage->second.position(point));

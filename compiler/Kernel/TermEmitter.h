@@ -44,6 +44,9 @@ public:
   /// A scalar if the value is the same in every lane.
   Value value(const Term *term, const Point &point);
 
+  /// Writes the kernel's output at `point`.
+  void storeResult(const Point &point);
+
   /// `inside` where all `bounds` hold at `point`, else `outside`.
   Value guarded(ArrayRef<Bound> bounds, const Point &point, int64_t width,
                 function_ref<Value(const Point &)> inside,

@@ -41,6 +41,10 @@ void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function) {
     packing->origin = attribute.getOrigin();
     packing->extents = attribute.getExtents().vec();
     packing->strides = attribute.getStrides().vec();
+    if (attribute.getTaps()) {
+      packing->taps = attribute.getTaps().asArrayRef().vec();
+      packing->mix = attribute.getMix().asArrayRef().vec();
+    }
   }
 }
 

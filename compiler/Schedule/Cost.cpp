@@ -4,6 +4,7 @@
 #include "compiler/Schedule/Cost.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Schedule/Winograd.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -17,7 +18,7 @@ namespace {
 constexpr double issuesPerCycle = 2;
 /// A load costs more than its slot, as it also takes part of the decoder's.
 constexpr double loadWeight = 1.35;
-constexpr double combineLatency = 4;
+constexpr double combineLatency = 4.4;
 constexpr double transcendentalWeight = 16;
 constexpr double spillCycles = 4;
 constexpr double loopEntryCycles = 8;
@@ -29,6 +30,9 @@ constexpr int64_t cacheSetPeriod = 4096;
 constexpr double spareWays = 6;
 constexpr double farCacheBandwidth = 32;
 constexpr double sharedCacheBandwidth = 16;
+constexpr double memoryBandwidth = 4;
+/// For one vector at one point of a Winograd patch.
+constexpr double transformCycles = 5;
 /// The work-items that keep one compute unit of a GPU busy.
 constexpr double residentWorkItems = 512;
 
@@ -81,6 +85,14 @@ double issueWeight(const Term &term) {
   if (!isa<arith::ArithDialect>(term.op->getDialect()))
     return transcendentalWeight;
   return isa<arith::DivFOp>(term.op) ? 8 : 1;
+}
+
+/// For a loop's body, whose longest chain of dependent combines is `chain`. The
+/// time exceeds that of the busier unit when the other is nearly as busy.
+double stepCycles(double arithmetic, double loads, double chain) {
+  double issues =
+      std::pow(std::pow(arithmetic, 6) + std::pow(loads, 6), 1.0 / 6);
+  return std::max(issues / issuesPerCycle, combineLatency * chain);
 }
 
 class Estimator {
@@ -244,10 +256,7 @@ private:
     arithmetic += combines * ((isContraction(reduce) ? 0 : split()) +
                               testCycles(reduce, lanes));
     loads *= loadWeight * conflicts(reduce);
-    double cycles = std::max(
-        {std::pow(std::pow(arithmetic, 6) + std::pow(loads, 6), 1.0 / 6) /
-             issuesPerCycle,
-         combineLatency * combines / accumulators * 1.1});
+    double cycles = stepCycles(arithmetic, loads, combines / accumulators);
     cycles +=
         spillCycles * spills(reduce, within ? spans[lanes] : 1) * unrolled;
     // Unrolling saves the loop's own instructions until the body outgrows the
@@ -406,10 +415,43 @@ private:
   SmallVector<std::pair<const Term *, Array>, 4> arrays;
 };
 
+double winogradCycles(const Formula &formula, const Schedule &schedule,
+                      const Profile &profile) {
+  WinogradPlan plan(formula, *matchConvolution(formula), schedule);
+  double vectors = double(plan.columns) / schedule.vectorWidth;
+  double step =
+      stepCycles(plan.rows * vectors, loadWeight * (plan.rows + vectors), 1);
+  double tileCycles =
+      plan.channels * step + plan.rows * vectors + 3 * loopEntryCycles;
+  double planes = double(plan.points()) * plan.taskPanels;
+  double products = planes * plan.taskPatches / plan.rows * tileCycles;
+  double transforms = transformCycles * plan.points() * plan.taskPatches *
+                      (double(plan.channels) / schedule.vectorWidth +
+                       plan.taskPanels * vectors);
+
+  // Every task reads its weights anew, and they are too many to stay in any
+  // near cache. Each panel also reads all the task's transformed inputs.
+  double weightBytes = sizeof(float) * planes * plan.channels * plan.columns;
+  double inputBytes =
+      sizeof(float) * plan.points() * plan.taskPatches * plan.channels;
+  double spilt =
+      std::clamp(1.5 * inputBytes / profile.farCacheBytes - 0.5, 0.0, 1.0);
+  double cached = (weightBytes + spilt * inputBytes * plan.taskPanels) /
+                  sharedCacheBandwidth;
+  double tasks = plan.patchBlocks * plan.panelBlocks;
+  double rounds = std::ceil(tasks / profile.computeUnits);
+  double cold = weightBytes / memoryBandwidth /
+                std::min<double>(rounds, plan.patchBlocks);
+  double task = std::hypot(products, cached + cold) + transforms;
+  return task * (rounds + 0.1);
+}
+
 } // namespace
 
 double estimateCycles(const Formula &formula, const Schedule &schedule,
                       const Profile &profile) {
+  if (schedule.winograd != 0)
+    return winogradCycles(formula, schedule, profile);
   return Estimator(formula, schedule, profile).total();
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/Schedule/Schedule.h"
 
 #include "compiler/Schedule/Tiling.h"
+#include "compiler/Schedule/Winograd.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -56,12 +57,13 @@ Schedule Schedule::from(ScheduleAttr attribute) {
           attribute.getGroup(),
           attribute.getPack(),
           attribute.getPeel(),
-          attribute.getPrefetch()};
+          attribute.getPrefetch(),
+          attribute.getWinograd()};
 }
 
 ScheduleAttr Schedule::toAttribute(MLIRContext *context) const {
   return ScheduleAttr::get(context, vectorLoop, vectorWidth, tile, block, order,
-                           taskOrder, group, pack, peel, prefetch);
+                           taskOrder, group, pack, peel, prefetch, winograd);
 }
 
 std::string Schedule::print(MLIRContext *context) const {
@@ -155,6 +157,8 @@ std::optional<std::string> findFlaw(const Formula &formula,
     if (size > std::min(extent, maxTileSize))
       return fmt::format("expected a tile of at most {} for loop {}, found {}",
                          std::min(extent, maxTileSize), loop, size);
+  if (schedule.winograd != 0)
+    return findWinogradFlaw(formula, schedule);
   if (schedule.pack && packableReads(formula, schedule.vectorLoop).empty())
     return "expected a constant operand to pack along the vector loop";
   if (const Term *attend = findAttention(formula))

@@ -42,6 +42,8 @@ struct Schedule {
   bool peel = false;
   /// Whether packed operands are fetched into the cache ahead of their use.
   bool prefetch = false;
+  /// If not zero, the side of a Winograd patch; see Winograd.h.
+  int64_t winograd = 0;
 
   /// One scalar a task.
   static Schedule plain(const Formula &formula);

@@ -4,6 +4,7 @@
 #include "compiler/Schedule/Space.h"
 
 #include "compiler/Schedule/Cost.h"
+#include "compiler/Schedule/Winograd.h"
 
 #include <bit>
 
@@ -206,8 +207,14 @@ void ScheduleSpace::addTileChanges(const Schedule &schedule,
 std::vector<Schedule>
 ScheduleSpace::neighbours(const Schedule &schedule) const {
   std::vector<Schedule> changed;
-  addTileChanges(schedule, changed);
-  addNestingChanges(schedule, changed);
+  if (schedule.winograd != 0) {
+    changed = winogradSchedules(formula, profile);
+    changed.push_back(
+        edited(schedule, [](Schedule &s) { s.prefetch = !s.prefetch; }));
+  } else {
+    addTileChanges(schedule, changed);
+    addNestingChanges(schedule, changed);
+  }
   std::vector<Schedule> result;
   for (const Schedule &other : changed)
     if (other != schedule && !llvm::is_contained(result, other) &&
@@ -253,8 +260,17 @@ std::vector<Schedule> ScheduleSpace::promising(size_t count) const {
   ranked.clear();
   for (const Schedule &schedule : result)
     ranked.emplace_back(estimate(schedule), schedule);
+  // Winograd takes at most a third of the places, in case the estimate errs.
+  std::vector<Schedule> winograd = winogradSchedules(formula, profile);
+  std::ranges::stable_sort(winograd, {},
+                           [&](const Schedule &s) { return estimate(s); });
+  for (const Schedule &schedule :
+       ArrayRef(winograd).take_front((count + 2) / 3))
+    ranked.emplace_back(estimate(schedule), schedule);
   byEstimate();
-  llvm::copy(llvm::make_second_range(ranked), result.begin());
+  llvm::copy(
+      llvm::make_second_range(ArrayRef(ranked).take_front(result.size())),
+      result.begin());
   return result;
 }
 
@@ -265,6 +281,9 @@ Schedule ScheduleSpace::defaultSchedule() const {
 
 Schedule ScheduleSpace::random(std::mt19937_64 &generator) const {
   auto below = [&](int64_t limit) { return int64_t(generator() % limit); };
+  if (auto winograd = winogradSchedules(formula, profile);
+      !winograd.empty() && below(2) == 0)
+    return winograd[below(std::ssize(winograd))];
   while (true) {
     Schedule schedule = Schedule::plain(formula);
     schedule.vectorLoop = below(formula.parallelLoops + 1) - 1;

@@ -38,6 +38,8 @@ private:
     encoded.append(reinterpret_cast<const char *>(&wide), sizeof wide);
   }
 
+  void append(float number) { append(std::bit_cast<std::uint32_t>(number)); }
+
   void append(std::string_view text) {
     append(text.size());
     encoded.append(text);

@@ -70,7 +70,12 @@ ConstantLayout::ConstantLayout(const format::KernelT &kernel,
     return;
   }
   origin = packing->origin;
-  for (std::size_t i = 0; i < packing->extents.size(); ++i)
+  if (!packing->taps.empty()) {
+    blocks = {packing->extents[0], packing->strides[0]};
+    taps = packing->taps;
+    mix = packing->mix;
+  }
+  for (std::size_t i = taps.empty() ? 0 : 1; i < packing->extents.size(); ++i)
     addLoop({packing->extents[i], packing->strides[i]});
 }
 
@@ -88,16 +93,46 @@ void ConstantLayout::addLoop(Loop inner) {
     loops.push_back(inner);
 }
 
-std::uint64_t ConstantLayout::packedBytes() const {
-  std::uint64_t bytes = elementSize;
+std::uint64_t ConstantLayout::blockElements() const {
+  std::uint64_t elements = 1;
   for (const Loop &loop : loops)
-    bytes *= static_cast<std::uint64_t>(loop.extent);
-  return bytes;
+    elements *= static_cast<std::uint64_t>(loop.extent);
+  return elements;
+}
+
+std::uint64_t ConstantLayout::packedBytes() const {
+  const std::uint64_t rows = taps.empty() ? 1 : mix.size() / taps.size();
+  return static_cast<std::uint64_t>(blocks.extent) * rows * blockElements() *
+         elementSize;
+}
+
+void ConstantLayout::packMixed(std::span<const std::byte> stored,
+                               std::byte *packed) const {
+  const std::size_t size = blockElements();
+  std::vector<std::vector<float>> gathered(taps.size(),
+                                           std::vector<float>(size));
+  std::vector<float> sums(size);
+  for (std::int64_t block = 0; block < blocks.extent; ++block) {
+    for (std::size_t tap = 0; tap < taps.size(); ++tap)
+      Gather<sizeof(float)>(stored).copy(
+          loops, origin + (block * blocks.stride) + taps[tap],
+          reinterpret_cast<std::byte *>(gathered[tap].data()));
+    for (std::size_t row = 0; row < mix.size(); row += taps.size()) {
+      std::ranges::fill(sums, 0.0F);
+      for (std::size_t tap = 0; tap < taps.size(); ++tap)
+        if (const float factor = mix[row + tap]; factor != 0)
+          for (std::size_t i = 0; i < size; ++i)
+            sums[i] += factor * gathered[tap][i];
+      packed = std::ranges::copy(std::as_bytes(std::span(sums)), packed).out;
+    }
+  }
 }
 
 void ConstantLayout::pack(std::span<const std::byte> stored,
                           std::byte *packed) const {
-  if (elementSize == 1)
+  if (!taps.empty())
+    packMixed(stored, packed);
+  else if (elementSize == 1)
     Gather<1>(stored).copy(loops, origin, packed);
   else if (elementSize == 2)
     Gather<2>(stored).copy(loops, origin, packed);

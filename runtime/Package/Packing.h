@@ -34,11 +34,17 @@ public:
 
 private:
   void addLoop(Loop inner);
+  std::uint64_t blockElements() const;
+  void packMixed(std::span<const std::byte> stored, std::byte *packed) const;
 
   std::size_t elementSize;
   std::int64_t origin = 0;
   /// Outermost first, and never empty.
   std::vector<Loop> loops = {{1, 1}};
+  /// With taps, `blocks` and then the rows of `mix` lie outside those loops.
+  Loop blocks = {1, 0};
+  std::vector<std::int64_t> taps;
+  std::vector<float> mix;
 };
 
 } // namespace tilewright

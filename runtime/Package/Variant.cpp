@@ -17,7 +17,7 @@ std::uint64_t variantChecksum(const format::VariantT &variant) {
   digest.add(variant.packings.size());
   for (const auto &packing : variant.packings)
     digest.add(packing->operand, packing->origin, packing->extents,
-               packing->strides);
+               packing->strides, packing->taps, packing->mix);
   digest.add(variant.scratch.size());
   for (const auto &array : variant.scratch)
     digest.add(static_cast<int>(array->type), array->elements,

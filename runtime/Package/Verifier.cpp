@@ -72,6 +72,8 @@ void verifyLaunch(const LaunchT &launch, std::size_t arrays,
 bool hasBoundedReach(const PackingT &packing) {
   constexpr double limit = 0x1p60;
   double reach = std::abs(static_cast<double>(packing.origin));
+  for (const std::int64_t tap : packing.taps)
+    reach += std::abs(static_cast<double>(tap));
   for (std::size_t i = 0; i < packing.extents.size(); ++i)
     reach += static_cast<double>(packing.extents[i]) *
              std::abs(static_cast<double>(packing.strides[i]));
@@ -87,6 +89,15 @@ void verifyPacking(const PackingT &packing, const KernelT &kernel,
                       countElements(packing.extents) &&
                       hasBoundedReach(packing),
                   "has a packing with impossible extents or strides");
+  if (packing.taps.empty())
+    return;
+  std::vector<std::int64_t> mixed = packing.extents;
+  mixed.push_back(std::ssize(packing.mix));
+  subject.require(
+      kernel.operands[packing.operand]->type == format::ElementType::F32 &&
+          !packing.extents.empty() && !packing.mix.empty() &&
+          packing.mix.size() % packing.taps.size() == 0 && countElements(mixed),
+      "has a packing with an impossible mix");
 }
 
 void verifyTarget(const TargetT &target, const PackageT &table) {

@@ -93,6 +93,21 @@ void drawConvolution(ModelSketch &model, Dice &dice) {
   model.node(dice.flip() ? "Relu" : "GlobalMaxPool", {y});
 }
 
+/// One that Winograd's method suits.
+void drawThreeByThree(ModelSketch &model, Dice &dice) {
+  int64_t channels = 8 * dice.between(1, 2);
+  int64_t features = 8 * dice.between(1, 4);
+  std::string x = model.input(
+      {dice.between(1, 2), 2, dice.between(5, 11), dice.between(5, 11)});
+  x = model.node("Conv", {x, model.weight({channels, 2, 1, 1})});
+  Integers pads(4);
+  std::ranges::generate(pads, [&] { return dice.between(0, 2); });
+  model.node("Relu", {model.node("Conv",
+                                 {x, model.weight({features, channels, 3, 3}),
+                                  model.weight({features})},
+                                 {{"pads", pads}})});
+}
+
 void drawProduct(ModelSketch &model, Dice &dice) {
   int64_t batch = dice.between(1, 3);
   int64_t rows = dice.extent();
@@ -154,16 +169,16 @@ void drawConcatenation(ModelSketch &model, Dice &dice) {
   model.node("Relu", {model.node("Concat", parts, {{"axis", axis}})});
 }
 
-constexpr std::array families{drawConvolution,  drawProduct,   drawPool,
-                              drawConvolution,  drawReduction, drawAttention,
-                              drawConcatenation};
+constexpr std::array families{drawConvolution,   drawProduct,     drawPool,
+                              drawConvolution,   drawReduction,   drawAttention,
+                              drawConcatenation, drawThreeByThree};
 
 void checkRandomSchedules(tuner::Worker &worker, uint64_t seed, int schedules) {
   Dice dice(seed);
   ModelSketch model;
   families[seed % families.size()](model, dice);
   Workspace workspace;
-  Profile profile = *builtInProfile("generic-gpu");
+  Profile profile = *builtInProfile("generic-cpu");
   profile.maxGroupSize = 8;
   format::PackageT package = model.compile(workspace);
   // The kernel under test is the largest in source.
@@ -219,15 +234,15 @@ TEST_CASE("random schedules are clean under Oclgrind") {
   std::filesystem::path log = folder.path() / "log";
   Setting vendors("OCL_ICD_VENDORS", folder.path());
   Setting logging("OCLGRIND_LOG", log);
-  // Its check of uninitialised values does not know all that the optimiser emits.
+  // Its check of uninitialised values does not know all that the optimiser
+  // emits.
   Setting unoptimised("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable");
   Setting races("OCLGRIND_DATA_RACES", "1");
   Setting sameValueRaces("OCLGRIND_UNIFORM_WRITES", "1");
   Setting uninitialised("OCLGRIND_UNINITIALIZED", "1");
   {
     tuner::Worker worker("oclgrind");
-    for (uint64_t seed = 1000; seed < 1000 + rounds() * families.size();
-         ++seed)
+    for (uint64_t seed = 1000; seed < 1000 + rounds() * families.size(); ++seed)
       checkRandomSchedules(worker, seed, 1);
   }
   std::ifstream stream(log);

@@ -1,0 +1,126 @@
+// The coefficients are minimax fits of the relative error, found by iteratively
+// reweighted least squares.
+
+#include "compiler/Kernel/Approximations.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <numbers>
+
+namespace mlir::tw {
+namespace {
+
+using namespace arith;
+
+/// Arithmetic on values of one width.
+class Floats {
+public:
+  Floats(CodeBuilder &code, Value model) : code(code), width(widthOf(model)) {}
+
+  Value number(double value) {
+    return code.widen(code.constant(code.builder.getF32FloatAttr(float(value))),
+                      width);
+  }
+
+  Value integer(int32_t value) {
+    return code.widen(code.constant(code.builder.getI32IntegerAttr(value)),
+                      width);
+  }
+
+  template <typename Op, typename... Operands>
+  Value make(Operands... operands) {
+    return Op::create(code.builder, operands...);
+  }
+
+  Value above(Value x, double edge) {
+    return make<CmpFOp>(CmpFPredicate::OGT, x, number(edge));
+  }
+  Value below(Value x, double edge) {
+    return make<CmpFOp>(CmpFPredicate::OLT, x, number(edge));
+  }
+  Value replace(Value x, Value where, double by) {
+    return make<SelectOp>(where, number(by), x);
+  }
+
+  /// The coefficients run from the constant term up.
+  Value polynomial(Value x, ArrayRef<double> coefficients) {
+    Value sum = number(coefficients.back());
+    for (double coefficient : llvm::reverse(coefficients.drop_back()))
+      sum = code.multiplyAdd(sum, x, number(coefficient));
+    return sum;
+  }
+
+  /// x P(x^2) / Q(x^2), kept within -1 and 1, which it is exactly past `limit`.
+  Value saturating(Value x, double limit, ArrayRef<double> p,
+                   ArrayRef<double> q) {
+    Value square = make<MulFOp>(x, x);
+    Value numerator = make<MulFOp>(x, polynomial(square, p));
+    Value y = make<DivFOp>(numerator, polynomial(square, q));
+    y = replace(y, above(y, 1), 1);
+    y = replace(y, below(y, -1), -1);
+    y = replace(y, above(x, limit), 1);
+    return replace(y, below(x, -limit), -1);
+  }
+
+private:
+  CodeBuilder &code;
+  int64_t width;
+};
+
+bool isF32(Value x) { return getElementTypeOrSelf(x).isF32(); }
+
+} // namespace
+
+/// exp(x) is 2^n exp(r), for the whole n that leaves r nearest to zero.
+Value emitExp(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::ExpOp::create(code.builder, x);
+  // Adding this leaves a rounded integer in the low bits.
+  constexpr double rounder = 0x1.8p23;
+  // The high part of ln 2 is short enough for its product with n to be exact.
+  constexpr double ln2High = 0x1.62ep-1;
+  Floats f(code, x);
+  Value vanishes = f.below(x, -104);
+  x = f.replace(x, vanishes, 0);
+  x = f.replace(x, f.above(x, 89), 89);
+  Value shifted =
+      code.multiplyAdd(x, f.number(std::numbers::log2e), f.number(rounder));
+  Value n = f.make<SubFOp>(shifted, f.number(rounder));
+  Value r = code.multiplyAdd(n, f.number(-ln2High), x);
+  r = code.multiplyAdd(n, f.number(ln2High - std::numbers::ln2), r);
+  Value y = f.polynomial(r, {1, 1, 0.499999934, 0.166665201, 0.0416683942,
+                             0.00836878066, 0.00138144664});
+
+  // 2^n may lie outside f32 where the result does not, so it is applied in two
+  // halves. A shift by 23 drops all of the rounder's own bits.
+  Value bits = f.make<BitcastOp>(f.integer(0).getType(), shifted);
+  Value biased = f.make<AddIOp>(bits, f.integer(2 * 127));
+  Value half = f.make<ShRUIOp>(biased, f.integer(1));
+  for (Value exponent : {half, f.make<SubIOp>(biased, half)})
+    y = f.make<MulFOp>(
+        y, f.make<BitcastOp>(x.getType(),
+                             f.make<ShLIOp>(exponent, f.integer(23))));
+  return f.replace(y, vanishes, 0);
+}
+
+Value emitErf(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::ErfOp::create(code.builder, x);
+  return Floats(code, x).saturating(x, 3.92,
+                                    {1.12837911, 0.19040677, 0.0527487658,
+                                     0.00376563077, 0.000284883194,
+                                     2.05008723e-06},
+                                    {1, 0.502076328, 0.11410924, 0.0149692446,
+                                     0.00116253912, 3.80917409e-05});
+}
+
+Value emitTanh(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::TanhOp::create(code.builder, x);
+  return Floats(code, x).saturating(
+      x, 9.02, {1, 0.133797213, 0.00349403778, 2.05835295e-05, 1.33191325e-08},
+      {1, 0.467130363, 0.025871085, 0.000328309776, 7.76204558e-07});
+}
+
+} // namespace mlir::tw

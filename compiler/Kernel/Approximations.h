@@ -1,0 +1,17 @@
+// exp, erf and tanh of f32 as plain arithmetic. Drivers' own versions are calls
+// that spill a register tile, or work a lane at a time.
+
+#pragma once
+
+#include "compiler/Kernel/CodeBuilder.h"
+
+namespace mlir::tw {
+
+/// These take a scalar or a vector of any float, and leave all but f32 to the
+/// driver. They treat NaN and infinity as C does. The relative error of exp is
+/// below 2e-7 where the result is normal, and that of the others below 6e-7.
+Value emitExp(CodeBuilder &code, Value x);
+Value emitErf(CodeBuilder &code, Value x);
+Value emitTanh(CodeBuilder &code, Value x);
+
+} // namespace mlir::tw
