@@ -196,6 +196,12 @@ REFUSALS = {
         function("%y = call @main(%x, %i) : (tensor<4xf32>, index) -> tensor<4xf32>"),
         "2:6: calls are nested past the limit of 100",
     ),
+    "tosa_operation": (
+        "func.func @f(%x: tensor<1x2x2xf32>) -> tensor<1x2x2xf32> {\n"
+        "%y, %z = tosa.rfft2d %x : (tensor<1x2x2xf32>) -> (tensor<1x2x2xf32>, tensor<1x2x2xf32>)\n"
+        "return %y : tensor<1x2x2xf32> }",
+        "2:10: index.",
+    ),
     "deep_brackets": ("#a = " + "[" * 100_000, "1:206: brackets are nested past the limit"),
     "element_type": (
         "func.func @f(%x: tensor<4xi4>) -> tensor<4xi4> { return %x : tensor<4xi4> }",

@@ -47,7 +47,8 @@ class Flips:
 
     def __init__(self, inputs: Arrays) -> None:
         ((name, pixels),) = inputs.items()
-        self._feeds = ({name: np.flip(pixels, axes).copy()} for axes in [(), 2, 3, (2, 3)])
+        flips: list[tuple[int, ...]] = [(), (2,), (3,), (2, 3)]
+        self._feeds = ({name: np.flip(pixels, axes).copy()} for axes in flips)
 
     def get_next(self) -> Arrays | None:
         return next(self._feeds, None)

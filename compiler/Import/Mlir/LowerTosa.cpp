@@ -9,6 +9,7 @@
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Tosa/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -77,6 +78,8 @@ void lowerTosa(ModuleOp module) {
   if (findTosa(module).empty())
     return;
   MLIRContext *context = module.getContext();
+  // The patterns make operations of this dialect too.
+  context->loadDialect<index::IndexDialect>();
   PassManager passes(context);
   passes.addNestedPass<func::FuncOp>(tosa::createTosaInferShapesPass());
   requireSuccess(*context, [&] { return passes.run(module); });

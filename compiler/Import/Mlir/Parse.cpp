@@ -51,7 +51,7 @@ void checkNesting(const llvm::SourceMgr &source, MLIRContext &context) {
       depth = std::max(depth - 1, 0);
     if (StringRef("([{<").contains(rest.front()) && ++depth > maxNesting)
       throw SourceError(
-          locate(source, SMLoc::getFromPointer(rest.data()), context),
+          locate(source, SMLoc::getFromPointer(rest.begin()), context),
           fmt::format("brackets are nested past the limit of {}", maxNesting));
   }
 }

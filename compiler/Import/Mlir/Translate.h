@@ -12,11 +12,11 @@ Results translateFunction(Graph &graph, Operation *op,
                           ArrayRef<Tensor> arguments);
 
 /// linalg.generic, and the named operations that stand for one.
-Results translateStructured(const Scope &scope, Operation *op);
+Results translateStructured(const Scope &scope, Operation *source);
 
 /// An operation of the tensor dialect. Returns no tensor if it is not one that
 /// makes or rearranges a whole tensor.
-Tensor translateTensorOp(const Scope &scope, Operation *op);
+Tensor translateTensorOp(const Scope &scope, Operation *source);
 
 /// The tensor that `x` is a reshape of, or else `x`.
 Tensor beforeReshapes(const Tensor &x);
