@@ -71,6 +71,8 @@ public:
   int64_t constant() const { return offset; }
   ArrayRef<Summand> summands() const { return parts; }
   bool isConstant() const { return parts.empty(); }
+  /// Whether it has no division.
+  bool isLinear() const { return parts.empty() || !parts.back().atom.dividend; }
   Interval range() const;
   /// The largest number known to divide every value; 0 for zero itself.
   int64_t knownDivisor() const;

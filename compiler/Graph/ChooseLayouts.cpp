@@ -57,14 +57,14 @@ int64_t firstStep(const Formula &formula, const Term *read, unsigned loop) {
   return std::abs(read->index.substitute(point).constant() - origin);
 }
 
-/// The output dimension along which the busiest variable input moves least, if
+/// The output dimension along which the busiest input or table moves least, if
 /// that is by `longestStep` or less.
 std::optional<unsigned> inheritedDimension(const Formula &formula,
                                            int64_t longestStep) {
   std::optional<unsigned> best;
   std::pair<int64_t, int64_t> bestRank;
   for (const Term *read : termsUnder(formula.result, Term::Kind::Read)) {
-    if (isWeights(formula, read))
+    if (isWeights(formula, read) && read->lookups.empty())
       continue;
     for (unsigned loop : parallelLoopsOf(formula, read)) {
       int64_t step = firstStep(formula, read, loop);

@@ -283,10 +283,13 @@ private:
         (scoring + scoreLoads + rows * transcendentalWeight) / issuesPerCycle;
     double loads =
         rows +
-        instructions(attend->operands[1], spans, schedule.vectorLoop).second +
-        6 * std::max(sums + rows + 1 - profile.registers, 0.0);
+        instructions(attend->operands[1], spans, schedule.vectorLoop).second;
+    double widest = rows;
+    for (unsigned column : columnLoops(*attend))
+      widest *= schedule.pieces(column, schedule.tile[column]).size();
     double products =
-        std::max(combineLatency, std::hypot(sums, loads) / issuesPerCycle);
+        stepCycles(sums, loadWeight * loads, 1) +
+        spillCycles * std::max(widest + rows + 1 - profile.registers, 0.0);
     return product(tiles, parallel) * formula.pointCount(attend->loops) *
            (products + softmax / product(tiles, columnLoops(*attend)));
   }
@@ -319,11 +322,24 @@ private:
                                            ? schedule.tile[loop]
                                            : int64_t(std::ceil(elements[loop])))
                          .size();
+    if (attend && !attend->loops.empty())
+      widest[attend->loops.back()] = pieces[attend->loops.back()];
     double shared = 1;
     if (isContraction(reduce)) {
       ArrayRef<const Term *> factors = reduce.operands[1]->operands;
       shared = std::min(product(widest, factors[0]->freeLoops),
                         product(widest, factors[1]->freeLoops));
+    }
+    // What one step of an unrolled window loads, a later step uses again.
+    Spans unrolled = widest;
+    for (unsigned loop : reduce.loops)
+      unrolled[loop] = schedule.tile[loop];
+    for (const Term *read : termsUnder(reduce.operands[1], Term::Kind::Read)) {
+      const Array &array = arrayOf(read);
+      double loads = accesses(array, unrolled, schedule.vectorLoop);
+      shared += product(widest, array.loops) *
+                std::clamp(2 * (1 - loads / product(unrolled, array.loops)),
+                           0.0, 1.0);
     }
     double needed =
         (product(widest, reduce.freeLoops) * copies + shared) * split() + 1;

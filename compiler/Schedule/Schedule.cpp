@@ -117,9 +117,7 @@ SmallVector<const Term *> packableReads(const Formula &formula,
            read->dependsOn(vectorLoop) &&
            read->freeLoops.back() >= formula.parallelLoops &&
            formula.pointCount(read->freeLoops) <= input.elements &&
-           llvm::none_of(
-               read->index.summands(),
-               [](const Summand &part) { return bool(part.atom.dividend); }) &&
+           read->index.isLinear() &&
            llvm::count_if(reads, [&](const Term *other) {
              return other->input == read->input;
            }) == 1;

@@ -223,7 +223,18 @@ ScheduleSpace::neighbours(const Schedule &schedule) const {
   return result;
 }
 
+/// Single changes cannot cross from one good nesting to another, so the descent
+/// starts from the best of those with each loop outermost.
 Schedule ScheduleSpace::withBestNesting(Schedule schedule) const {
+  std::vector<Schedule> starts{schedule};
+  for (unsigned loop = 0; loop < formula.parallelLoops; ++loop)
+    starts.push_back(tidied(edited(schedule, [&](Schedule &s) {
+      llvm::fill(s.block, 1);
+      move(s.taskOrder, loop, 0);
+      move(s.order, llvm::find(s.order, loop) - s.order.begin(), 0);
+    })));
+  schedule = std::ranges::min(starts, {},
+                              [&](const Schedule &s) { return estimate(s); });
   for (double lowest = estimate(schedule);;) {
     std::vector<Schedule> changed;
     addNestingChanges(schedule, changed);

@@ -11,16 +11,10 @@ namespace {
 /// Of f32. CPU drivers keep private memory on a thread's stack.
 constexpr int64_t maxPrivateElements = 256 << 10;
 
-bool isLinear(const Index &index) {
-  return llvm::none_of(index.summands(), [](const Summand &part) {
-    return bool(part.atom.dividend);
-  });
-}
-
 /// Whether the image, and its bounds, depend only on the sum of the two loops.
 bool slidesWith(const Convolution &found, unsigned loop, unsigned tap) {
   auto slides = [&](const Index &index) {
-    return index.stride(loop) == index.stride(tap);
+    return index.isLinear() && index.stride(loop) == index.stride(tap);
   };
   return found.image->dependsOn(tap) && !found.weights->dependsOn(loop) &&
          slides(found.image->index) &&
@@ -41,7 +35,7 @@ bool findFactors(const Formula &formula, Convolution &found) {
     return false;
   for (const Term *factor : sum.operands[1]->operands) {
     if (factor->kind != Term::Kind::Read || !factor->lookups.empty() ||
-        !isLinear(factor->index))
+        !factor->index.isLinear())
       return false;
     (formula.inputs[factor->input].isConstant ? found.weights : found.image) =
         factor;

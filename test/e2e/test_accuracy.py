@@ -1,0 +1,55 @@
+"""The places where generated code departs from the plainest arithmetic."""
+
+import math
+
+import numpy as np
+import pytest
+
+from reference import assert_close
+
+TINY = np.finfo(np.float32).tiny
+EXTREMES = np.float32([np.nan, np.inf, -np.inf, 0, 1e-30, -1e-30, 3e38, -3e38])
+
+
+def test_inlined_functions_keep_their_stated_error(tw, g):
+    x = np.concatenate([np.linspace(-110, 95, 200_001), np.linspace(-10, 10, 200_001), EXTREMES])
+    x = x.astype(np.float32)
+    name = g.input_of(x)
+    g.output(*(g.op(function, name, name=function) for function in ["Exp", "Erf", "Tanh"]))
+    found = tw.run(tw.compile(tw.save(g)), g.inputs)
+    wide = x.astype(np.float64)
+    with np.errstate(over="ignore"):
+        exp = np.exp(wide).astype(np.float32)
+    np.testing.assert_allclose(found["Exp"], exp, rtol=2e-7, atol=TINY * 2e-7)
+    np.testing.assert_allclose(found["Erf"], np.vectorize(math.erf)(wide), rtol=6e-7)
+    np.testing.assert_allclose(found["Tanh"], np.tanh(wide), rtol=6e-7)
+    assert np.nanmax(np.abs(found["Erf"])) == np.nanmax(np.abs(found["Tanh"])) == 1
+
+
+@pytest.mark.parametrize("target", ["generic-cpu", "generic-gpu"])
+def test_masked_attention_is_one_launch(tw, g, target):
+    rows, keys = 19, 150
+    mask = np.zeros((rows, keys), np.float32)
+    mask[1, :120] = -np.inf
+    mask[2, 5:] = np.finfo(np.float32).min
+    mask[3] = np.finfo(np.float32).min
+    mask[4] = -np.inf
+    q, k, v = g.input(2, rows, 8), g.input(2, 8, keys), g.input(2, keys, 10)
+    weights = g.op("Softmax", g.op("Add", g.op("MatMul", q, k), g.input_of(mask)))
+    weights = g.op("Where", g.op("IsNaN", weights), g.constant(0, np.float32), weights)
+    g.output(g.op("MatMul", weights, v, name="mixed"))
+    package = tw.compile(tw.save(g), "--target", target)
+
+    scores = g.inputs[q] @ g.inputs[k] + mask
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(scores - scores.max(-1, keepdims=True))
+    expected = np.nan_to_num(powers / powers.sum(-1, keepdims=True)) @ g.inputs[v]
+    assert_close(tw.run(package, g.inputs), {"mixed": expected})
+    assert tw.json("inspect", package)["launches"] == 1
+
+
+def test_winograd_is_the_default_for_a_wide_convolution(tw, g):
+    x = g.op("Relu", g.conv(g.input(1, 3, 30, 27), 64, 3, 1, 1))
+    g.output(g.op("GlobalMaxPool", g.conv(x, 64, 64, 3, 3, pads=[1, 1, 1, 1])))
+    package = tw.check(g, "--target", "generic-cpu")
+    assert "winograd" in str(tw.json("inspect", package))
