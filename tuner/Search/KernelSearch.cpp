@@ -110,21 +110,21 @@ void KernelSearch::start() {
   }
   baselineSeconds = first.seconds;
 
-  // Of a recorded winner only the schedule is taken, and it must win again.
+  // Of a recorded winner only the schedule is taken. It stays unless it loses.
   if (auto winner = lab.records.winner(*lab.profile.device, kernel.key))
     if (std::optional<Schedule> schedule =
             Schedule::parse(winner->schedule, source.context());
         schedule && *schedule != standard.schedule &&
         space.contains(*schedule) &&
-        promote({*schedule, source.generate(*schedule)}))
+        promote({*schedule, source.generate(*schedule)}, 1 / winningRatio))
       return;
   lab.database.setWinner(*lab.profile.device, kernel, standard.variant, trial);
 }
 
-bool KernelSearch::promote(Candidate candidate) {
+bool KernelSearch::promote(Candidate candidate, double ratioToBeat) {
   Measurement bout = measure(candidate, standard, scrutiny);
   Trial trial = record(candidate, bout, bout.ratio);
-  if (bout.outcome != Outcome::Ok || bout.ratio >= winningRatio)
+  if (bout.outcome != Outcome::Ok || bout.ratio >= ratioToBeat)
     return false;
   lab.database.setWinner(*lab.profile.device, kernel, candidate.variant, trial);
   candidate.score = bout.ratio;
@@ -187,7 +187,7 @@ void KernelSearch::tryOut(const Schedule &schedule) {
     bout = measure(candidate, best, scrutiny);
   if (!wins(bout))
     record(candidate, bout, bout.ratio * best.score);
-  else if (promote(std::move(candidate)))
+  else if (promote(std::move(candidate), winningRatio))
     fruitless = 0;
 }
 

@@ -60,8 +60,9 @@ private:
   void tryOut(const mlir::tw::Schedule &schedule);
   Measurement measure(const Candidate &candidate, const Candidate &rival,
                       double effort);
-  /// Makes `candidate` the winner if it beats the default, timed side by side.
-  bool promote(Candidate candidate);
+  /// Makes `candidate` the winner if its time over the default's, side by side,
+  /// is below `ratioToBeat`.
+  bool promote(Candidate candidate, double ratioToBeat);
   Trial record(const Candidate &candidate, const Measurement &measurement,
                double score);
 
