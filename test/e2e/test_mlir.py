@@ -202,6 +202,10 @@ REFUSALS = {
         "return %y : tensor<1x2x2xf32> }",
         "2:10: index.",
     ),
+    "huge_shape": (
+        function("%y = tensor.from_elements %i : tensor<4000000000xindex>"),
+        "2:32: the shape 4000000000 has more than the limit",
+    ),
     "deep_brackets": ("#a = " + "[" * 100_000, "1:206: brackets are nested past the limit"),
     "element_type": (
         "func.func @f(%x: tensor<4xi4>) -> tensor<4xi4> { return %x : tensor<4xi4> }",

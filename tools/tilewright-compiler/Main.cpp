@@ -34,7 +34,7 @@ void addModelFlags(CLI::App &command, ModelFlags &flags, const char *purpose) {
 void addCompile(CLI::App &app, CompileOptions &options) {
   CLI::App &command =
       *app.add_subcommand("compile", "Compile a model into a package");
-  addModelFlags(command, options.model, "An .onnx file");
+  addModelFlags(command, options.model, "An .onnx, .mlir or .mlirbc file");
   command.add_option("-o,--output", options.output, "The package to write")
       ->required();
   addList(
@@ -53,7 +53,7 @@ void addCompile(CLI::App &app, CompileOptions &options) {
 void addTune(CLI::App &app, TuneOptions &options) {
   CLI::App &command =
       *app.add_subcommand("tune", "Search for the fastest kernels on a device");
-  addModelFlags(command, options.model, "An .onnx file or a package");
+  addModelFlags(command, options.model, "A model or a package");
   command.add_option("-o,--output", options.output,
                      "Also write the tuned package");
   command.add_option("--device", options.device,

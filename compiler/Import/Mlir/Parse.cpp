@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Mlir/Parse.h"
 
+#include "compiler/Import/Builder/Tensor.h"
 #include "compiler/Import/Mlir/SourceError.h"
 #include "runtime/Base/Files.h"
 
@@ -13,8 +14,6 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/SourceMgr.h"
-
-#include <fmt/format.h>
 
 namespace mlir::tw {
 namespace {
@@ -43,17 +42,34 @@ StringRef skipToken(StringRef text) {
   return text;
 }
 
-void checkNesting(const llvm::SourceMgr &source, MLIRContext &context) {
+/// The leading extents of a tensor type, up to an open one, if `text` starts
+/// with such a type.
+Shape leadingExtents(StringRef text) {
+  Shape shape;
+  int64_t extent = 0;
+  if (text.consume_front("tensor<"))
+    while (!text.consumeInteger(10, extent) && text.consume_front("x"))
+      shape.push_back(extent);
+  return shape;
+}
+
+/// Refuses what would exhaust the stack or the memory of MLIR's parser.
+void checkLimits(const llvm::SourceMgr &source, MLIRContext &context) {
   int depth = 0;
   for (StringRef rest = source.getMemoryBuffer(1)->getBuffer(); !rest.empty();
-       rest = skipToken(rest)) {
-    if (StringRef(")]}>").contains(rest.front()))
-      depth = std::max(depth - 1, 0);
-    if (StringRef("([{<").contains(rest.front()) && ++depth > maxNesting)
+       rest = skipToken(rest))
+    try {
+      if (StringRef(")]}>").contains(rest.front()))
+        depth = std::max(depth - 1, 0);
+      if (StringRef("([{<").contains(rest.front()))
+        require(++depth <= maxNesting,
+                "brackets are nested past the limit of {}", maxNesting);
+      elementCount(leadingExtents(rest));
+    } catch (const Error &error) {
       throw SourceError(
           locate(source, SMLoc::getFromPointer(rest.begin()), context),
-          fmt::format("brackets are nested past the limit of {}", maxNesting));
-  }
+          error.what());
+    }
 }
 
 void parseText(StringRef text, const std::string &name, Block &block,
@@ -62,7 +78,7 @@ void parseText(StringRef text, const std::string &name, Block &block,
   llvm::SourceMgr source;
   source.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name),
                             SMLoc());
-  checkNesting(source, context);
+  checkLimits(source, context);
   AsmParserState state;
   requireSuccess(context, [&] {
     return parseAsmSourceFile(source, &block, config, &state);
