@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("command_line", "reference")
+pytest.register_assert_rewrite("command_line", "node_runs", "reference")
 
 import node_cases  # noqa: E402
+import operator_page  # noqa: E402
 from command_line import CommandLine  # noqa: E402
 from graphs import Graph, small_cnn  # noqa: E402
 
@@ -16,7 +17,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--record-passing",
         action="store_true",
-        help=f"add the node cases that pass to {node_cases.PASSING.name}",
+        help=f"add the node cases that pass to {node_cases.PASSING.name}, and update the docs",
     )
 
 
@@ -31,6 +32,7 @@ def pytest_terminal_summary(terminalreporter, config):
     if config.getoption("--record-passing") and not hasattr(config, "workerinput"):
         properties = [p for r in terminalreporter.getreports("passed") for p in r.user_properties]
         node_cases.add_passing(value for key, value in properties if key == "passing_node_case")
+        operator_page.PATH.write_text(operator_page.text())
 
 
 @pytest.fixture

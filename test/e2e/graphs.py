@@ -46,6 +46,16 @@ class Graph:
         self._graph.node.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
+    def ops(self, operator: str, count: int, *inputs: str, **attributes) -> list[str]:
+        """Adds a node with `count` results."""
+        name = f"{operator}{len(self._graph.node)}"
+        results = [f"{name}.{number}" for number in range(count)]
+        self._graph.node.append(helper.make_node(operator, inputs, results, name, **attributes))
+        return results
+
+    def integers(self, low: int, high: int, *shape, dtype=np.int64) -> np.ndarray:
+        return self._random.integers(low, high, shape, dtype)
+
     def conv(self, x: str, *weight_shape, bias=True, **attributes) -> str:
         biases = [self.weight(weight_shape[0])] if bias else []
         return self.op("Conv", x, self.weight(*weight_shape), *biases, **attributes)

@@ -1,38 +1,60 @@
 """The conformance cases that ship in the `onnx` package, and the list of those known to pass."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 
-DATA = Path(onnx.__file__).parent / "backend/test/data/node"
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 PASSING = Path(__file__).with_name("node_tests_passing.txt")
 
 # The positions of the inputs that decide a shape, an axis or a mode, and so must be constant.
 STATIC_INPUTS = {
+    "AffineGrid": [1],
+    "BlackmanWindow": [0],
     "CenterCropPad": [1],
     "Col2Im": [1, 2],
     "ConstantOfShape": [0],
+    "CumProd": [1],
     "CumSum": [1],
+    "DFT": [1, 2],
     "Dropout": [1, 2],
     "Expand": [1],
+    "HammingWindow": [0],
+    "HannWindow": [0],
+    "If": [0],
+    "Loop": [0, 1],
+    "MaxUnpool": [2],
+    "MelWeightMatrix": [0, 1, 2, 3, 4],
     "OneHot": [1],
     "Pad": [1, 3],
     "Range": [0, 1, 2],
     "Reshape": [1],
     "Resize": [1, 2, 3],
+    "STFT": [1, 3],
     "Slice": [1, 2, 3, 4],
     "Split": [1],
     "Squeeze": [1],
     "Tile": [1],
     "TopK": [1],
-    "Trilu": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
 }
+
+TYPES_IN_SCOPE = {
+    *(TensorProto.BOOL, TensorProto.FLOAT16, TensorProto.BFLOAT16),
+    *(TensorProto.FLOAT, TensorProto.DOUBLE),
+    *(getattr(TensorProto, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)),
+}
+OPERATORS_OUT_OF_SCOPE = re.compile(
+    "If|Loop|Scan|NonZero|Unique|Compress|NonMaxSuppression|ImageDecoder|TfIdfVectorizer"
+    "|Sequence.*|.*(From|To)Sequence|Optional.*|Random.*|Bernoulli|Multinomial"
+)
 
 
 def static_inputs(node: onnx.NodeProto) -> set[str]:
@@ -40,65 +62,89 @@ def static_inputs(node: onnx.NodeProto) -> set[str]:
     return {name for position, name in enumerate(node.input) if position in positions}
 
 
-def as_stored(array: np.ndarray) -> np.ndarray:
-    """An .npy file cannot name bf16, which travels as bit patterns."""
-    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Case:
+    # The suite's folder, a slash, and the case's.
     name: str
 
     @property
-    def path(self) -> Path:
-        return DATA / self.name / "model.onnx"
+    def suite(self) -> str:
+        return self.name.partition("/")[0]
 
     @cached_property
-    def graph(self) -> onnx.GraphProto:
-        return onnx.load(self.path).graph
+    def model(self) -> onnx.ModelProto:
+        return onnx.load(DATA / self.name / "model.onnx")
 
     @cached_property
     def operators(self) -> set[str]:
-        return {node.op_type for node in self.graph.node}
+        return {node.op_type for node in self.model.graph.node}
 
-    def has_only_tensors(self) -> bool:
-        ports = [*self.graph.input, *self.graph.output]
-        return all(port.type.HasField("tensor_type") for port in ports)
+    @property
+    def opsets(self) -> tuple[tuple[str, int], ...]:
+        return tuple(sorted((opset.domain, opset.version) for opset in self.model.opset_import))
+
+    def ports(self, kind: str) -> list[onnx.ValueInfoProto]:
+        """`kind` is "input" or "output". Weights are not inputs, though old models list them."""
+        weights = {weight.name for weight in self.model.graph.initializer if kind == "input"}
+        return [port for port in getattr(self.model.graph, kind) if port.name not in weights]
+
+    def has_plain_tensors(self) -> bool:
+        ports = self.ports("input") + self.ports("output")
+        return all(port.type.tensor_type.elem_type in TYPES_IN_SCOPE for port in ports)
+
+    def is_in_scope(self) -> bool:
+        return (
+            self.has_plain_tensors()
+            and not any(node.domain for node in self.model.graph.node)
+            and not any(map(OPERATORS_OUT_OF_SCOPE.fullmatch, self.operators))
+            and "training_dropout" not in self.name
+        )
 
     def static_values(self) -> set[str]:
         """The values whose contents some shape depends on."""
         names = set()
-        for node in reversed(self.graph.node):
+        for node in reversed(self.model.graph.node):
             if names.intersection(node.output) and node.op_type not in ("Shape", "Size"):
                 names.update(node.input)
             names.update(static_inputs(node))
         return names
 
     def arrays(self, kind: str) -> dict:
-        """`kind` is "input" or "output"."""
         folder = DATA / self.name / "test_data_set_0"
         return {
             port.name: numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{number}.pb"))
-            for number, port in enumerate(getattr(self.graph, kind))
+            for number, port in enumerate(self.ports(kind))
         }
 
 
+@cache
 def all_cases() -> list[Case]:
-    return [Case(path.parent.name) for path in sorted(DATA.glob("*/model.onnx"))]
+    paths = [path for suite in SUITES for path in (DATA / suite).glob("*/model.onnx")]
+    return sorted(Case(str(path.parent.relative_to(DATA))) for path in paths)
 
 
-def passing() -> set[str]:
-    return set(PASSING.read_text().split())
+def passing() -> list[Case]:
+    names = set(PASSING.read_text().split())
+    return [case for case in all_cases() if case.name in names]
 
 
 def add_passing(names) -> None:
-    PASSING.write_text("".join(f"{name}\n" for name in sorted(passing().union(names))))
+    names = {*PASSING.read_text().split(), *names}
+    PASSING.write_text("".join(f"{name}\n" for name in sorted(names)))
 
 
 def sample() -> list[Case]:
-    """For each operator, the passing case that has the fewest others."""
+    """For each operator, a passing case that has the fewest others."""
     chosen = {}
-    for case in sorted(map(Case, passing()), key=lambda case: (len(case.operators), case.name)):
+    for case in sorted(passing(), key=lambda case: len(case.operators)):
         for operator in case.operators:
             chosen.setdefault(operator, case)
-    return sorted(set(chosen.values()), key=lambda case: case.name)
+    return sorted(set(chosen.values()))
+
+
+def batches(cases: list[Case], size: int) -> list[list[Case]]:
+    """Groups of cases that can share a model. A driver takes a while over each program."""
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.opsets].append(case)
+    return [group[at : at + size] for group in groups.values() for at in range(0, len(group), size)]
