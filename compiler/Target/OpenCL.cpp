@@ -103,8 +103,10 @@ private:
     return isCompound ? "(" + spelt + ")" : spelt;
   }
 
+  /// Not const: Clang tries to fold a const variable anew at each use, which
+  /// takes exponential time over a chain of shared values.
   void define(Value value, const std::string &spelt) {
-    line("const {} {} = {};", typeName(value.getType()), name(value), spelt);
+    line("{} {} = {};", typeName(value.getType()), name(value), spelt);
   }
 
   /// The block's yielded values are assigned to `results`.
