@@ -41,7 +41,9 @@ Tensor masked(const Node &node, Tensor scores) {
   if (Tensor mask = node.optionalInput(3)) {
     // Keys past the end of a short mask are hidden. Before opset 24, a mask of
     // one key broadcasts instead.
-    int64_t missing = node.opset() < 24 && mask.dim(-1) == 1 ? 0 : std::max<int64_t>(shape[3] - mask.dim(-1), 0);
+    int64_t missing = node.opset() < 24 && mask.dim(-1) == 1
+                          ? 0
+                          : std::max<int64_t>(shape[3] - mask.dim(-1), 0);
     scores = mask.type() == ElementType::Bool
                  ? where(padAxis(mask, -1, 0, missing), scores, -infinity)
                  : scores + padAxis(promote(mask, scores.type()), -1, 0,
