@@ -17,10 +17,8 @@ def test_long_running_totals(tw, g):
     tw.check(g)
 
 
-@pytest.mark.parametrize(
-    ("shape", "k", "largest"),
-    [((2, 300), 5, 1), pytest.param((700, 2), 700, 0, marks=full)],
-)
+@full
+@pytest.mark.parametrize(("shape", "k", "largest"), [((2, 300), 5, 1), ((700, 2), 700, 0)])
 def test_top_k_of_a_long_axis_keeps_ties_in_order(tw, g, shape, k, largest):
     x = g.input_of(np.round(g.random(*shape) * 3))
     axis = int(np.argmax(shape))
@@ -37,7 +35,8 @@ def test_top_k_of_extreme_keys(tw, g):
     tw.check(g, reference=onnx_evaluator)
 
 
-@pytest.mark.parametrize("reduction", ["add", pytest.param("none", marks=full)])
+@full
+@pytest.mark.parametrize("reduction", ["add", "none"])
 def test_scatter_of_many_updates(tw, g, reduction):
     indices = g.input_of(g.integers(-9, 9, 300, 2))
     g.output(g.op("ScatterND", g.input(9, 20, 3), indices, g.input(300, 3), reduction=reduction))
