@@ -17,8 +17,9 @@ class Operator {
 public:
   template <std::invocable<const Node &> Function>
   Operator(Function function)
-      : definition(
-            [function](const Node &node) { return Tensors{function(node)}; }) {}
+      : definition([function = std::move(function)](const Node &node) {
+          return Tensors{function(node)};
+        }) {}
 
   Tensors operator()(const Node &node) const { return definition(node); }
 
