@@ -8,11 +8,14 @@
 #include "compiler/Passes.h"
 #include "compiler/Schedule/Space.h"
 #include "runtime/Base/Files.h"
+#include "runtime/Package/Programs.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 #include <fmt/format.h>
+
+#include <set>
 
 namespace mlir::tw {
 namespace {
@@ -35,9 +38,9 @@ public:
   }
 
   /// Writing may throw, which must not happen under the pass manager.
-  void write() const {
+  void write(const std::filesystem::path &folder) const {
     for (const auto &[name, copy] : stages)
-      workspace.dump(name, *copy);
+      workspace.dump(folder / name, *copy);
   }
 
 private:
@@ -45,6 +48,35 @@ private:
   ModuleOp module;
   std::vector<std::pair<std::string, OwningOpRef<ModuleOp>>> stages;
 };
+
+/// Stages are dumped into `folder`.
+void runGraphPasses(Workspace &workspace, ModuleOp module,
+                    const std::filesystem::path &folder) {
+  workspace.dump(folder / "0-import.mlir", module);
+  workspace.check(verify(module));
+
+  PassManager passes(&workspace.context);
+  buildGraphPipeline(passes);
+  auto owned = std::make_unique<StageDumper>(workspace, module);
+  StageDumper &dumper = *owned;
+  if (!workspace.dumpFolder.empty())
+    passes.addInstrumentation(std::move(owned));
+  LogicalResult result = passes.run(module);
+  dumper.write(folder);
+  workspace.check(result);
+}
+
+/// The runtime tells programs apart by the shapes of their inputs.
+void requireDistinctPrograms(const format::PackageT &table,
+                             const std::filesystem::path &model) {
+  std::set<tilewright::Shapes> seen;
+  for (const auto &program : table.programs)
+    if (!seen.insert(tilewright::inputShapes(*program)).second)
+      throw Error(Fault::Input,
+                  model.string() +
+                      ": two extents given with --dim lead to the same input "
+                      "shapes, as --shape or --const fixes them; give one");
+}
 
 /// The recorded schedule, if it is still legal.
 std::optional<Schedule> tunedSchedule(const KernelSource &kernel,
@@ -117,22 +149,18 @@ void Workspace::dump(const std::filesystem::path &name, StringRef text) const {
 }
 
 Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
-                   const ImportOptions &options) {
+                   ArrayRef<ImportOptions> programs) {
   auto importer = isMlirFile(model) ? importMlir : importOnnx;
-  OwningOpRef<ModuleOp> module = importer(model, options, workspace.context);
-  workspace.dump("0-import.mlir", *module);
-  workspace.check(verify(*module));
-
-  PassManager passes(&workspace.context);
-  buildGraphPipeline(passes);
-  auto owned = std::make_unique<StageDumper>(workspace, *module);
-  StageDumper &dumper = *owned;
-  if (!workspace.dumpFolder.empty())
-    passes.addInstrumentation(std::move(owned));
-  LogicalResult result = passes.run(*module);
-  dumper.write();
-  workspace.check(result);
-  return draftPackage(workspace, *module);
+  SmallVector<OwningOpRef<ModuleOp>> modules;
+  for (auto [number, options] : llvm::enumerate(programs)) {
+    modules.push_back(importer(model, options, workspace.context));
+    runGraphPasses(workspace, *modules.back(),
+                   programs.size() > 1 ? fmt::format("program-{}", number)
+                                       : "");
+  }
+  Draft draft = draftPackage(workspace, modules);
+  requireDistinctPrograms(draft.table, model);
+  return draft;
 }
 
 void addTarget(Workspace &workspace, format::PackageT &table,

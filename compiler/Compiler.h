@@ -41,9 +41,10 @@ struct Draft {
   std::deque<std::vector<char>> storage;
 };
 
-/// Imports a model and runs the graph passes. The draft has no target yet.
+/// Imports a model and runs the graph passes, once for each of `programs`. The
+/// draft has no target yet.
 Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
-                   const ImportOptions &options);
+                   ArrayRef<ImportOptions> programs);
 
 /// Generates every kernel's code for `profile`, by the schedule that `database`
 /// holds for its device, or else the default. Replaces a target of that device

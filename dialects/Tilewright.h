@@ -25,6 +25,8 @@ constexpr StringLiteral portAttrName =
     TilewrightDialect::PortAttrHelper::getNameStr();
 constexpr StringLiteral offsetAttrName =
     TilewrightDialect::OffsetAttrHelper::getNameStr();
+constexpr StringLiteral indexRangesAttrName =
+    TilewrightDialect::IndexRangesAttrHelper::getNameStr();
 constexpr StringLiteral arenaBytesAttrName =
     TilewrightDialect::ArenaBytesAttrHelper::getNameStr();
 constexpr StringLiteral packingAttrName =

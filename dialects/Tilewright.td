@@ -16,6 +16,8 @@ def Tilewright_Dialect : Dialect {
     "::mlir::Attribute":$port,
     // On an argument of the model's function: its place in the arena, in bytes.
     "::mlir::IntegerAttr":$offset,
+    // On an argument of the model's function: an array of index ranges.
+    "::mlir::ArrayAttr":$index_ranges,
     // On the model's function.
     "::mlir::IntegerAttr":$arena_bytes,
     // On an argument of a gpu.func.
@@ -77,6 +79,21 @@ def PackingAttr : Tilewright_Attr<"Packing", "packing"> {
                         OptionalParameter<"DenseI64ArrayAttr">:$taps,
                         OptionalParameter<"DenseF32ArrayAttr">:$mix);
   let genVerifyDecl = 1;
+}
+
+def IndexRangeAttr : Tilewright_Attr<"IndexRange", "index_range"> {
+  let summary = "The values that some elements of an input may take as indices";
+  let description = [{
+    `IndexRange` in `runtime/Package/Format.fbs` gives each parameter's meaning.
+  }];
+  let parameters = (ins
+    "int64_t":$origin,
+    IntegerList:$extents,
+    IntegerList:$strides,
+    "int64_t":$lowest,
+    "int64_t":$highest,
+    "::mlir::StringAttr":$node
+  );
 }
 
 def PortAttr : Tilewright_Attr<"Port", "port"> {

@@ -37,6 +37,7 @@ add_library(TilewrightRuntime STATIC
   Device/DeviceInfo.cpp
   Device/Discovery.cpp
   Execution/BuiltVariant.cpp
+  Execution/IndexCheck.cpp
   Execution/KernelLoader.cpp
   Execution/Model.cpp
   Execution/Selection.cpp
@@ -51,6 +52,7 @@ add_library(TilewrightRuntime STATIC
   Package/Package.cpp
   Package/PackageWriter.cpp
   Package/Packing.cpp
+  Package/Programs.cpp
   Package/Variant.cpp
   Package/Verifier.cpp)
 tilewright_add_schema(TilewrightRuntime Package/Format.fbs)

@@ -4,6 +4,7 @@
 
 #include "compiler/Formula/Evaluate.h"
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Formula/Types.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -12,13 +13,10 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
 
+#include <deque>
+
 namespace mlir::tw {
 namespace {
-
-/// Past these, an operation on constants is left for the device.
-constexpr int64_t maxFoldedElements = int64_t(1) << 29;
-constexpr int64_t maxFoldedSteps = int64_t(1) << 30;
-constexpr int64_t maxFoldedReduction = int64_t(1) << 20;
 
 constexpr int64_t largeElements = int64_t(1) << 16;
 
@@ -29,6 +27,14 @@ bool isAffordable(const Formula &formula) {
   return elements <= maxFoldedElements && steps <= maxFoldedReduction &&
          elements * steps <= maxFoldedSteps;
 }
+
+/// A tensor that waits for the contents of its inputs.
+struct Pending {
+  Value tensor;
+  SmallVector<Value> inputs;
+  Formula formula;
+  SmallVector<ArrayRef<char>> contents;
+};
 
 } // namespace
 
@@ -94,46 +100,73 @@ SmallVector<Value> tensorsReadBy(Operation *op) {
   return llvm::to_vector(tensors);
 }
 
+// Chains may be as long as a model, so neither of the two searches recurses.
 bool ConstantFolder::isConstant(Value tensor) {
-  if (auto known = constant.find(tensor); known != constant.end())
-    return known->second;
-  Operation *op = tensor.getDefiningOp();
-  bool answer = op && llvm::all_of(tensorsReadBy(op), [&](Value input) {
-                  return isConstant(input);
-                });
-  return constant[tensor] = answer;
+  SmallVector<Value> path{tensor};
+  while (!constant.contains(tensor)) {
+    Operation *op = path.back().getDefiningOp();
+    SmallVector<Value> inputs = op ? tensorsReadBy(op) : SmallVector<Value>();
+    auto *doubtful = llvm::find_if_not(
+        inputs, [&](Value input) { return constant.lookup(input); });
+    if (doubtful != inputs.end() && !constant.contains(*doubtful))
+      path.push_back(*doubtful);
+    else
+      constant[path.pop_back_val()] = op && doubtful == inputs.end();
+  }
+  return constant.lookup(tensor);
+}
+
+std::optional<ArrayRef<char>> ConstantFolder::known(Value tensor) {
+  if (auto found = computed.find(tensor); found != computed.end())
+    return ArrayRef(found->second);
+  if (elementsOf(tensor) == 0)
+    return ArrayRef<char>();
+  Attribute value;
+  if (!matchPattern(tensor, m_Constant(&value)))
+    return std::nullopt;
+  std::vector<char> storage;
+  FailureOr<ArrayRef<char>> stored = bytesOf(value, storage);
+  if (!storage.empty())
+    computed[tensor] = std::move(storage);
+  return succeeded(stored) ? std::optional(*stored) : std::nullopt;
 }
 
 FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor) {
-  if (auto known = computed.find(tensor); known != computed.end())
-    return ArrayRef(known->second);
-  auto type = cast<RankedTensorType>(tensor.getType());
-  if (type.getNumElements() == 0)
-    return ArrayRef<char>();
+  if (std::optional<ArrayRef<char>> contents = known(tensor))
+    return *contents;
   if (!isConstant(tensor))
     return failure();
-  if (Attribute value; matchPattern(tensor, m_Constant(&value))) {
-    std::vector<char> storage;
-    FailureOr<ArrayRef<char>> stored = bytesOf(value, storage);
-    if (!storage.empty())
-      computed[tensor] = std::move(storage);
-    return stored;
-  }
 
-  SmallVector<Value> inputs = tensorsReadBy(tensor.getDefiningOp());
-  FailureOr<Formula> formula = traceFormula(tensor, inputs);
-  if (failed(formula) || !canEvaluate(*formula) || !isAffordable(*formula))
-    return failure();
-  SmallVector<ArrayRef<char>> contents;
-  for (Value input : inputs) {
-    FailureOr<ArrayRef<char>> known = bytes(input);
-    if (failed(known))
+  // Everything is checked on the way down, and computed on the way up.
+  std::deque<Pending> path;
+  for (Value next = tensor; next;) {
+    SmallVector<Value> inputs = tensorsReadBy(next.getDefiningOp());
+    FailureOr<Formula> formula = failure();
+    if (!uncomputable.contains(next))
+      formula = traceFormula(next, inputs);
+    if (failed(formula) || !canEvaluate(*formula) || !isAffordable(*formula)) {
+      uncomputable.insert_range(llvm::map_range(
+          path, [](const Pending &waiting) { return waiting.tensor; }));
       return failure();
-    contents.push_back(*known);
+    }
+    path.push_back({next, inputs, std::move(*formula)});
+    for (next = {}; !next && !path.empty();) {
+      Pending &last = path.back();
+      if (last.contents.size() < last.inputs.size()) {
+        Value input = last.inputs[last.contents.size()];
+        if (std::optional<ArrayRef<char>> contents = known(input))
+          last.contents.push_back(*contents);
+        else
+          next = input;
+        continue;
+      }
+      if (elementsOf(last.tensor) >= largeElements)
+        large.push_back(last.tensor);
+      computed[last.tensor] = evaluate(normalize(last.formula), last.contents);
+      path.pop_back();
+    }
   }
-  if (type.getNumElements() >= largeElements)
-    large.push_back(tensor);
-  return ArrayRef(computed[tensor] = evaluate(normalize(*formula), contents));
+  return ArrayRef(computed[tensor]);
 }
 
 void ConstantFolder::forgetLarge() {

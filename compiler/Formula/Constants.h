@@ -7,10 +7,16 @@
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Operation.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 
 #include <vector>
 
 namespace mlir::tw {
+
+/// Past these, an operation on constants is left for the device.
+constexpr int64_t maxFoldedElements = int64_t(1) << 29;
+constexpr int64_t maxFoldedSteps = int64_t(1) << 30;
+constexpr int64_t maxFoldedReduction = int64_t(1) << 20;
 
 /// A constant of the row-major `bytes`. One element becomes a splat, which
 /// kernels inline. More become a resource, which equal contents share.
@@ -41,7 +47,11 @@ public:
   void forgetLarge();
 
 private:
+  /// The contents of a constant tensor, if they take no more work.
+  std::optional<ArrayRef<char>> known(Value tensor);
+
   DenseMap<Value, bool> constant;
+  DenseSet<Value> uncomputable;
   DenseMap<Value, std::vector<char>> computed;
   SmallVector<Value> large;
 };

@@ -26,6 +26,8 @@ struct ImportOptions {
   std::map<std::string, int64_t> dims;
   /// Inputs to freeze. Each function gives its array in the input's type.
   std::map<std::string, std::function<Array(ElementType)>> constants;
+  /// Values to give as the outputs, in place of the model's own.
+  std::vector<std::string> stops;
 };
 
 /// Returns a module with one function, whose arguments and results carry port

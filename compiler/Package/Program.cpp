@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 
 namespace mlir::tw {
 namespace {
@@ -26,6 +27,25 @@ std::vector<std::string> nodeNames(Location location) {
   return texts;
 }
 
+std::vector<std::unique_ptr<format::IndexRangeT>>
+indexRanges(func::FuncOp function, BlockArgument input) {
+  std::vector<std::unique_ptr<format::IndexRangeT>> ranges;
+  auto all = function.getArgAttrOfType<ArrayAttr>(input.getArgNumber(),
+                                                  indexRangesAttrName);
+  if (!all)
+    return ranges;
+  for (auto attribute : all.getAsRange<IndexRangeAttr>()) {
+    auto &range = ranges.emplace_back(std::make_unique<format::IndexRangeT>());
+    range->origin = attribute.getOrigin();
+    range->extents = attribute.getExtents().vec();
+    range->strides = attribute.getStrides().vec();
+    range->lowest = attribute.getLowest();
+    range->highest = attribute.getHighest();
+    range->node = attribute.getNode().str();
+  }
+  return ranges;
+}
+
 class Drafter {
 public:
   explicit Drafter(Workspace &workspace) : workspace(workspace) {
@@ -33,19 +53,22 @@ public:
   }
 
   void add(KernelOp kernel) {
-    kernels[kernel.getSymName()] = draft.table.kernels.size();
-    draft.table.kernels.push_back(
-        std::make_unique<format::KernelT>(describeKernel(workspace, kernel)));
+    // By now a kernel is named by its key.
+    if (kernels.try_emplace(kernel.getSymName(), kernels.size()).second)
+      draft.table.kernels.push_back(
+          std::make_unique<format::KernelT>(describeKernel(workspace, kernel)));
   }
 
   void add(func::FuncOp function) {
     auto program = std::make_unique<format::ProgramT>();
     program->arena_bytes.push_back(
         function->getAttrOfType<IntegerAttr>(arenaBytesAttrName).getInt());
-    for (BlockArgument input : function.getArguments())
+    for (BlockArgument input : function.getArguments()) {
       program->inputs.push_back(
           port(input, function.getArgAttrOfType<PortAttr>(input.getArgNumber(),
                                                           portAttrName)));
+      program->inputs.back()->index_ranges = indexRanges(function, input);
+    }
     for (auto [position, output] :
          llvm::enumerate(function.front().back().getOperands()))
       program->outputs.push_back(
@@ -93,7 +116,11 @@ private:
   }
 
   uint32_t segmentOf(Attribute constant) {
-    auto [known, isNew] = segments.try_emplace(constant, draft.weights.size());
+    // Constants of different shapes may share a resource.
+    const void *identity = constant.getAsOpaquePointer();
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+      identity = resource.getRawHandle().getResource();
+    auto [known, isNew] = segments.try_emplace(identity, draft.weights.size());
     if (isNew) {
       FailureOr<ArrayRef<char>> bytes =
           bytesOf(constant, draft.storage.emplace_back());
@@ -105,17 +132,20 @@ private:
 
   Workspace &workspace;
   llvm::StringMap<uint32_t> kernels;
-  DenseMap<Attribute, uint32_t> segments;
+  DenseMap<const void *, uint32_t> segments;
 };
 
 } // namespace
 
-Draft draftPackage(Workspace &workspace, ModuleOp module) {
+Draft draftPackage(Workspace &workspace,
+                   ArrayRef<OwningOpRef<ModuleOp>> modules) {
   Drafter drafter(workspace);
-  for (KernelOp kernel : module.getOps<KernelOp>())
-    drafter.add(kernel);
-  for (auto function : module.getOps<func::FuncOp>())
-    drafter.add(function);
+  for (const OwningOpRef<ModuleOp> &module : modules) {
+    for (KernelOp kernel : module.get().getOps<KernelOp>())
+      drafter.add(kernel);
+    for (auto function : module.get().getOps<func::FuncOp>())
+      drafter.add(function);
+  }
   return std::move(drafter.draft);
 }
 

@@ -6,7 +6,9 @@
 
 namespace mlir::tw {
 
-/// `module` must have been through the graph passes.
-Draft draftPackage(Workspace &workspace, ModuleOp module);
+/// Each module, which must have been through the graph passes, becomes a
+/// program. They share the kernels and the weights that they have in common.
+Draft draftPackage(Workspace &workspace,
+                   ArrayRef<OwningOpRef<ModuleOp>> modules);
 
 } // namespace mlir::tw

@@ -10,12 +10,23 @@ struct tw_device {
   const tw_device_info *info = nullptr;
 };
 
+namespace tilewright::api {
+
+struct ProgramDescription {
+  /// Points into the members below.
+  tw_program_info info = {};
+  /// The inputs, then the outputs.
+  std::vector<tw_tensor_info> tensors;
+  std::vector<const tw_tensor_info *> tensorPointers;
+};
+
+} // namespace tilewright::api
+
 struct tw_model {
   std::shared_ptr<const tilewright::Model> model;
   /// Points into `model` and into the members below.
   tw_model_info info = {};
-  /// The inputs, then the outputs.
-  std::vector<tw_tensor_info> tensors;
-  std::vector<const tw_tensor_info *> tensorPointers;
+  std::vector<tilewright::api::ProgramDescription> programs;
+  std::vector<const tw_program_info *> programPointers;
   std::string warnings;
 };

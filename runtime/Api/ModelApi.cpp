@@ -4,32 +4,48 @@
 #include "runtime/Api/Handles.h"
 #include "runtime/Package/ElementType.h"
 
+#include <algorithm>
+
 using namespace tilewright;
 using namespace tilewright::api;
 
 namespace {
 
-void describe(tw_model &handle) {
-  const Model &model = *handle.model;
-  const format::ProgramT &program = model.program();
+void describe(const format::ProgramT &program, ProgramDescription &result) {
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports)
-      handle.tensors.push_back(
+      result.tensors.push_back(
           {port->name.c_str(), static_cast<tw_type>(port->type),
            port->shape.size(), port->shape.data(), byteSize(*port)});
-  for (const tw_tensor_info &tensor : handle.tensors)
-    handle.tensorPointers.push_back(&tensor);
-  for (const std::string &warning : model.warnings())
-    handle.warnings.append(warning).push_back('\n');
-  handle.info = {.input_count = program.inputs.size(),
-                 .inputs = handle.tensorPointers.data(),
+  for (const tw_tensor_info &tensor : result.tensors)
+    result.tensorPointers.push_back(&tensor);
+  result.info = {.input_count = program.inputs.size(),
+                 .inputs = result.tensorPointers.data(),
                  .output_count = program.outputs.size(),
                  .outputs =
-                     handle.tensorPointers.data() + program.inputs.size(),
+                     result.tensorPointers.data() + program.inputs.size()};
+}
+
+void describe(tw_model &handle) {
+  const Model &model = *handle.model;
+  handle.programs.resize(model.programs().size());
+  for (std::size_t i = 0; i < handle.programs.size(); ++i) {
+    describe(*model.programs()[i], handle.programs[i]);
+    handle.programPointers.push_back(&handle.programs[i].info);
+  }
+  for (const std::string &warning : model.warnings())
+    handle.warnings.append(warning).push_back('\n');
+  const tw_program_info &first = handle.programs.front().info;
+  handle.info = {.input_count = first.input_count,
+                 .inputs = first.inputs,
+                 .output_count = first.output_count,
+                 .outputs = first.outputs,
                  .target = model.target().c_str(),
                  .kernel_count = model.kernels().size(),
                  .tuned_kernel_count = model.tunedKernelCount(),
-                 .warnings = handle.warnings.c_str()};
+                 .warnings = handle.warnings.c_str(),
+                 .program_count = handle.programs.size(),
+                 .programs = handle.programPointers.data()};
 }
 
 std::unique_ptr<tw_model> load(const tw_device *device, const Package &package,
@@ -65,4 +81,19 @@ void tw_model_release(tw_model *model) { delete model; }
 
 const tw_model_info *tw_model_get_info(const tw_model *model) {
   return model != nullptr ? &model->info : nullptr;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): the names in the C header.
+tw_status tw_model_find_program(const tw_model *model, const tw_shape *shapes,
+                                size_t shape_count, size_t *program) {
+  // NOLINTEND(readability-identifier-naming)
+  return guard([&] {
+    Shapes given(shape_count);
+    for (std::size_t i = 0; i < shape_count; ++i)
+      if (const tw_shape &shape = required(shapes, "shapes")[i]; shape.rank > 0)
+        std::copy_n(required(shape.extents, "extents"), shape.rank,
+                    std::back_inserter(given[i]));
+    *required(program, "program") =
+        findProgram(required(model, "model")->model->programs(), given);
+  });
 }

@@ -8,9 +8,10 @@ using namespace tilewright;
 using namespace tilewright::api;
 
 struct tw_session {
-  tw_session(const std::shared_ptr<const Model> &model, Profiling profiling)
-      : session(model, profiling) {
-    for (const auto &step : model->program().steps) {
+  tw_session(const std::shared_ptr<const Model> &model, Profiling profiling,
+             std::size_t program)
+      : session(model, profiling, program) {
+    for (const auto &step : session.program().steps) {
       std::vector<const char *> &names = nodes.emplace_back();
       for (const std::string &node : step->nodes)
         names.push_back(node.c_str());
@@ -49,13 +50,15 @@ tw_status tw_session_create(const tw_model *model,
                             const tw_session_options *options,
                             tw_session **session) {
   return createHandle(session, "session", [&] {
-    const std::uint64_t flags = readOptions(options).flags;
+    const tw_session_options known = readOptions(options);
+    const std::uint64_t flags = known.flags;
     if ((flags & ~std::uint64_t{TW_SESSION_PROFILE}) != 0)
       throw Error(Fault::Usage, "a flag is set that version " TILEWRIGHT_VERSION
                                 " of the library lacks; upgrade it");
     return std::make_unique<tw_session>(
         required(model, "model")->model,
-        (flags & TW_SESSION_PROFILE) != 0 ? Profiling::On : Profiling::Off);
+        (flags & TW_SESSION_PROFILE) != 0 ? Profiling::On : Profiling::Off,
+        known.program);
   });
 }
 

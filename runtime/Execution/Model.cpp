@@ -1,5 +1,5 @@
-// Loads a package's first program: kernels first, as their variants decide how
-// the weights are packed.
+// Loads a package's programs: kernels first, as their variants decide how the
+// weights are packed.
 
 #include "runtime/Execution/Model.h"
 
@@ -9,13 +9,15 @@ namespace tilewright {
 
 Model::Model(std::shared_ptr<const Device> device, const Package &package,
              const std::filesystem::path &database)
-    : owner(std::move(device)), plan(*package.table().programs.front()),
-      loaded(loadKernels(package, *owner, database)),
-      constants(package, plan, loaded.kernels, *owner) {}
+    : owner(std::move(device)), loaded(loadKernels(package, *owner, database)),
+      constants(package, loaded.kernels, *owner) {
+  for (const auto &program : package.table().programs)
+    plans.push_back(std::make_unique<format::ProgramT>(*program));
+}
 
-std::size_t Model::launchCount() const {
+std::size_t Model::launchCount(std::size_t program) const {
   std::size_t count = 0;
-  for (const auto &step : plan.steps)
+  for (const auto &step : plans[program]->steps)
     count += loaded.kernels[step->kernel].code.variant().launches.size();
   return count;
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/Execution/KernelLoader.h"
 #include "runtime/Execution/Weights.h"
+#include "runtime/Package/Programs.h"
 
 namespace tilewright {
 
@@ -16,20 +17,20 @@ public:
         const std::filesystem::path &database);
 
   const Device &device() const { return *owner; }
-  const format::ProgramT &program() const { return plan; }
+  Programs programs() const { return plans; }
   std::span<const LoadedKernel> kernels() const { return loaded.kernels; }
   const Weights &weights() const { return constants; }
   const std::string &target() const { return loaded.target; }
   std::span<const std::string> warnings() const { return loaded.warnings; }
 
-  /// The launches of one run.
-  std::size_t launchCount() const;
+  /// The launches of one run of a program.
+  std::size_t launchCount(std::size_t program) const;
   /// The kernels whose variant was tuned on this very device.
   std::size_t tunedKernelCount() const;
 
 private:
   std::shared_ptr<const Device> owner;
-  format::ProgramT plan;
+  std::vector<std::unique_ptr<format::ProgramT>> plans;
   LoadedKernels loaded;
   Weights constants;
 };

@@ -3,6 +3,7 @@
 #include "runtime/Execution/Session.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Execution/IndexCheck.h"
 #include "runtime/Package/ElementType.h"
 
 #include <algorithm>
@@ -45,10 +46,12 @@ void checkSizes(const char *role,
 
 } // namespace
 
-Session::Session(std::shared_ptr<const Model> model, Profiling profiling)
-    : model(std::move(model)) {
+Session::Session(std::shared_ptr<const Model> model, Profiling profiling,
+                 std::size_t programIndex)
+    : model(std::move(model)), programIndex(programIndex),
+      plan(&programAt(this->model->programs(), programIndex)) {
   const Device &device = this->model->device();
-  const format::ProgramT &program = this->model->program();
+  const format::ProgramT &program = *plan;
   for (const std::uint64_t bytes : program.arena_bytes)
     arenas.push_back(device.allocate(bytes));
   for (const std::uint64_t bytes : scratchSizes(this->model->kernels()))
@@ -63,11 +66,11 @@ Location Session::locate(const format::Place &place) const {
 }
 
 Dispatches Session::bindStep(std::size_t index) const {
-  const format::StepT &step = *model->program().steps[index];
+  const format::StepT &step = *plan->steps[index];
   std::vector<Location> operands(step.places.size());
   for (std::size_t i = 0; i < operands.size(); ++i)
     operands[i] = step.places[i].space() == format::Space::Weight
-                      ? model->weights().find(index, i)
+                      ? model->weights().find(programIndex, index, i)
                       : locate(step.places[i]);
   const LoadedKernel &loaded = model->kernels()[step.kernel];
   return loaded.code.bind(loaded.kernel, operands, scratch);
@@ -75,9 +78,11 @@ Dispatches Session::bindStep(std::size_t index) const {
 
 void Session::run(std::span<const std::span<const std::byte>> inputs,
                   std::span<const std::span<std::byte>> outputs) {
-  const format::ProgramT &program = model->program();
+  const format::ProgramT &program = *plan;
   checkSizes("input", program.inputs, inputs);
   checkSizes("output", program.outputs, outputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    checkIndices(*program.inputs[i], inputs[i]);
 
   for (std::size_t i = 0; i < inputs.size(); ++i)
     queue->write(locate(*program.inputs[i]->place), inputs[i]);

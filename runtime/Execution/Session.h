@@ -1,5 +1,5 @@
-// The memory and the queue for running a model, on one thread at a time. All
-// set-up happens once, so that a run only queues work and waits.
+// The memory and the queue for running one of a model's programs, on one thread
+// at a time. All set-up happens once, so that a run only queues work and waits.
 
 #pragma once
 
@@ -10,7 +10,10 @@ namespace tilewright {
 class Session {
 public:
   explicit Session(std::shared_ptr<const Model> model,
-                   Profiling profiling = Profiling::Off);
+                   Profiling profiling = Profiling::Off,
+                   std::size_t programIndex = 0);
+
+  const format::ProgramT &program() const { return *plan; }
 
   /// Takes the bytes of each input and fills those of each output, in the
   /// program's order.
@@ -26,6 +29,8 @@ private:
   Dispatches bindStep(std::size_t index) const;
 
   std::shared_ptr<const Model> model;
+  std::size_t programIndex;
+  const format::ProgramT *plan;
   std::vector<std::unique_ptr<Buffer>> arenas;
   /// Steps run one after another, so they all share these.
   std::vector<std::unique_ptr<Buffer>> scratch;

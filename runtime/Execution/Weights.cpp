@@ -16,6 +16,7 @@ namespace {
 constexpr std::uint64_t preferredBufferBytes = std::uint64_t{256} << 20;
 
 struct Use {
+  std::size_t program;
   std::size_t step;
   std::size_t operand;
 };
@@ -28,10 +29,11 @@ struct Copy {
   std::uint64_t offset = 0;
 };
 
-/// In the order of first use, which is the order in which a run reads them.
-std::vector<Copy> findCopies(const format::ProgramT &program,
-                             std::span<const LoadedKernel> kernels) {
-  std::vector<Copy> copies;
+/// Adds what program number `p` reads, in the order in which a run reads it.
+void addCopies(const Package &package, std::size_t p,
+               std::span<const LoadedKernel> kernels,
+               std::vector<Copy> &copies) {
+  const format::ProgramT &program = *package.table().programs[p];
   for (std::size_t s = 0; s < program.steps.size(); ++s) {
     const format::StepT &step = *program.steps[s];
     const LoadedKernel &loaded = kernels[step.kernel];
@@ -45,10 +47,9 @@ std::vector<Copy> findCopies(const format::ProgramT &program,
       });
       if (copy == copies.end())
         copy = copies.insert(copy, {weight, layout, {}});
-      copy->uses.push_back({s, i});
+      copy->uses.push_back({p, s, i});
     }
   }
-  return copies;
 }
 
 std::uint64_t endOf(const Copy &copy) {
@@ -71,14 +72,18 @@ std::span<Copy> fillBuffer(std::span<Copy> copies, std::uint64_t limit) {
 
 } // namespace
 
-Weights::Weights(const Package &package, const format::ProgramT &program,
-                 std::span<const LoadedKernel> kernels, const Device &device) {
-  for (const auto &step : program.steps)
-    locations.emplace_back(step->places.size());
+Weights::Weights(const Package &package, std::span<const LoadedKernel> kernels,
+                 const Device &device) {
+  std::vector<Copy> copies;
+  for (const auto &program : package.table().programs) {
+    addCopies(package, locations.size(), kernels, copies);
+    auto &steps = locations.emplace_back();
+    for (const auto &step : program->steps)
+      steps.emplace_back(step->places.size());
+  }
 
   const std::uint64_t limit =
       std::min(preferredBufferBytes, device.info().maxAllocationBytes);
-  std::vector<Copy> copies = findCopies(program, kernels);
   for (std::span<Copy> rest = copies; !rest.empty();) {
     const std::span<Copy> group = fillBuffer(rest, limit);
     rest = rest.subspan(group.size());
@@ -90,7 +95,8 @@ Weights::Weights(const Package &package, const format::ProgramT &program,
     }));
     for (const Copy &copy : group)
       for (const Use &use : copy.uses)
-        locations[use.step][use.operand] = {buffers.back().get(), copy.offset};
+        locations[use.program][use.step][use.operand] = {buffers.back().get(),
+                                                         copy.offset};
   }
 }
 

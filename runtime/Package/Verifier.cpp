@@ -134,12 +134,33 @@ void verifyWeightPlace(const Place &place, std::uint64_t bytes,
                   "uses a weight of the wrong size");
 }
 
+/// Whether the range names no element outside an array of `elements`.
+bool staysInside(const IndexRangeT &range, std::uint64_t elements) {
+  constexpr std::size_t maxRank = 64;
+  const std::uint64_t visited = countElements(range.extents).value_or(0);
+  if (range.extents.size() != range.strides.size() ||
+      range.extents.size() > maxRank || visited == 0 || visited > elements)
+    return false;
+  // Doubles are exact up to maxElements, and cannot overflow beyond it.
+  auto first = static_cast<double>(range.origin);
+  double last = first;
+  for (std::size_t i = 0; i < range.extents.size(); ++i)
+    (range.strides[i] < 0 ? first : last) +=
+        static_cast<double>(range.extents[i] - 1) *
+        static_cast<double>(range.strides[i]);
+  return first >= 0 && last < static_cast<double>(elements);
+}
+
 void verifyPort(const PortT &port, const ProgramT &program) {
   const Subject subject("tensor '" + port.name + "'");
   subject.require(elementBytes(port.type) != 0, "has an unknown element type");
   subject.require(countElements(port.shape).has_value(),
                   "has an impossible shape");
   verifyArenaPlace(*port.place, byteSize(port), program, subject);
+  for (const auto &range : port.index_ranges)
+    subject.require(
+        staysInside(*range, byteSize(port) / elementBytes(port.type)),
+        "has an index range that reaches beyond it");
 }
 
 bool overlap(const StepT &step, const KernelT &kernel, std::size_t a,
@@ -184,6 +205,13 @@ void verifyProgram(const ProgramT &program, const PackageT &table) {
                Subject("step " + std::to_string(i)));
 }
 
+bool haveSameInputs(const ProgramT &first, const ProgramT &second) {
+  return std::ranges::equal(first.inputs, second.inputs,
+                            [](const auto &a, const auto &b) {
+                              return a->name == b->name && a->type == b->type;
+                            });
+}
+
 } // namespace
 
 void verifyVariant(const VariantT &variant, const KernelT &kernel) {
@@ -211,8 +239,11 @@ void verifyTable(const PackageT &table) {
   }
   for (const auto &target : table.targets)
     verifyTarget(*target, table);
-  for (const auto &program : table.programs)
+  for (const auto &program : table.programs) {
     verifyProgram(*program, table);
+    subject.require(haveSameInputs(*program, *table.programs.front()),
+                    "has programs that take different inputs");
+  }
 }
 
 } // namespace tilewright

@@ -110,7 +110,17 @@ typedef struct tw_tensor_info {
   size_t bytes;
 } tw_tensor_info;
 
+/// The model, compiled for one set of input shapes. A model's programs have
+/// inputs of the same names and types, in the same order.
+typedef struct tw_program_info {
+  size_t input_count;
+  const tw_tensor_info *const *inputs;
+  size_t output_count;
+  const tw_tensor_info *const *outputs;
+} tw_program_info;
+
 typedef struct tw_model_info {
+  /// The tensors of the first program.
   size_t input_count;
   const tw_tensor_info *const *inputs;
   size_t output_count;
@@ -123,6 +133,9 @@ typedef struct tw_model_info {
   /// One line for each thing that was passed over, such as a damaged database.
   /// Usually empty.
   const char *warnings;
+  /// More than one if the model was compiled with a flag like --dim batch=1,8.
+  size_t program_count;
+  const tw_program_info *const *programs;
 } tw_model_info;
 
 typedef struct tw_model_options {
@@ -146,9 +159,21 @@ void tw_model_release(tw_model *model);
 /// Valid until `model` is released. NULL if `model` is.
 const tw_model_info *tw_model_get_info(const tw_model *model);
 
+/// This struct will never grow.
+typedef struct tw_shape {
+  size_t rank;
+  const int64_t *extents;
+} tw_shape;
+
+/// Gives the number of the program whose inputs have these shapes, in order.
+/// Fails with TW_ERROR_INPUT if there is none.
+tw_status tw_model_find_program(const tw_model *model, const tw_shape *shapes,
+                                size_t shape_count, size_t *program);
+
 //===-- Sessions ----------------------------------------------------------===//
 
-/// The working memory for running a model. Sessions share its weights.
+/// The working memory for running one of a model's programs. Sessions share
+/// its weights.
 typedef struct tw_session tw_session;
 
 typedef struct tw_session_options {
@@ -156,6 +181,8 @@ typedef struct tw_session_options {
   size_t struct_size;
   /// TW_SESSION_ flags, or-ed together.
   uint64_t flags;
+  /// The number of the program to run; see tw_model_find_program.
+  size_t program;
 } tw_session_options;
 
 /// Times each step of each run, at a small cost. See tw_session_get_step.
@@ -189,7 +216,8 @@ tw_status tw_session_create(const tw_model *model,
 void tw_session_release(tw_session *session);
 
 /// Copies the inputs in, runs the model, and copies the outputs out. Tensors
-/// come in the order of tw_model_info, with exactly the sizes that it gives.
+/// come in the order of the program's info, with exactly the sizes that it
+/// gives. An input that holds an index out of range fails with TW_ERROR_INPUT.
 /// After a failure the outputs hold nothing of use.
 tw_status tw_session_run(tw_session *session, const tw_input *inputs,
                          size_t input_count, const tw_output *outputs,

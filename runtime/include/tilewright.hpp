@@ -89,6 +89,18 @@ public:
   const tw_model_info &info() const { return *tw_model_get_info(get()); }
   tw_model *get() const { return handle.get(); }
 
+  /// The number of the program whose inputs have these shapes.
+  size_t findProgram(const std::vector<std::vector<int64_t>> &shapes) const {
+    std::vector<tw_shape> plain;
+    plain.reserve(shapes.size());
+    for (const std::vector<int64_t> &shape : shapes)
+      plain.push_back({shape.size(), shape.data()});
+    size_t program = 0;
+    detail::check(
+        tw_model_find_program(get(), plain.data(), plain.size(), &program));
+    return program;
+  }
+
 private:
   template <typename Function, typename... Arguments>
   static detail::Handle<tw_model>
@@ -115,10 +127,11 @@ tw_output output(Container &elements) {
 
 class Session {
 public:
-  explicit Session(const Model &model, uint64_t flags = 0) {
+  explicit Session(const Model &model, uint64_t flags = 0, size_t program = 0) {
     tw_session_options options = {};
     options.struct_size = sizeof options;
     options.flags = flags;
+    options.program = program;
     handle =
         detail::create<tw_session>(tw_session_create, model.get(), &options);
   }

@@ -98,3 +98,8 @@ def small_cnn(batch=1, declared=None) -> Graph:
     x = g.op("Flatten", g.op("GlobalAveragePool", x))
     g.output(g.op("Gemm", x, g.weight(10, 24), g.weight(10), transB=1, name="logits"))
     return g
+
+
+def parse_model(text: str) -> onnx.ModelProto:
+    """A graph and its functions in ONNX's textual syntax, at opset 20 and with a domain `local`."""
+    return onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 20, "local": 1]>' + text)

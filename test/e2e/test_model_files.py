@@ -1,5 +1,7 @@
 """The forms in which models arrive."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -36,6 +38,41 @@ class TestSideFile:
         for number, file in enumerate([split, split.with_name("weights.bin")]):
             file.symlink_to(file.replace(blobs / str(number)))
         assert_compiles_as(tw, split, cnn)
+
+    @pytest.mark.full
+    def test_larger_than_two_gigabytes(self, tw, g):
+        rows, offset = 2_200_000, 5 << 30
+        table = g.constant(np.zeros((1, 256), np.float32))
+        g.output(g.op("Gather", table, g.input_of(np.array([rows - 1, 5])), name="y"))
+        model = g.model()
+        weight = model.graph.initializer[0]
+        weight.dims[0] = rows
+        onnx.external_data_helper.set_external_data(weight, "weights.bin", offset, rows * 1024)
+        weight.ClearField("raw_data")
+        last = g.random(256)
+        with (tw.folder / "weights.bin").open("wb") as sparse:
+            sparse.seek(offset + (rows - 1) * 1024)
+            sparse.write(last.tobytes())
+        (tw.folder / "model.onnx").write_bytes(model.SerializeToString())
+        package = tw.compile("model.onnx")
+        # The whole table may be more than a device's largest buffer, so this only inspects it.
+        assert tw.json("inspect", package)["weight_bytes"] == rows * 1024
+        with package.open("rb") as file:
+            file.seek(-1024, os.SEEK_END)
+            assert file.read() == last.tobytes()
+        package.unlink()
+
+    def test_offset_past_four_gigabytes(self, tw, g):
+        g.output(g.op("Add", g.input(8), g.weight(8)))
+        model, offset = g.model(), 5 << 30
+        weight = model.graph.initializer[0]
+        with (tw.folder / "weights.bin").open("wb") as sparse:
+            sparse.seek(offset)
+            sparse.write(weight.raw_data)
+        onnx.external_data_helper.set_external_data(weight, "weights.bin", offset)
+        weight.ClearField("raw_data")
+        (tw.folder / "model.onnx").write_bytes(model.SerializeToString())
+        assert_compiles_as(tw, "model.onnx", g)
 
     def test_missing(self, tw, split):
         split.with_name("weights.bin").unlink()
@@ -97,7 +134,7 @@ def test_const_freezes_an_input(tw, g):
     x, shape = g.input(4, 6, name="x"), g.input_of(np.array([3, 8]), name="shape")
     g.output(g.op("Reshape", x, shape))
     model = tw.save(g)
-    tw.fails("compile", model, "-o", "out.twp", mentions=["shape", "--const"])
+    tw.fails("compile", model, "-o", "out.twp", mentions=["--const shape="])
 
     np.save(tw.folder / "shape.npy", g.inputs["shape"])
     package = tw.compile(model, "--const", "shape=shape.npy")
@@ -115,8 +152,9 @@ def test_weights_listed_as_inputs_are_not_exposed(tw, cnn):
 
 def test_weights_in_typed_fields(tw, g):
     x = g.input(3)
-    for dtype in [np.float32, np.float64, np.float16, np.int64, np.int32, np.int8, np.uint8]:
-        weight = g.constant([1, 2, 100], dtype)
+    bfloat16 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+    for dtype in [bfloat16, "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]:
+        weight = g.constant(np.array([0, -2, 100]).astype(dtype))
         g.output(g.op("Mul", x, g.op("Cast", weight, to=onnx.TensorProto.FLOAT)))
     model = g.model()
     for weight in model.graph.initializer:
@@ -176,6 +214,19 @@ def test_old_opset_keeps_its_meaning(tw):
         g.op("ReduceSum", x, axes=[1, 3]),
         g.op("Unsqueeze", x, axes=[2]),
     )
+    tw.check(g)
+
+
+def test_upsample(tw):
+    g = Graph(opset=7)
+    g.output(g.op("Upsample", g.input(1, 2, 3, 3), scales=[1.0, 1.0, 2.0, 3.0]))
+    tw.check(g)
+
+
+def test_empty_roi_and_scales_of_resize_are_absent(tw):
+    g = Graph(opset=11)
+    empty = g.constant([], np.float32)
+    g.output(g.op("Resize", g.input(1, 2, 3, 3), empty, empty, g.constant([1, 2, 5, 7])))
     tw.check(g)
 
 

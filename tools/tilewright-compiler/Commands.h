@@ -14,6 +14,7 @@ struct ModelFlags {
   std::vector<std::string> shapes;
   std::vector<std::string> dims;
   std::vector<std::string> constants;
+  std::vector<std::string> stops;
 };
 
 struct CompileOptions {

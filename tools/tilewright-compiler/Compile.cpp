@@ -48,7 +48,7 @@ std::filesystem::path databasePath(const std::string &flag) {
 } // namespace
 
 void compileCommand(const CompileOptions &options) {
-  ImportOptions flags = readModelFlags(options.model);
+  std::vector<ImportOptions> flags = readModelFlags(options.model);
   checkOutput(options.output, options.model);
   std::vector<Profile> profiles;
   for (const std::string &target : options.targets)

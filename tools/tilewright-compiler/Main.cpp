@@ -23,10 +23,12 @@ void addModelFlags(CLI::App &command, ModelFlags &flags, const char *purpose) {
   command.add_option("MODEL", flags.path, purpose)->required();
   addList(command, "--shape", flags.shapes, "NAME=1x3x224x224",
           "The shape of an input");
-  addList(command, "--dim", flags.dims, "NAME=N",
-          "The extent of an open dimension");
+  addList(command, "--dim", flags.dims, "NAME=N[,N...]",
+          "The extent of an open dimension; several give a program each");
   addList(command, "--const", flags.constants, "NAME=FILE.npy",
           "Freeze an input");
+  addList(command, "--stop-at", flags.stops, "VALUE",
+          "Make this value an output, in place of the model's own");
   command.add_option("--precision", "The precision of weights and arithmetic")
       ->check(CLI::IsMember({"f32"}));
 }

@@ -15,6 +15,9 @@ namespace tilewright {
 namespace {
 
 using llvm::StringRef;
+using mlir::tw::ImportOptions;
+
+constexpr size_t maxPrograms = 64;
 
 [[noreturn]] void misused(StringRef flag, StringRef form, StringRef found) {
   throw Error(Fault::Usage, fmt::format("{} takes {}, but was given '{}'",
@@ -55,6 +58,34 @@ std::optional<llvm::SmallVector<int64_t>> parseShape(StringRef text) {
   return shape;
 }
 
+/// Extents between commas, none of them twice.
+std::optional<std::vector<int64_t>> parseExtents(StringRef text) {
+  std::vector<int64_t> extents;
+  for (StringRef part : llvm::split(text, ',')) {
+    std::optional<int64_t> extent = parseExtent(part);
+    if (!extent || llvm::is_contained(extents, *extent))
+      return std::nullopt;
+    extents.push_back(*extent);
+  }
+  return extents;
+}
+
+/// Each of `programs` with each extent of one more dimension.
+std::vector<ImportOptions> combine(const std::vector<ImportOptions> &programs,
+                                   const std::string &dim,
+                                   const std::vector<int64_t> &extents) {
+  if (programs.size() * extents.size() > maxPrograms)
+    throw Error(Fault::Usage,
+                fmt::format("--dim asks for more than the limit of {} programs "
+                            "in one package; give fewer extents",
+                            maxPrograms));
+  std::vector<ImportOptions> combined;
+  for (const ImportOptions &program : programs)
+    for (int64_t extent : extents)
+      combined.emplace_back(program).dims[dim] = extent;
+  return combined;
+}
+
 mlir::tw::Array readConstant(const std::string &name, const std::string &file,
                              format::ElementType type) {
   format::PortT port;
@@ -69,11 +100,10 @@ mlir::tw::Array readConstant(const std::string &name, const std::string &file,
 
 } // namespace
 
-mlir::tw::ImportOptions readModelFlags(const ModelFlags &flags) {
-  mlir::tw::ImportOptions options;
+std::vector<ImportOptions> readModelFlags(const ModelFlags &flags) {
+  ImportOptions options{.stops = flags.stops};
   readAll(flags.shapes, "--shape", "NAME=1x3x224x224", options.shapes,
           parseShape);
-  readAll(flags.dims, "--dim", "NAME=N", options.dims, parseExtent);
   std::map<std::string, std::string> files;
   readAll(flags.constants, "--const", "NAME=FILE.npy", files,
           [](StringRef file) {
@@ -83,7 +113,15 @@ mlir::tw::ImportOptions readModelFlags(const ModelFlags &flags) {
     options.constants[entry.first] = [entry](format::ElementType type) {
       return readConstant(entry.first, entry.second, type);
     };
-  return options;
+
+  std::map<std::string, std::vector<int64_t>> dims;
+  readAll(flags.dims, "--dim",
+          "NAME=N, or several distinct extents as NAME=1,8", dims,
+          parseExtents);
+  std::vector<ImportOptions> programs{options};
+  for (const auto &[name, extents] : dims)
+    programs = combine(programs, name, extents);
+  return programs;
 }
 
 void checkOutput(const std::string &output, const ModelFlags &flags) {

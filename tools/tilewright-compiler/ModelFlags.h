@@ -1,4 +1,4 @@
-// Turns --shape, --dim and --const into the importer's options.
+// Turns --shape, --dim, --const and --stop-at into the importer's options.
 
 #pragma once
 
@@ -7,8 +7,9 @@
 
 namespace tilewright {
 
-/// Throws a usage Error for a malformed flag.
-mlir::tw::ImportOptions readModelFlags(const ModelFlags &flags);
+/// The options of each program: one for every combination of the extents in
+/// --dim. Throws a usage Error for a malformed flag.
+std::vector<mlir::tw::ImportOptions> readModelFlags(const ModelFlags &flags);
 
 /// Throws an Error if `output` cannot be written, or is the model itself.
 void checkOutput(const std::string &output, const ModelFlags &flags);

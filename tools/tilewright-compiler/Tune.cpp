@@ -57,10 +57,12 @@ std::filesystem::path databasePath(const std::string &flag) {
 
 /// The draft's weights point into `package`.
 Draft draftOf(const Package &package, const ModelFlags &flags) {
-  if (!flags.shapes.empty() || !flags.dims.empty() || !flags.constants.empty())
+  if (!flags.shapes.empty() || !flags.dims.empty() ||
+      !flags.constants.empty() || !flags.stops.empty())
     throw Error(Fault::Usage,
-                flags.path + ": a package's shapes are fixed; leave out "
-                             "--shape, --dim and --const, or tune the model");
+                flags.path +
+                    ": a package's shapes are fixed; leave out "
+                    "--shape, --dim, --const and --stop-at, or tune the model");
   Draft draft{package.table()};
   for (size_t index = 0; index < draft.table.weights.size(); ++index)
     draft.weights.push_back(package.weight(index));
@@ -84,7 +86,7 @@ tuner::Progress search(Workspace &workspace, const Draft &draft,
 } // namespace
 
 void tuneCommand(const TuneOptions &options) {
-  ImportOptions flags = readModelFlags(options.model);
+  std::vector<ImportOptions> flags = readModelFlags(options.model);
   tuner::TuningOptions tuning{databasePath(options.database),
                               parseBudget(options.budget)};
   if (!options.output.empty())

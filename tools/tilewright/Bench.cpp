@@ -46,11 +46,11 @@ StepProfile profileOf(const Model &model, const format::StepT &step,
 }
 
 std::vector<StepProfile> profileSteps(const std::shared_ptr<const Model> &model,
-                                      const Tensors &inputs, unsigned runs) {
-  const auto &steps = model->program().steps;
+                                      const Feed &feed, unsigned runs) {
+  const auto &steps = model->programs()[feed.program]->steps;
   std::vector<std::vector<double>> samples(steps.size());
   std::vector<double> wallTimes;
-  Runner runner(model, inputs, Profiling::On);
+  Runner runner(model, feed, Profiling::On);
   runner.run();
   repeat(runs, [&] {
     wallTimes.push_back(runner.run());
@@ -63,7 +63,8 @@ std::vector<StepProfile> profileSteps(const std::shared_ptr<const Model> &model,
   std::vector<double> medians(steps.size());
   std::ranges::transform(samples, medians.begin(), median);
   const double total = std::accumulate(medians.begin(), medians.end(), 0.0);
-  if (model->launchCount() > 0 && (total == 0 || total > 2 * median(wallTimes)))
+  if (model->launchCount(feed.program) > 0 &&
+      (total == 0 || total > 2 * median(wallTimes)))
     report("warning", "the driver's times for the steps disagree with the wall "
                       "clock; do not trust this profile");
   std::vector<StepProfile> profile(steps.size());
@@ -76,15 +77,16 @@ BenchReport measure(const BenchOptions &options) {
   const Stopwatch opening;
   const Package package = Package::open(options.model.package);
   BenchReport result{.load = opening.seconds()};
-  const format::ProgramT &program = *package.table().programs.front();
-  const Tensors inputs =
+  const Programs programs = package.table().programs;
+  const Feed feed =
       options.inputs.archive.empty() && options.inputs.files.empty()
-          ? inventInputs(program)
-          : readInputs(program, options.inputs);
+          ? inventInputs(programs, options.program)
+          : readInputs(programs, options.inputs);
+  result.program = feed.program;
 
   const Stopwatch loading;
   result.model = loadModel(package, options.model);
-  Runner runner(result.model, inputs);
+  Runner runner(result.model, feed);
   result.load += loading.seconds();
   result.firstRun = runner.run();
 
@@ -95,7 +97,7 @@ BenchReport measure(const BenchOptions &options) {
   result.fastest = std::ranges::min(times);
   result.slowest = std::ranges::max(times);
   if (options.profile)
-    result.profile = profileSteps(result.model, inputs, options.runs);
+    result.profile = profileSteps(result.model, feed, options.runs);
   return result;
 }
 
@@ -128,9 +130,11 @@ void printText(const BenchReport &result) {
   fmt::print("device   {} ({})\n", model.device().info().identity.name,
              model.device().info().address);
   fmt::print("target   {}\n", printable(model.target()));
+  if (model.programs().size() > 1)
+    fmt::print("program  {}\n", result.program);
   fmt::print("kernels  {}, of which {} tuned, in {} launches\n",
              model.kernels().size(), model.tunedKernelCount(),
-             model.launchCount());
+             model.launchCount(result.program));
   fmt::print("load     {:.0f} ms, then {:.0f} ms for the first run\n",
              result.load * 1e3, result.firstRun * 1e3);
   fmt::print("median   {:.3f} ms over {} runs ({:.3f} to {:.3f})\n",

@@ -23,6 +23,7 @@ struct StepProfile {
 /// Times are by the wall clock, in seconds.
 struct BenchReport {
   std::shared_ptr<const Model> model;
+  std::size_t program = 0;
   /// From opening the package until a session is ready.
   double load = 0;
   /// Some drivers finish compiling in it.

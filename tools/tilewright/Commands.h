@@ -39,6 +39,8 @@ void run(const RunOptions &options);
 struct BenchOptions {
   ModelOptions model;
   InputOptions inputs;
+  /// Which program to time when no inputs are given.
+  std::size_t program = 0;
   /// Zero means as many as fill a second or so.
   unsigned runs = 0;
   bool profile = false;

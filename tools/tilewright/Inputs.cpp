@@ -63,25 +63,41 @@ std::pair<std::string, std::string> splitAssignment(const ProgramT &program,
   return {text.substr(0, split), text.substr(split + 1)};
 }
 
-Tensors readEach(const ProgramT &program,
-                 const std::function<arrays::Input(const PortT &)> &read) {
-  Tensors tensors;
-  for (const auto &port : program.inputs) {
+Feed readEach(Programs programs, std::size_t program,
+              const std::function<arrays::Input(const PortT &)> &read) {
+  Feed feed{program};
+  for (const auto &port : programAt(programs, program).inputs) {
     arrays::Input input = read(*port);
     if (!input.note.empty())
       report("note", input.note);
-    tensors.push_back(std::move(input.bytes));
+    feed.tensors.push_back(std::move(input.bytes));
   }
-  return tensors;
+  return feed;
+}
+
+/// With one program, reading an input gives the more exact complaint.
+std::size_t chooseProgram(
+    Programs programs,
+    const std::function<std::vector<std::int64_t>(const std::string &)>
+        &shapeOf) {
+  if (programs.size() == 1)
+    return 0;
+  Shapes shapes;
+  for (const auto &port : programs.front()->inputs)
+    shapes.push_back(shapeOf(port->name));
+  return findProgram(programs, shapes);
 }
 
 } // namespace
 
-Tensors readInputs(const ProgramT &program, const InputOptions &options) {
+Feed readInputs(Programs programs, const InputOptions &options) {
+  const ProgramT &program = *programs.front();
   if (!options.archive.empty()) {
     const arrays::NpzReader archive(options.archive);
     checkNames(program, archive.names(), options.archive + ": ");
-    return readEach(program,
+    const std::size_t chosen = chooseProgram(
+        programs, [&](const std::string &name) { return archive.shape(name); });
+    return readEach(programs, chosen,
                     [&](const PortT &port) { return archive.read(port); });
   }
   std::map<std::string, std::string> files;
@@ -94,15 +110,19 @@ Tensors readInputs(const ProgramT &program, const InputOptions &options) {
     names.push_back(name);
   }
   checkNames(program, names, "");
-  return readEach(program, [&](const PortT &port) {
+  const std::size_t chosen =
+      chooseProgram(programs, [&](const std::string &name) {
+        return arrays::readNpyShape(files.at(name));
+      });
+  return readEach(programs, chosen, [&](const PortT &port) {
     return arrays::readNpyFile(files.at(port.name), port);
   });
 }
 
-Tensors inventInputs(const ProgramT &program) {
+Feed inventInputs(Programs programs, std::size_t program) {
   std::mt19937 random(0);
   std::uniform_real_distribution<float> uniform(-1, 1);
-  return readEach(program, [&](const PortT &port) -> arrays::Input {
+  return readEach(programs, program, [&](const PortT &port) -> arrays::Input {
     if (!isFloat(port.type))
       return {std::vector<std::byte>(byteSize(port))};
     std::vector<float> values(byteSize(port) / elementBytes(port.type));

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "runtime/Package/Format_generated.h"
+#include "runtime/Package/Programs.h"
 #include "tools/tilewright/Commands.h"
 
 namespace tilewright::command {
@@ -11,12 +11,17 @@ namespace tilewright::command {
 /// The bytes of each port, in the program's order.
 using Tensors = std::vector<std::vector<std::byte>>;
 
-/// Throws unless the files hold each input once, and nothing else. Prints a
-/// note for each that it converts.
-Tensors readInputs(const format::ProgramT &program,
-                   const InputOptions &options);
+/// A program's number, and its inputs.
+struct Feed {
+  std::size_t program = 0;
+  Tensors tensors;
+};
+
+/// Chooses the program by the arrays' shapes. Throws unless the files hold each
+/// input once, and nothing else. Prints a note for each that it converts.
+Feed readInputs(Programs programs, const InputOptions &options);
 
 /// Seeded floats in [-1, 1]. Other types are zero, which is a valid index.
-Tensors inventInputs(const format::ProgramT &program);
+Feed inventInputs(Programs programs, std::size_t program);
 
 } // namespace tilewright::command

@@ -76,9 +76,13 @@ void printKernels(const PackageT &package) {
 }
 
 void printTarget(const PackageT &package, const TargetT &target) {
+  std::string launches;
+  for (const auto &program : package.programs)
+    launches += fmt::format("{}{}", launches.empty() ? "" : " or ",
+                            countLaunches(*program, target));
   fmt::print("\ntarget {} ({} {}), {} launches\n", printable(target.name),
              kindName(target.kind), target.device ? "device" : "profile",
-             countLaunches(package, target));
+             launches);
   Table table("<<<", {"kernel", "origin", "schedule"});
   for (std::size_t k = 0; k < package.kernels.size(); ++k)
     table.add({package.kernels[k]->name, originName(target.choices[k]->origin),
@@ -89,8 +93,13 @@ void printTarget(const PackageT &package, const TargetT &target) {
 void printText(const PackageT &package) {
   fmt::print("producer  {}\n", printable(package.producer));
   fmt::print("weights   {}\n", sizeText(countWeightBytes(package)));
-  fmt::print("arena     {}\n\n", sizeText(countArenaBytes(package)));
-  printPorts(*package.programs.front());
+  for (std::size_t p = 0; p < package.programs.size(); ++p) {
+    if (package.programs.size() > 1)
+      fmt::print("\nprogram   {}\n", p);
+    fmt::print("arena     {}\n\n",
+               sizeText(countArenaBytes(*package.programs[p])));
+    printPorts(*package.programs[p]);
+  }
   fmt::print("\n");
   printKernels(package);
   for (const auto &target : package.targets)

@@ -70,6 +70,16 @@ Json toJson(const std::vector<std::unique_ptr<PortT>> &ports) {
   });
 }
 
+Json toJson(const PackageT &package, const ProgramT &program) {
+  return {{"inputs", toJson(program.inputs)},
+          {"outputs", toJson(program.outputs)},
+          {"arena_bytes", countArenaBytes(program)},
+          {"steps", program.steps.size()},
+          {"launches", package.targets.empty()
+                           ? 0
+                           : countLaunches(program, *package.targets.front())}};
+}
+
 Json toJson(const PackageT &package, const TargetT &target) {
   const auto describeChoice = [&](std::size_t k) -> Json {
     return {{"name", package.kernels[k]->name},
@@ -79,7 +89,7 @@ Json toJson(const PackageT &package, const TargetT &target) {
   return {{"name", target.name},
           {"kind", kindName(target.kind)},
           {"device", target.device ? toJson(*target.device) : Json()},
-          {"launches", countLaunches(package, target)},
+          {"launches", countLaunches(*package.programs.front(), target)},
           {"kernels", arrayOver(target.choices, describeChoice)}};
 }
 
@@ -111,13 +121,14 @@ void printJson(const BenchReport &report) {
   const Model &model = *report.model;
   Json json = {{"device", model.device().info().identity.name},
                {"target", model.target()},
+               {"program", report.program},
                {"median_ms", report.median * 1e3},
                {"min_ms", report.fastest * 1e3},
                {"max_ms", report.slowest * 1e3},
                {"runs", report.runs},
                {"load_ms", report.load * 1e3},
                {"first_run_ms", report.firstRun * 1e3},
-               {"launches", model.launchCount()},
+               {"launches", model.launchCount(report.program)},
                {"kernels", model.kernels().size()},
                {"tuned_kernels", model.tunedKernelCount()}};
   if (const auto &steps = report.profile)
@@ -138,18 +149,16 @@ void printJson(const PackageT &package) {
   const auto describeTarget = [&](std::size_t t) {
     return toJson(package, *package.targets[t]);
   };
-  const ProgramT &program = *package.programs.front();
-  print({{"producer", package.producer},
-         {"inputs", toJson(program.inputs)},
-         {"outputs", toJson(program.outputs)},
-         {"weight_bytes", countWeightBytes(package)},
-         {"arena_bytes", countArenaBytes(package)},
-         {"steps", program.steps.size()},
-         {"launches", package.targets.empty()
-                          ? 0
-                          : countLaunches(package, *package.targets.front())},
-         {"kernels", arrayOver(package.kernels, describeKernel)},
-         {"targets", arrayOver(package.targets, describeTarget)}});
+  const auto describeProgram = [&](std::size_t p) {
+    return toJson(package, *package.programs[p]);
+  };
+  Json json = {{"producer", package.producer},
+               {"weight_bytes", countWeightBytes(package)}};
+  json.update(describeProgram(0));
+  json["programs"] = arrayOver(package.programs, describeProgram);
+  json["kernels"] = arrayOver(package.kernels, describeKernel);
+  json["targets"] = arrayOver(package.targets, describeTarget);
+  print(json);
 }
 
 void printJson(const std::filesystem::path &database,

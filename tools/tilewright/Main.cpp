@@ -106,6 +106,12 @@ void addBench(CLI::App &app) {
   addModelOptions(command, options.model);
   addInputOptions(command, options.inputs);
   command
+      .add_option("--program", options.program,
+                  "Which of the programs that 'inspect' lists to time on "
+                  "random inputs (default: 0)")
+      ->type_name("N")
+      ->excludes("--inputs", "--input");
+  command
       .add_option("--runs", options.runs,
                   "How many runs to time (default: a second's worth)")
       ->type_name("N")

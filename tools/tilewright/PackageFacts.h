@@ -1,4 +1,4 @@
-// Figures about a package and its first program, which inspect gives both as
+// Figures about a package and its programs, which inspect gives both as
 // text and as JSON.
 
 #pragma once
@@ -14,18 +14,21 @@ inline const char *originName(format::Origin origin) {
   return origin == format::Origin::Tuned ? "tuned" : "default";
 }
 
-/// How many steps run kernel number `kernel`.
+/// How many steps, of all programs, run kernel number `kernel`.
 inline std::ptrdiff_t countUses(const format::PackageT &package,
                                 std::size_t kernel) {
-  return std::ranges::count_if(
-      package.programs.front()->steps,
-      [&](const auto &step) { return step->kernel == kernel; });
+  std::ptrdiff_t uses = 0;
+  for (const auto &program : package.programs)
+    uses += std::ranges::count_if(program->steps, [&](const auto &step) {
+      return step->kernel == kernel;
+    });
+  return uses;
 }
 
-inline std::size_t countLaunches(const format::PackageT &package,
+inline std::size_t countLaunches(const format::ProgramT &program,
                                  const format::TargetT &target) {
   std::size_t launches = 0;
-  for (const auto &step : package.programs.front()->steps)
+  for (const auto &step : program.steps)
     launches += target.choices[step->kernel]->variant->launches.size();
   return launches;
 }
@@ -37,9 +40,8 @@ inline std::uint64_t countWeightBytes(const format::PackageT &package) {
   return bytes;
 }
 
-inline std::uint64_t countArenaBytes(const format::PackageT &package) {
-  const std::vector<std::uint64_t> &sizes =
-      package.programs.front()->arena_bytes;
+inline std::uint64_t countArenaBytes(const format::ProgramT &program) {
+  const std::vector<std::uint64_t> &sizes = program.arena_bytes;
   return std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
 }
 

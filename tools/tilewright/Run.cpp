@@ -10,10 +10,10 @@ namespace tilewright::command {
 void run(const RunOptions &options) {
   checkWritable(options.output);
   const Package package = Package::open(options.model.package);
-  const format::ProgramT &program = *package.table().programs.front();
-  const Tensors inputs = readInputs(program, options.inputs);
+  const Feed feed = readInputs(package.table().programs, options.inputs);
+  const format::ProgramT &program = *package.table().programs[feed.program];
 
-  Runner runner(loadModel(package, options.model), inputs);
+  Runner runner(loadModel(package, options.model), feed);
   runner.run();
 
   AtomicFile file(options.output);

@@ -69,10 +69,11 @@ std::shared_ptr<const Model> loadModel(const Package &package,
   return model;
 }
 
-Runner::Runner(const std::shared_ptr<const Model> &model, const Tensors &inputs,
+Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
                Profiling profiling)
-    : session(model, profiling), inputViews(inputs.begin(), inputs.end()) {
-  for (const auto &port : model->program().outputs)
+    : session(model, profiling, feed.program),
+      inputViews(feed.tensors.begin(), feed.tensors.end()) {
+  for (const auto &port : session.program().outputs)
     results.emplace_back(byteSize(*port));
   outputViews.assign(results.begin(), results.end());
 }

@@ -18,8 +18,8 @@ std::shared_ptr<const Model> loadModel(const Package &package,
 
 class Runner {
 public:
-  /// `inputs` must outlive the runner.
-  Runner(const std::shared_ptr<const Model> &model, const Tensors &inputs,
+  /// `feed` must outlive the runner.
+  Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
          Profiling profiling = Profiling::Off);
 
   /// Returns the wall time in seconds, copies included.

@@ -3,6 +3,7 @@
 #include "compiler/Import/Builder/Tensor.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Import/Builder/Unknowns.h"
 #include "runtime/Package/ElementType.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -13,11 +14,11 @@ namespace mlir::tw {
 namespace {
 
 SmallVector<Scalar> scalarsOf(const Tensor &tensor) {
+  if (tensor.size() > maxKnownElements)
+    refuseUnknown(tensor);
   FailureOr<ArrayRef<char>> bytes = tensor.graph().folder.bytes(tensor.value());
-  require(succeeded(bytes),
-          "an input that decides a shape or an axis is not known when "
-          "compiling; if it is an input of the model, give it with "
-          "--const NAME=FILE.npy");
+  if (failed(bytes))
+    refuseUnknown(tensor);
   ScalarCodec codec(getElementTypeOrSelf(tensor.value()));
   SmallVector<Scalar> scalars(tensor.size());
   for (auto [position, scalar] : llvm::enumerate(scalars))

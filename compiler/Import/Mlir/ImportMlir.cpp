@@ -154,6 +154,8 @@ void translate(ModuleOp module, func::FuncOp source, func::FuncOp function,
   require(!outputs.empty(), "the function has no result");
   require(options.dims.empty(),
           "MLIR's dimensions have no names for --dim; use --shape NAME=NxM");
+  require(options.stops.empty(), "MLIR's values have no names for --stop-at; "
+                                 "return the value from the function");
   requireKnown(options.shapes, inputs, "--shape");
   requireKnown(options.constants, inputs, "--const");
 

@@ -1,92 +1,44 @@
-// Walks an ONNX graph, and hands each node that an output needs to its
-// operator's definition.
+// Builds the model's function: its arguments, its body and its results.
 
 #include "compiler/Import/Import.h"
 
 #include "compiler/Import/Onnx/Inputs.h"
-#include "compiler/Import/Onnx/ModelFile.h"
-#include "compiler/Import/Operators/Operators.h"
+#include "compiler/Import/Onnx/Walker.h"
 #include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 
 #include <onnx/onnx_pb.h>
 
 namespace mlir::tw {
 namespace {
 
-constexpr int64_t oldestOpset = 6;
-constexpr int64_t newestOpset = 27;
-
-using Nodes = SmallVector<const onnx::NodeProto *>;
-
-bool isDefaultDomain(StringRef domain) {
-  return domain.empty() || domain == "ai.onnx";
+/// Whether an input or a node of `graph` itself gives the value `name`.
+bool hasValue(const onnx::GraphProto &graph, const std::string &name) {
+  return llvm::any_of(
+             graph.input(),
+             [&](const auto &input) { return input.name() == name; }) ||
+         llvm::any_of(graph.node(), [&](const onnx::NodeProto &node) {
+           return llvm::is_contained(node.output(), name);
+         });
 }
 
-std::string operatorName(const onnx::NodeProto &node) {
-  return isDefaultDomain(node.domain()) ? node.op_type()
-                                        : node.domain() + "::" + node.op_type();
-}
-
-/// Nodes need no name, but their first outputs have one.
-std::string nodeName(const onnx::NodeProto &node) {
-  return node.name().empty() && node.output_size() > 0 ? node.output(0)
-                                                       : node.name();
-}
-
-Nodes neededNodes(const onnx::GraphProto &graph) {
-  llvm::StringSet<> needed;
-  for (const onnx::ValueInfoProto &output : graph.output())
-    needed.insert(output.name());
-  Nodes nodes;
-  for (const onnx::NodeProto &node : llvm::reverse(graph.node())) {
-    if (llvm::none_of(node.output(), [&](const std::string &name) {
-          return !name.empty() && needed.contains(name);
-        }))
-      continue;
-    needed.insert_range(node.input());
-    nodes.push_back(&node);
+/// The values in `stops` if there are any, else the graph's outputs. Each once.
+Names outputNames(const onnx::GraphProto &graph, ArrayRef<std::string> stops) {
+  llvm::SetVector<StringRef> names;
+  for (const std::string &name : stops) {
+    require(hasValue(graph, name),
+            "--stop-at names '{}', but no node of the model's graph has such "
+            "an output",
+            name);
+    names.insert(name);
   }
-  std::ranges::reverse(nodes);
-  return nodes;
-}
-
-/// One report names every operator that is missing.
-void requireOperators(const Nodes &nodes) {
-  const onnx::NodeProto *first = nullptr;
-  std::vector<std::string> missing;
-  for (const onnx::NodeProto *node : nodes) {
-    std::string name = operatorName(*node);
-    if (operatorTable().contains(name) || llvm::is_contained(missing, name))
-      continue;
-    first = first ? first : node;
-    missing.push_back(name);
-  }
-  if (!first)
-    return;
-  std::string others;
-  if (missing.size() > 1)
-    others = fmt::format(" ({} more: {})", missing.size() - 1,
-                         llvm::join(llvm::drop_begin(missing), ", "));
-  refuse("node '{}': operator {} is not supported{}", nodeName(*first),
-         missing.front(), others);
-}
-
-int64_t opsetOf(const onnx::ModelProto &model) {
-  for (const onnx::OperatorSetIdProto &set : model.opset_import()) {
-    if (!isDefaultDomain(set.domain()))
-      continue;
-    require(
-        set.version() >= oldestOpset && set.version() <= newestOpset,
-        "opset {} is not supported; export the model with one from {} to {}",
-        set.version(), oldestOpset, newestOpset);
-    return set.version();
-  }
-  refuse("the model names no opset for ONNX's own operators; export it again");
+  if (stops.empty())
+    for (const onnx::ValueInfoProto &output : graph.output())
+      names.insert(output.name());
+  require(!names.empty(), "the model has no output");
+  return Names(names.getArrayRef());
 }
 
 class Importer {
@@ -97,16 +49,12 @@ public:
 
   void run(const ImportOptions &options) {
     const onnx::GraphProto &source = file.model().graph();
-    Nodes nodes = neededNodes(source);
-    requireOperators(nodes);
-    opset = opsetOf(file.model());
-    for (const onnx::TensorProto &weight : source.initializer())
-      weights[weight.name()] = &weight;
+    Names outputs = outputNames(source, options.stops);
+    Walker walker(file, graph, outputs);
+    llvm::StringMap<Item> inputs;
     for (const ModelInput &input : bindInputs(source, options))
-      addInput(input);
-    for (const onnx::NodeProto *node : nodes)
-      addNode(*node);
-    addOutputs(source);
+      inputs[input.name] = addInput(input);
+    addOutputs(outputs, walker.run(inputs));
   }
 
 private:
@@ -120,16 +68,15 @@ private:
                          type != ElementType::Bool && isUnsigned(type));
   }
 
-  void addInput(const ModelInput &input) try {
+  Tensor addInput(const ModelInput &input) try {
     locate(input.name);
     elementCount(input.shape);
     if (input.frozen) {
       ArrayRef bytes(reinterpret_cast<const char *>(input.frozen->data()),
                      input.frozen->size());
-      values[input.name] = graph.constant(
+      return graph.constant(
           input.type, input.shape,
           HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));
-      return;
     }
     unsigned position = function.getNumArguments();
     (void)function.insertArgument(
@@ -138,69 +85,27 @@ private:
                               toMlirType(input.type, function.getContext())),
         {}, graph.builder.getLoc());
     function.setArgAttr(position, portAttrName, port(input.name, input.type));
-    values[input.name] =
-        graph.fromStored(function.getArgument(position), input.type);
+    return graph.fromStored(function.getArgument(position), input.type);
   } catch (const Error &error) {
     refuse("input '{}': {}", input.name, error.what());
   }
 
-  /// A weight is loaded at its first use.
-  Tensor valueOf(const std::string &name) {
-    if (Tensor known = values.lookup(name))
-      return known;
-    const onnx::TensorProto *weight = weights.lookup(name);
-    require(weight != nullptr, "no input, weight or earlier node gives '{}'",
-            name);
-    try {
-      return values[name] = file.load(graph, *weight);
-    } catch (const Error &error) {
-      refuse("weight '{}': {}", name, error.what());
-    }
-  }
-
-  void addNode(const onnx::NodeProto &node) try {
-    locate(nodeName(node));
-    Tensors inputs;
-    for (const std::string &name : node.input())
-      inputs.push_back(name.empty() ? Tensor() : valueOf(name));
-    Tensors results = operatorTable().at(operatorName(node))(
-        Node(node, inputs, opset, graph, file));
-    for (auto [position, name] : llvm::enumerate(node.output())) {
-      if (name.empty())
-        continue;
-      require(position < results.size(), "output {} is not supported",
-              position);
-      values[name] = results[position];
-    }
-  } catch (const Error &error) {
-    refuse("node '{}' ({}): {}", nodeName(node), operatorName(node),
-           error.what());
-  }
-
-  void addOutputs(const onnx::GraphProto &source) {
-    llvm::SetVector<StringRef> names;
-    for (const onnx::ValueInfoProto &output : source.output())
-      names.insert(output.name());
-    require(!names.empty(), "the model has no output");
+  void addOutputs(const Names &names, const Tensors &outputs) {
     SmallVector<Value> results;
-    for (StringRef name : names) {
+    for (auto [name, output] : llvm::zip_equal(names, outputs)) {
       locate(name);
-      results.push_back(graph.toStored(valueOf(name.str())));
+      results.push_back(graph.toStored(output));
     }
     func::ReturnOp::create(graph.builder, results);
     function.setType(graph.builder.getFunctionType(function.getArgumentTypes(),
                                                    ValueRange(results)));
-    for (auto [position, name] : llvm::enumerate(names))
-      function.setResultAttr(position, portAttrName,
-                             port(name, values[name].type()));
+    for (auto [position, name, output] : llvm::enumerate(names, outputs))
+      function.setResultAttr(position, portAttrName, port(name, output.type()));
   }
 
   ModelFile &file;
   func::FuncOp function;
   Graph graph;
-  int64_t opset = 0;
-  llvm::StringMap<const onnx::TensorProto *> weights;
-  llvm::StringMap<Tensor> values;
 };
 
 } // namespace

@@ -3,8 +3,13 @@
 
 #include "compiler/Import/Onnx/ModelFile.h"
 
+#include "compiler/Import/Onnx/Limits.h"
+
+#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/stubs/logging.h>
 #include <onnx/onnx_pb.h>
+
+#include <deque>
 
 namespace mlir::tw {
 namespace {
@@ -36,8 +41,23 @@ StringRef diagnose(StringRef bytes) {
   if (bytes.substr(8).starts_with("{\""))
     return "this is a safetensors file, which holds weights but no graph; load "
            "the model and export it to ONNX, as with torch.onnx.export";
+  if (bytes.size() > size_t(std::numeric_limits<int>::max()))
+    return "an ONNX file cannot hold more than 2 GB; save the model with its "
+           "weights in a side file (save_as_external_data=True)";
   return "this is not an ONNX model, or it is truncated or damaged; export or "
          "download it again";
+}
+
+bool parse(StringRef bytes, onnx::ModelProto &model) {
+  if (bytes.size() > size_t(std::numeric_limits<int>::max()))
+    return false;
+  google::protobuf::LogSilencer silencer;
+  google::protobuf::io::CodedInputStream stream(bytes.bytes_begin(),
+                                                int(bytes.size()));
+  // A subgraph lies three messages deep. A model well past the limit on nesting
+  // still parses, so that its refusal can name that limit.
+  stream.SetRecursionLimit(16 * maxNesting);
+  return model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
 }
 
 /// A blob of memory that `owner` keeps alive.
@@ -86,14 +106,21 @@ ElementType fromOnnxType(int64_t number) {
          name.lower());
 }
 
+struct ModelFile::Messages {
+  onnx::ModelProto model;
+  std::deque<onnx::NodeProto> nodes;
+};
+
+const onnx::ModelProto &ModelFile::model() const { return messages->model; }
+
+onnx::NodeProto &ModelFile::newNode() { return messages->nodes.emplace_back(); }
+
 ModelFile::ModelFile(const std::filesystem::path &path)
-    : folder(path.parent_path()), proto(std::make_shared<onnx::ModelProto>()) {
+    : folder(path.parent_path()), messages(std::make_shared<Messages>()) {
   tilewright::MappedFile file(path);
   StringRef bytes = textOf(file);
-  google::protobuf::LogSilencer silencer;
-  bool parsed = bytes.size() <= size_t(std::numeric_limits<int>::max()) &&
-                proto->ParseFromArray(bytes.data(), int(bytes.size()));
-  require(parsed && proto->has_graph() && proto->opset_import_size() > 0,
+  require(parse(bytes, messages->model) && model().has_graph() &&
+              model().opset_import_size() > 0,
           "{}: {}", path.string(), diagnose(bytes).str());
 }
 
@@ -135,7 +162,7 @@ Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     blob = readSideFile(tensor, bytes);
   } else if (tensor.has_raw_data()) {
-    blob = borrow(tensor.raw_data(), proto);
+    blob = borrow(tensor.raw_data(), messages);
   } else {
     auto copy = std::make_shared<std::string>(readTypedField(tensor, type));
     blob = borrow(*copy, copy);

@@ -9,6 +9,7 @@
 
 namespace onnx {
 class ModelProto;
+class NodeProto;
 class TensorProto;
 } // namespace onnx
 
@@ -22,7 +23,10 @@ public:
   /// If the file is not ONNX, the error says what it seems to be.
   explicit ModelFile(const std::filesystem::path &path);
 
-  const onnx::ModelProto &model() const { return *proto; }
+  const onnx::ModelProto &model() const;
+
+  /// An empty node that belongs to this file as the model's own do.
+  onnx::NodeProto &newNode();
 
   /// A constant of `tensor`, which belongs to this file. Its bytes are not
   /// copied where that can be avoided, and stay valid after this object is
@@ -30,10 +34,12 @@ public:
   Tensor load(Graph &graph, const onnx::TensorProto &tensor);
 
 private:
+  struct Messages;
+
   AsmResourceBlob readSideFile(const onnx::TensorProto &tensor, size_t bytes);
 
   std::filesystem::path folder;
-  std::shared_ptr<onnx::ModelProto> proto;
+  std::shared_ptr<Messages> messages;
   std::map<std::string, std::shared_ptr<tilewright::MappedFile>> sideFiles;
 };
 

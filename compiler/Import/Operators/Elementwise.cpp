@@ -172,7 +172,6 @@ OperatorTable elementwiseOperators() {
       {"Floor", unary(floor)},
       {"Greater", swapped(less)},
       {"GreaterOrEqual", swapped(lessEqual)},
-      {"Identity", unary([](const Tensor &x) { return x; })},
       {"IsInf", importIsInf},
       {"IsNaN", unary([](const Tensor &x) { return notEqual(x, x); })},
       {"Less", binary(less)},

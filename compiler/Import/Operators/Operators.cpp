@@ -2,7 +2,6 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
-#include "compiler/Import/Import.h"
 #include "compiler/Import/Onnx/ModelFile.h"
 
 namespace mlir::tw {
@@ -27,11 +26,6 @@ const OperatorTable &operatorTable() {
     return all;
   }();
   return table;
-}
-
-std::vector<std::string> supportedOperators() {
-  auto names = llvm::make_first_range(operatorTable());
-  return {names.begin(), names.end()};
 }
 
 } // namespace mlir::tw

@@ -57,7 +57,8 @@ format::PackageT ModelSketch::compile(mlir::tw::Workspace &workspace) const {
   TemporaryFolder folder;
   std::filesystem::path path = folder.path() / "model.onnx";
   std::ofstream(path, std::ios::binary) << whole.SerializeAsString();
-  return mlir::tw::compileGraph(workspace, path, {}).table;
+  return mlir::tw::compileGraph(workspace, path, mlir::tw::ImportOptions())
+      .table;
 }
 
 } // namespace tilewright::test

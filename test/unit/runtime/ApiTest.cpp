@@ -63,6 +63,27 @@ TEST_CASE_METHOD(Fixture, "a model describes its tensors") {
   CHECK(info.warnings == ""s);
 }
 
+TEST_CASE_METHOD(Fixture, "a program is found by the shapes of its inputs") {
+  auto &second = *table.programs.emplace_back(
+      std::make_unique<tilewright::format::ProgramT>(program()));
+  second.inputs[0]->shape = {4, 1};
+  second.steps.pop_back();
+  *second.outputs[0]->place = second.steps[0]->places[2];
+  const tw::Model model(device, write());
+  REQUIRE(model.info().program_count == 2);
+  CHECK(model.info().programs[1]->inputs[0]->shape[0] == 4);
+
+  tw::Session square(model, 0, model.findProgram({{2, 2}}));
+  tw::Session column(model, 0, model.findProgram({{4, 1}}));
+  CHECK(run(square) == expected);
+  CHECK(run(column) == Floats{10, 40, 90, 160});
+  CHECK_THROWS_WITH(
+      model.findProgram({{1, 4}}),
+      ContainsSubstring("('x' 2x2) or ('x' 4x1), but found ('x' 1x4)"));
+  CHECK_THROWS_AS(model.findProgram({}), tw::Error);
+  CHECK_THROWS_AS(tw::Session(model, 0, 2), tw::Error);
+}
+
 TEST_CASE_METHOD(Fixture, "a session outlives its package, model and device") {
   ByteVector bytes = readFile(path);
   tw::Session session(tw::Model(tw::Device(), bytes.data(), bytes.size()));

@@ -57,7 +57,7 @@ struct Fixture : SamplePackage {
 TEST_CASE_METHOD(Fixture, "steps share a weight that they lay out alike") {
   const auto model = load();
   CHECK(run(model) == expected);
-  CHECK(model->launchCount() == 2);
+  CHECK(model->launchCount(0) == 2);
   CHECK(model->warnings().empty());
   CHECK(model->weights().find(0, 1).offset ==
         model->weights().find(1, 1).offset);

@@ -126,6 +126,18 @@ TEST_CASE("the verifier refuses a table that makes no sense") {
     return s.program().steps[0]->places.data();
   };
   refuses("no program", [](Sample &s) { s.table.programs.clear(); });
+  refuses("different inputs", [](Sample &s) {
+    s.table.programs.push_back(
+        std::make_unique<tilewright::format::ProgramT>(s.program()));
+    s.program().inputs[0]->name = "other";
+  });
+  refuses("index range", [](Sample &s) {
+    auto range = std::make_unique<tilewright::format::IndexRangeT>();
+    range->origin = 2;
+    range->extents = {2};
+    range->strides = {2};
+    s.program().inputs[0]->index_ranges.push_back(std::move(range));
+  });
   refuses("identifier", [](Sample &s) { s.table.kernels[0]->name = "../a"; });
   refuses("one name", [](Sample &s) { s.table.kernels[0]->name = "add"; });
   refuses("hex digits", [](Sample &s) { s.table.kernels[0]->key = "0"; });

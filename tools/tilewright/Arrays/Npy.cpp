@@ -131,16 +131,22 @@ Input readNpyFile(const std::filesystem::path &path,
   return readNpy(readerOf(file), path.string(), port);
 }
 
+std::vector<std::int64_t> readNpyShape(const ReadBytes &read,
+                                       const std::string &file) {
+  try {
+    return readHeader(read).shape;
+  } catch (const Error &error) {
+    throw Error(error.fault(), file + ": " + error.what());
+  }
+}
+
 std::vector<std::int64_t> readNpyShape(const std::filesystem::path &path) {
   const MappedFile file(path);
-  try {
-    const NpyHeader header = readHeader(readerOf(file));
-    if (countElements(header.shape).value_or(UINT64_MAX) > file.bytes().size())
-      throw Error(Fault::Input, "the array is truncated; save it again");
-    return header.shape;
-  } catch (const Error &error) {
-    throw Error(error.fault(), path.string() + ": " + error.what());
-  }
+  std::vector<std::int64_t> shape = readNpyShape(readerOf(file), path.string());
+  if (countElements(shape).value_or(UINT64_MAX) > file.bytes().size())
+    throw Error(Fault::Input,
+                path.string() + ": the array is truncated; save it again");
+  return shape;
 }
 
 ByteVector encodeNpy(const format::PortT &port,

@@ -30,6 +30,9 @@ Input readNpy(const ReadBytes &read, const std::string &file,
               const format::PortT &port);
 Input readNpyFile(const std::filesystem::path &path, const format::PortT &port);
 
+/// Reads only the header, so the shape may be absurd.
+std::vector<std::int64_t> readNpyShape(const ReadBytes &read,
+                                       const std::string &file);
 /// For an array whose shape nothing dictates. The file has room for that shape.
 std::vector<std::int64_t> readNpyShape(const std::filesystem::path &path);
 

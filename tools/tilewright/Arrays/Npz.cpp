@@ -104,10 +104,11 @@ std::vector<std::string> NpzReader::names() const {
   return result;
 }
 
-Input NpzReader::read(const format::PortT &port) const {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(
-      zip_fopen_index(archive.get(), entries.at(port.name), 0), zip_fclose);
-  const auto read = [&](std::span<std::byte> bytes) {
+ReadBytes NpzReader::open(const std::string &name) const {
+  const std::shared_ptr<zip_file_t> entry =
+      std::unique_ptr<zip_file_t, decltype(&zip_fclose)>(
+          zip_fopen_index(archive.get(), entries.at(name), 0), zip_fclose);
+  return [this, entry](std::span<std::byte> bytes) {
     const zip_int64_t count =
         entry ? zip_fread(entry.get(), bytes.data(), bytes.size()) : -1;
     if (count < 0)
@@ -117,7 +118,15 @@ Input NpzReader::read(const format::PortT &port) const {
                                     : zip_strerror(archive.get())));
     return static_cast<std::size_t>(count);
   };
-  return readNpy(read, fileName, port);
+}
+
+Input NpzReader::read(const format::PortT &port) const {
+  return readNpy(open(port.name), fileName, port);
+}
+
+std::vector<std::int64_t> NpzReader::shape(const std::string &name) const {
+  return readNpyShape(open(name),
+                      fmt::format("{}: input '{}'", fileName, name));
 }
 
 std::vector<std::byte>

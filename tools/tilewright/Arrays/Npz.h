@@ -21,8 +21,11 @@ public:
 
   /// Reads the array that has the port's name, which must be among names().
   Input read(const format::PortT &port) const;
+  std::vector<std::int64_t> shape(const std::string &name) const;
 
 private:
+  ReadBytes open(const std::string &name) const;
+
   std::string fileName;
   MappedFile file;
   std::shared_ptr<zip> archive;

@@ -1,0 +1,16 @@
+// Explains why a tensor's contents, which an operator needs, are not known.
+
+#pragma once
+
+#include "compiler/Import/Builder/Tensor.h"
+
+namespace mlir::tw {
+
+/// The most elements of a tensor whose contents an operator can ask for.
+constexpr int64_t maxKnownElements = int64_t(1) << 24;
+
+/// Names the model's inputs that `tensor` depends on, or else the limit on
+/// constants that it exceeds.
+[[noreturn]] void refuseUnknown(const Tensor &tensor);
+
+} // namespace mlir::tw

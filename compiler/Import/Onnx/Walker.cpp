@@ -1,0 +1,205 @@
+// Names are looked up from the innermost scope outwards. A failure gains the
+// name of each node that it passes on its way out.
+
+#include "compiler/Import/Onnx/Walker.h"
+
+#include "compiler/Import/Onnx/Limits.h"
+#include "compiler/Import/Operators/Operators.h"
+
+#include <onnx/onnx_pb.h>
+
+namespace mlir::tw {
+namespace {
+
+constexpr int64_t oldestOpset = 6;
+constexpr int64_t newestOpset = 27;
+
+/// The version of ONNX's own operators that a model or a function names.
+template <typename Proto>
+std::optional<int64_t> opsetOf(const Proto &proto) {
+  for (const onnx::OperatorSetIdProto &set : proto.opset_import()) {
+    if (!isDefaultDomain(set.domain()))
+      continue;
+    require(
+        set.version() >= oldestOpset && set.version() <= newestOpset,
+        "opset {} is not supported; export the model with one from {} to {}",
+        set.version(), oldestOpset, newestOpset);
+    return set.version();
+  }
+  return std::nullopt;
+}
+
+llvm::StringMap<const onnx::TensorProto *>
+weightsOf(const onnx::GraphProto &graph) {
+  llvm::StringMap<const onnx::TensorProto *> weights;
+  for (const onnx::TensorProto &weight : graph.initializer())
+    weights[weight.name()] = &weight;
+  return weights;
+}
+
+/// The flags that would end the model before `node`.
+std::string stopFlags(const onnx::NodeProto &node, const Items &inputs) {
+  std::string flags;
+  for (auto [name, tensor] : llvm::zip(node.input(), tensorsAmong(inputs)))
+    if (tensor && !tensor.graph().folder.isConstant(tensor.value()))
+      flags += fmt::format(" --stop-at '{}'", name);
+  return flags.empty() ? " --stop-at VALUE" : flags;
+}
+
+std::string blame(const onnx::NodeProto &node, const Error &error) {
+  return fmt::format("node '{}' ({}): {}", nodeName(node), operatorName(node),
+                     error.what());
+}
+
+} // namespace
+
+Walker::Walker(ModelFile &file, Graph &graph, const Names &outputs)
+    : file(file), graph(graph), main(file.model().graph(), outputs),
+      functions(file), survey(main, functions) {}
+
+Tensors Walker::run(const llvm::StringMap<Item> &inputs) {
+  Attributes none;
+  Scope scope{.attributes = &none,
+              .opset = opsetOf(file.model()).value_or(0),
+              .values = inputs,
+              .weights = weightsOf(file.model().graph())};
+  Tensors outputs = tensorsAmong(walk(main, scope));
+  for (auto [name, output] : llvm::zip_equal(main.outputs, outputs))
+    require(bool(output),
+            "output '{}' is not a tensor; name tensors to end the model at "
+            "with --stop-at VALUE",
+            name.str());
+  indexRanges.attach();
+  return outputs;
+}
+
+Item Walker::valueOf(const Scope &scope, StringRef name) {
+  if (name.empty())
+    return Tensor();
+  for (const Scope *at = &scope; at; at = at->outer) {
+    if (auto found = at->values.find(name); found != at->values.end())
+      return found->second;
+    if (const onnx::TensorProto *weight = at->weights.lookup(name))
+      return load(*weight);
+  }
+  refuse("no input, weight or earlier node gives '{}'", name.str());
+}
+
+/// A weight is loaded once, at its first use.
+Tensor Walker::load(const onnx::TensorProto &weight) try {
+  Tensor &tensor = loaded[&weight];
+  if (!tensor)
+    tensor = file.load(graph, weight);
+  return tensor;
+} catch (const Error &error) {
+  refuse("weight '{}': {}", weight.name(), error.what());
+}
+
+void Walker::countNode() {
+  require(++nodes <= maxNodes,
+          "with its loops unrolled, the model has more than the limit of {} "
+          "nodes",
+          maxNodes);
+}
+
+Items Walker::walk(const Routine &routine, Scope &scope) {
+  Location caller = graph.builder.getLoc();
+  for (const onnx::NodeProto *node : routine.nodes)
+    addNode(*node, scope);
+  graph.builder.setLoc(caller);
+  Items outputs;
+  for (StringRef name : routine.outputs)
+    outputs.push_back(valueOf(scope, name));
+  return outputs;
+}
+
+void Walker::addNode(const onnx::NodeProto &node, Scope &scope) {
+  graph.builder.setLoc(
+      NameLoc::get(graph.builder.getStringAttr(scope.path + nodeName(node))));
+  Items inputs;
+  try {
+    countNode();
+    for (const std::string &name : node.input())
+      inputs.push_back(valueOf(scope, name));
+    Items results =
+        apply(resolveReferences(node, *scope.attributes, file), inputs, scope);
+    for (auto [position, name] : llvm::enumerate(node.output())) {
+      if (name.empty())
+        continue;
+      require(position < results.size(), "output {} is not supported",
+              position);
+      scope.values[name] = std::move(results[position]);
+    }
+  } catch (const DataDependence &error) {
+    // Only values of the model's own graph can become outputs.
+    if (!scope.path.empty())
+      throw DataDependence(blame(node, error));
+    refuse("{}; end the model before it with{}", blame(node, error),
+           stopFlags(node, inputs));
+  } catch (const Error &error) {
+    refuse("{}", blame(node, error));
+  }
+}
+
+Items Walker::apply(const onnx::NodeProto &node, const Items &inputs,
+                    const Scope &scope) {
+  std::string name = scope.path + nodeName(node);
+  Scope inner{&scope, scope.attributes, scope.opset, name + "/"};
+  if (const Function *function = functions.calledBy(node))
+    return call(*function, node, inputs, std::move(inner));
+
+  require(scope.opset > 0 || !isDefaultDomain(node.domain()),
+          "the model names no opset for ONNX's own operators; export it again");
+  std::string type = operatorName(node);
+  Node plain(node, tensorsAmong(inputs), scope.opset, graph, file);
+  if (auto found = structureTable().find(type); found != structureTable().end())
+    return found->second(
+        {plain, node, inputs, [&](const onnx::GraphProto &body, Items given) {
+           return enter(body, std::move(given), inner);
+         }});
+
+  auto found = operatorTable().find(type);
+  if (found == operatorTable().end())
+    survey.refuseOperator(node);
+  for (auto [position, input] : llvm::enumerate(inputs))
+    require(std::holds_alternative<Tensor>(input),
+            "expected input {} to be a tensor, found a sequence", position);
+  Tensors results = found->second(plain);
+  indexRanges.add(type, plain, name);
+  return {results.begin(), results.end()};
+}
+
+Items Walker::call(const Function &function, const onnx::NodeProto &node,
+                   const Items &inputs, Scope inner) {
+  const onnx::FunctionProto &proto = *function.proto;
+  require(std::ssize(inputs) <= proto.input_size(),
+          "expected at most {} inputs, found {}", proto.input_size(),
+          inputs.size());
+  Attributes attributes = function.attributesOf(node);
+  inner.outer = nullptr;
+  inner.attributes = &attributes;
+  inner.opset = opsetOf(proto).value_or(inner.opset);
+  for (auto [position, name] : llvm::enumerate(proto.input()))
+    inner.values[name] = position < inputs.size() ? inputs[position] : Item();
+  return walk(function.routine, inner);
+}
+
+Items Walker::enter(const onnx::GraphProto &subgraph, Items inputs,
+                    Scope inner) {
+  // Loops around a body with no node must end too.
+  countNode();
+  inner.weights = weightsOf(subgraph);
+  // Old models list their weights after their inputs.
+  require(std::ssize(inputs) <= subgraph.input_size() &&
+              llvm::all_of(llvm::drop_begin(subgraph.input(), inputs.size()),
+                           [&](const onnx::ValueInfoProto &input) {
+                             return inner.weights.contains(input.name());
+                           }),
+          "expected its graph to have {} inputs, found {}", inputs.size(),
+          subgraph.input_size());
+  for (auto [declared, input] : llvm::zip(subgraph.input(), inputs))
+    inner.values[declared.name()] = std::move(input);
+  return walk(Routine(subgraph), inner);
+}
+
+} // namespace mlir::tw

@@ -1,0 +1,73 @@
+// Visits the elements that each of a port's index ranges covers.
+
+#include "runtime/Execution/IndexCheck.h"
+
+#include "runtime/Base/Error.h"
+
+#include <cstring>
+#include <utility>
+
+namespace tilewright {
+namespace {
+
+template <typename Integer>
+class Checker {
+public:
+  Checker(const format::PortT &port, const format::IndexRangeT &range,
+          const std::byte *elements)
+      : port(&port), range(&range), elements(elements) {}
+
+  /// Checks the dimensions from `dim` onwards, which start at `position`.
+  void check(std::size_t dim, std::int64_t position) const {
+    if (dim == range->extents.size()) {
+      checkElement(position);
+      return;
+    }
+    for (std::int64_t i = 0; i < range->extents[dim]; ++i)
+      check(dim + 1, position + (i * range->strides[dim]));
+  }
+
+private:
+  void checkElement(std::int64_t position) const {
+    Integer index = 0;
+    std::memcpy(&index,
+                elements + (static_cast<std::size_t>(position) * sizeof index),
+                sizeof index);
+    if (std::cmp_less(index, range->lowest) ||
+        std::cmp_greater(index, range->highest))
+      throw Error(Fault::Input,
+                  "input '" + port->name + "': expected indices from " +
+                      std::to_string(range->lowest) + " to " +
+                      std::to_string(range->highest) + " for node '" +
+                      range->node + "', but found " + std::to_string(index) +
+                      " at element " + std::to_string(position));
+  }
+
+  const format::PortT *port;
+  const format::IndexRangeT *range;
+  const std::byte *elements;
+};
+
+template <typename Integer>
+void checkAs(format::ElementType type, const format::PortT &port,
+             std::span<const std::byte> bytes) {
+  if (port.type == type)
+    for (const auto &range : port.index_ranges)
+      Checker<Integer>(port, *range, bytes.data()).check(0, range->origin);
+}
+
+} // namespace
+
+void checkIndices(const format::PortT &port, std::span<const std::byte> bytes) {
+  using enum format::ElementType;
+  checkAs<std::int8_t>(I8, port, bytes);
+  checkAs<std::int16_t>(I16, port, bytes);
+  checkAs<std::int32_t>(I32, port, bytes);
+  checkAs<std::int64_t>(I64, port, bytes);
+  checkAs<std::uint8_t>(U8, port, bytes);
+  checkAs<std::uint16_t>(U16, port, bytes);
+  checkAs<std::uint32_t>(U32, port, bytes);
+  checkAs<std::uint64_t>(U64, port, bytes);
+}
+
+} // namespace tilewright
