@@ -20,8 +20,8 @@
 namespace mlir::tw {
 namespace {
 
-/// A dump leaves out weights whose text is longer than this.
-constexpr int64_t maxDumpedResource = 4096;
+/// A dump leaves out constants of more elements than this.
+constexpr int64_t maxDumpedElements = 1024;
 
 /// Dumps the module after each pass.
 class StageDumper : public PassInstrumentation {
@@ -132,7 +132,7 @@ void Workspace::dump(const std::filesystem::path &name, Operation *op) const {
   std::string text;
   llvm::raw_string_ostream stream(text);
   op->print(stream,
-            OpPrintingFlags().elideLargeResourceString(maxDumpedResource));
+            OpPrintingFlags().elideLargeElementsAttrs(maxDumpedElements));
   dump(name, text);
 }
 
