@@ -59,8 +59,8 @@ TEST_CASE_METHOD(Fixture, "steps share a weight that they lay out alike") {
   CHECK(run(model) == expected);
   CHECK(model->launchCount(0) == 2);
   CHECK(model->warnings().empty());
-  CHECK(model->weights().find(0, 1).offset ==
-        model->weights().find(1, 1).offset);
+  CHECK(model->weights().find(0, 0, 1).offset ==
+        model->weights().find(0, 1, 1).offset);
 }
 
 TEST_CASE_METHOD(Fixture, "each step gets the packing that its variant wants") {
