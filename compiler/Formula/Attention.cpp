@@ -14,9 +14,6 @@
 namespace mlir::tw {
 namespace {
 
-/// A work-item keeps a whole row of the result in private memory.
-constexpr int64_t maxValueWidth = 512;
-
 /// Whether `op`'s body is an Op of its arguments, in order, and nothing more.
 template <typename Op>
 bool isJust(linalg::GenericOp op, ValueRange arguments) {

@@ -6,6 +6,9 @@
 
 namespace mlir::tw {
 
+/// A work-item keeps a whole row of the result in private memory.
+constexpr int64_t maxValueWidth = 512;
+
 struct AttentionMatch {
   /// The product's operands.
   OpOperand *weights = nullptr;

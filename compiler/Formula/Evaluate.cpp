@@ -5,6 +5,7 @@
 
 #include "compiler/Formula/Scalar.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <unordered_map>
@@ -139,7 +140,13 @@ private:
 
   Scalars reduce(const Term &term) {
     Scalars partial = valuesOf(term.operands[0]);
-    ScalarFunction combine = hostFunction(term.op);
+    ScalarFunction rounded = hostFunction(term.op);
+    // A sum is rounded only once, at its end.
+    ScalarFunction combine = rounded;
+    if (isa<arith::AddFOp>(term.op))
+      combine = [](Scalar a, Scalar b, Scalar) {
+        return Scalar{.real = a.real + b.real};
+      };
     for (int64_t point = 0; point < formula.pointCount(term.loops); ++point) {
       int64_t rest = point;
       for (unsigned loop : llvm::reverse(term.loops)) {
@@ -155,6 +162,8 @@ private:
         if (inside[lane])
           partial[lane] = combine(partial[lane], values[lane], {});
     }
+    for (Scalar &total : partial)
+      total = rounded(total, scalarOf(term.constant), {});
     return partial;
   }
 

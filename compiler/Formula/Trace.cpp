@@ -167,7 +167,8 @@ private:
       return scalar(frame, yielded);
     std::optional<AttentionMatch> match = matchAttention(op);
     if (match && !llvm::is_contained(inputs, match->weights->get()))
-      return attention(frame, *match);
+      if (const Term *fused = attention(frame, *match))
+        return fused;
     return reduction(frame, yielded, at);
   }
 
@@ -192,6 +193,7 @@ private:
     return at;
   }
 
+  /// Null if scores that are broadcast would make the rows too wide.
   const Term *attention(Frame &frame, const AttentionMatch &match) {
     Term term{.kind = Term::Kind::Attend,
               .type = getElementTypeOrSelf(match.scores),
@@ -200,7 +202,9 @@ private:
     term.operands = {
         element(match.scores, indicesOf(frame, match.weights)),
         element(match.values->get(), indicesOf(frame, match.values))};
-    return formula.add(term);
+    const Term *fused = formula.add(term);
+    return formula.pointCount(columnLoops(*fused)) <= maxValueWidth ? fused
+                                                                    : nullptr;
   }
 
   const Term *reduction(Frame &frame, Value yielded, const Indices &at) {

@@ -14,6 +14,7 @@
 #include "compiler/Graph/TensorOps.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::tw {
 namespace {
@@ -21,6 +22,10 @@ namespace {
 /// Vulkan drivers may offer as few as 32 bindings.
 constexpr size_t maxKernelInputs = 24;
 constexpr size_t maxKernelOperations = 96;
+/// Limits chains of operations, views too. A reshape counts for many, as each
+/// can nearly double the size of the indices behind it.
+constexpr size_t maxKernelDepth = 128;
+constexpr size_t reshapeDepth = 14;
 
 /// How an operation's loops read one of its operands.
 enum class Reading : uint8_t {
@@ -68,12 +73,27 @@ Reading classify(linalg::GenericOp op, OpOperand &use) {
              : Reading::Partial;
 }
 
+/// Whether splitting loops undoes the reshapes that end in `reshape`, as for
+/// 6x4 to 2x12, but not to 4x6.
+bool dividesEvenly(Operation *reshape) {
+  Value source = reshape->getOperand(0);
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  SmallVector<int64_t> strides = computeStrides(shapeOf(source));
+  strides.append(computeStrides(shapeOf(reshape->getResult(0))));
+  llvm::sort(strides);
+  return llvm::all_of(
+      llvm::zip(strides, llvm::drop_begin(strides, !strides.empty())),
+      [](auto pair) { return std::get<1>(pair) % std::get<0>(pair) == 0; });
+}
+
 Reading classify(OpOperand &use) {
   Operation *user = use.getOwner();
   if (auto generic = dyn_cast<linalg::GenericOp>(user))
     return classify(generic, use);
   if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user))
-    return Reading::Rearranged;
+    return dividesEvenly(user) ? Reading::Rearranged : Reading::Partial;
   if (isa<tensor::ExtractSliceOp, tensor::PadOp, tensor::ConcatOp>(user))
     return Reading::Partial;
   return Reading::Repeated;
@@ -147,6 +167,8 @@ struct Reach {
   unsigned frame = 0;
   /// Whether each element is evaluated exactly once, for one of the output.
   bool whole = true;
+  /// Whether the frame's rows are also rows of the output.
+  bool keepsRows = true;
   /// For a tensor that is broadcast: the shape that it is broadcast to.
   std::optional<ArrayRef<int64_t>> spread;
 };
@@ -156,8 +178,8 @@ struct Kernel {
   size_t inputs = 0;
   bool hasReduction = false;
   bool holdsScores = false;
-  /// The shape of its row statistics, if it has any.
-  std::optional<ArrayRef<int64_t>> statistics;
+  /// The shape and the frame of its row statistics, if it has any.
+  std::optional<std::pair<ArrayRef<int64_t>, unsigned>> statistics;
 };
 
 class Fuser {
@@ -178,18 +200,14 @@ public:
 private:
   void visit(Operation *op) {
     std::optional<Reach> reach = agreedReach(op);
-    if (isView(op) && !mustBeStored(op)) {
-      // A chain of views without end would be traced by recursion without end.
-      size_t &depth = viewDepths[op];
-      for (Operation *user : op->getUsers())
-        depth = std::max(depth, viewDepths.lookup(user) + 1);
-      if (depth < maxKernelOperations) {
-        reaches[op] = reach;
-        return;
-      }
-      depth = 0;
-    } else if (reach && join(op, *reach)) {
+    size_t depth = 0;
+    for (Operation *user : op->getUsers())
+      depth = std::max(depth, depths.lookup(user));
+    depth += isa<tensor::ExpandShapeOp>(op) ? reshapeDepth : 1;
+    if (depth < maxKernelDepth &&
+        (isView(op) ? !mustBeStored(op) : reach && join(op, *reach))) {
       reaches[op] = reach;
+      depths[op] = depth;
       return;
     }
     roots.insert(op);
@@ -230,7 +248,8 @@ private:
       // A row's statistic reads that same row again.
       if (!isRowReduction(user) || shapeOf(use.get()) != *reach->spread)
         return std::nullopt;
-      return Reach{reach->root, reach->frame, /*whole=*/false};
+      return Reach{reach->root, reach->frame, /*whole=*/false,
+                   reach->keepsRows};
     }
     if (reading == Reading::Repeated)
       return std::nullopt;
@@ -238,8 +257,8 @@ private:
       reach->spread = shapeOf(user->getResult(0));
       return reach;
     }
-    return Reach{reach->root, ++frames,
-                 reach->whole && reading == Reading::Rearranged};
+    bool whole = reach->whole && reading == Reading::Rearranged;
+    return Reach{reach->root, ++frames, whole, whole};
   }
 
   std::optional<Reach> agreedReach(Operation *op) {
@@ -255,17 +274,28 @@ private:
     return agreed;
   }
 
+  bool broadcastsStatistic(Operation *op) const {
+    return llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+      return ancestry.isStatistic(use.get().getDefiningOp()) &&
+             classify(use) == Reading::Broadcast;
+    });
+  }
+
   bool suits(Operation *op, const Reach &reach, const Kernel &kernel) const {
     if (kernel.holdsScores && (reach.spread || matchAttention(op)))
       return false;
     if (reach.spread) {
-      ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+      std::pair rows(shapeOf(op->getResult(0)), reach.frame);
       return ancestry.isStatistic(op) && !kernel.hasReduction &&
-             kernel.statistics.value_or(shape) == shape &&
-             elementsOf(reach.root->getResult(0)) ==
-                 ShapedType::getNumElements(*reach.spread) &&
+             reach.keepsRows && kernel.statistics.value_or(rows) == rows &&
              (!isReduction(op) || shapeOf(op->getOperand(0)) == *reach.spread);
     }
+    // A normalisation whose statistics could not follow it starts its own
+    // kernel.
+    if (broadcastsStatistic(op) &&
+        (kernel.hasReduction || !reach.keepsRows ||
+         (kernel.statistics && kernel.statistics->second != reach.frame)))
+      return false;
     if (isReduction(op) || ancestry.isEpilogue(op))
       return reach.whole && !kernel.hasReduction && !kernel.statistics;
     return true;
@@ -281,7 +311,7 @@ private:
     kernel.inputs = inputs;
     ++kernel.operations;
     if (reach.spread)
-      kernel.statistics = shapeOf(op->getResult(0));
+      kernel.statistics = {shapeOf(op->getResult(0)), reach.frame};
     else
       kernel.hasReduction |= isReduction(op);
     return true;
@@ -290,7 +320,8 @@ private:
   Ancestry ancestry;
   DenseMap<Operation *, std::optional<Reach>> reaches;
   DenseMap<Operation *, Kernel> kernels;
-  DenseMap<Operation *, size_t> viewDepths;
+  /// The longest way from each operation to a root that it is inlined in.
+  DenseMap<Operation *, size_t> depths;
   DenseSet<Operation *> softmaxes;
   unsigned frames = 0;
 };

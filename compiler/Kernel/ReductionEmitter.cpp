@@ -12,11 +12,16 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
+#include <cmath>
+
 namespace mlir::tw {
 namespace {
 
 /// A longer loop is not searched for the places to cut it.
 constexpr int64_t maxCutExtent = 64;
+/// Rounding errors grow with the length of a sum, so one of more steps than
+/// this is taken in parts.
+constexpr int64_t maxSerialSteps = 8192;
 
 /// Steps of one loop: `count` values, `stride` apart, from `begin`.
 struct Sweep {
@@ -59,7 +64,9 @@ public:
       partial.push_back(code.widen(terms.value(reduce.operands[0], point),
                                    widthAt(&reduce, point)));
     }
-    if (schedule.vectorisesWithin(formula, reduce))
+    // There is only one lane variable, which an enclosing reduction may hold.
+    if (schedule.vectorisesWithin(formula, reduce) &&
+        llvm::all_of(partial, [](Value start) { return widthOf(start) == 1; }))
       return reduceAcrossLanes(tile, partial);
     return descend(0, tile, partial);
   }
@@ -202,20 +209,47 @@ private:
   }
 
   Values iterate(size_t depth, const Tile &tile, Values partial) {
-    for (const Sweep &sweep : sweeps(depth, tile))
+    int64_t inner = formula.pointCount(ArrayRef(loops).drop_front(depth + 1));
+    for (const Sweep &sweep : sweeps(depth, tile)) {
+      if (!isa<arith::AddFOp>(reduce.op) ||
+          sweep.count * inner <= maxSerialSteps) {
+        partial = take(depth, tile, sweep, 0, sweep.count, partial);
+        continue;
+      }
+      // Parts about as long as they are many keep both sums short.
+      auto size = int64_t(llvm::alignTo(
+          int64_t(std::sqrt(sweep.count / inner)) + 1, sweep.unroll));
       partial = code.inChunks(
-          sweep.count, sweep.unroll, partial,
-          [&](const Index &first, int64_t count, Values values) {
-            for (int64_t step : llvm::seq(count)) {
-              Tile moved = tile.movedAlong(
-                  loops[depth], (first + step) * sweep.stride + sweep.begin);
-              if (step == 0 && depth + 1 == loops.size())
-                prefetch(moved.points.front(), count);
-              values = descend(depth + 1, moved, values);
-            }
-            return values;
+          sweep.count, size, partial,
+          [&](const Index &first, int64_t count, Values totals) {
+            Values zeros = llvm::map_to_vector(totals, [&](Value total) {
+              return code.widen(code.constant(reduce.constant), widthOf(total));
+            });
+            for (auto [total, part] : llvm::zip_equal(
+                     totals, take(depth, tile, sweep, first, count, zeros)))
+              total = code.apply(reduce.op, {total, part});
+            return totals;
           });
+    }
     return partial;
+  }
+
+  /// Takes `total` steps of a sweep, from its step `start`.
+  Values take(size_t depth, const Tile &tile, const Sweep &sweep,
+              const Index &start, int64_t total, const Values &partial) {
+    return code.inChunks(total, sweep.unroll, partial,
+                         [&](const Index &first, int64_t count, Values values) {
+                           for (int64_t step : llvm::seq(count)) {
+                             Tile moved = tile.movedAlong(
+                                 loops[depth],
+                                 (start + first + step) * sweep.stride +
+                                     sweep.begin);
+                             if (step == 0 && depth + 1 == loops.size())
+                               prefetch(moved.points.front(), count);
+                             values = descend(depth + 1, moved, values);
+                           }
+                           return values;
+                         });
   }
 
   /// For `steps` steps of the innermost loop.

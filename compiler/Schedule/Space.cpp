@@ -6,6 +6,8 @@
 #include "compiler/Schedule/Cost.h"
 #include "compiler/Schedule/Winograd.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 #include <bit>
 
 namespace mlir::tw {
@@ -15,6 +17,7 @@ namespace {
 constexpr size_t defaultContenders = 4;
 /// A window of up to this many steps may be unrolled whole.
 constexpr int64_t smallWindow = 7;
+constexpr int64_t shortRow = 128;
 
 template <typename Edit>
 Schedule edited(Schedule schedule, Edit edit) {
@@ -37,6 +40,23 @@ bool hasColdWeights(const Formula &formula, const Profile &profile) {
     return input.isConstant && input.elements > profile.nearCacheBytes &&
            uses > 8 && uses < 1024;
   });
+}
+
+/// The parallel loops that a task should run whole and innermost, as it would
+/// otherwise repeat an attention's scores or the statistics of a long row.
+SmallVector<unsigned> loopsWithinRows(const Formula &formula) {
+  if (const Term *attend = findAttention(formula))
+    return columnLoops(*attend);
+  auto reductions = termsUnder(formula.result, Term::Kind::Reduce);
+  return llvm::filter_to_vector<12>(
+      llvm::to_vector(llvm::seq(formula.parallelLoops)), [&](unsigned loop) {
+        return llvm::any_of(reductions, [&](const Term *reduce) {
+          return !reduce->dependsOn(loop) &&
+                 formula.pointCount(reduce->loops) > shortRow &&
+                 formula.extents[loop] <= formula.pointCount(reduce->loops) &&
+                 !isContraction(*reduce);
+        });
+      });
 }
 
 /// Unrolling of the reduction loops that is worth a look.
@@ -85,14 +105,11 @@ Schedule ScheduleSpace::tidied(Schedule schedule) const {
   std::ranges::stable_partition(schedule.order, [&](int64_t loop) {
     return loop < formula.parallelLoops;
   });
-  if (const Term *attend = findAttention(formula)) {
-    // A task that had only some columns would repeat the scores.
-    for (unsigned column : columnLoops(*attend)) {
-      schedule.block[column] = formula.extents[column];
-      move(schedule.order,
-           llvm::find(schedule.order, column) - schedule.order.begin(),
-           formula.parallelLoops - 1);
-    }
+  for (unsigned loop : schedule.nested(loopsWithinRows(formula))) {
+    schedule.block[loop] = formula.extents[loop];
+    move(schedule.order,
+         llvm::find(schedule.order, loop) - schedule.order.begin(),
+         formula.parallelLoops - 1);
   }
   schedule.pack =
       schedule.pack && !packableReads(formula, schedule.vectorLoop).empty();

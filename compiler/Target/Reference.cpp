@@ -21,6 +21,7 @@
 #include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/IR/IRMapping.h"
@@ -83,6 +84,36 @@ func::FuncOp wrap(KernelOp kernel, ModuleOp module) {
   copy.setWritable(true);
   func::ReturnOp::create(builder);
   return function;
+}
+
+Value convertElements(OpBuilder &builder, Value tensor, Type type) {
+  Location location = tensor.getLoc();
+  Value output = tensor::EmptyOp::create(builder, location,
+                                         bufferFor(tensor).getShape(), type);
+  return linalg::CopyOp::create(builder, location, tensor, output).getResult(0);
+}
+
+/// Makes an f32 sum accumulate in f64, as a long one would otherwise be further
+/// from the truth than the code that it judges.
+void widenSum(linalg::GenericOp op) {
+  BlockArgument partial = op.getRegionOutputArgs().front();
+  auto sum = op.getBody()->back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  if (op.getNumReductionLoops() == 0 || !sum || !partial.getType().isF32())
+    return;
+  OpBuilder builder(op);
+  Type wide = builder.getF64Type();
+  Value start = convertElements(builder, op.getOutputs().front(), wide);
+  op.getOutputsMutable().assign(start);
+  op.getResult(0).setType(start.getType());
+  partial.setType(wide);
+  sum.getResult().setType(wide);
+  builder.setInsertionPoint(sum);
+  OpOperand &addend = sum->getOpOperand(sum.getLhs() == partial);
+  addend.set(arith::ExtFOp::create(builder, sum.getLoc(), wide, addend.get()));
+  builder.setInsertionPointAfter(op);
+  Value result =
+      convertElements(builder, op.getResult(0), builder.getF32Type());
+  op.getResult(0).replaceAllUsesExcept(result, result.getDefiningOp());
 }
 
 LogicalResult bufferize(func::FuncOp function) {
@@ -185,7 +216,10 @@ LogicalResult runReference(KernelOp kernel,
                            std::span<std::vector<std::byte>> operands) {
   loadDialects(*kernel.getContext());
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
-  if (failed(bufferize(wrap(kernel, *module))) || failed(lowerToLlvm(*module)))
+  func::FuncOp function = wrap(kernel, *module);
+  for (auto op : function.getOps<linalg::GenericOp>())
+    widenSum(op);
+  if (failed(bufferize(function)) || failed(lowerToLlvm(*module)))
     return failure();
   SmallVector<void *> arguments;
   for (std::vector<std::byte> &operand : operands)

@@ -53,3 +53,19 @@ def test_winograd_is_the_default_for_a_wide_convolution(tw, g):
     g.output(g.op("GlobalMaxPool", g.conv(x, 64, 64, 3, 3, pads=[1, 1, 1, 1])))
     package = tw.check(g, "--target", "generic-cpu")
     assert "winograd" in str(tw.json("inspect", package))
+
+
+def test_long_sums_stay_accurate(tw, g):
+    x = g.input_of(np.abs(g.random(600_000, 8)) + 1)
+    g.output(g.op("ReduceMean", x, g.constant([0]), name="mean"))
+    found = tw.run(tw.compile(tw.save(g)), g.inputs)["mean"]
+    np.testing.assert_allclose(found[0], g.inputs[x].mean(0, np.float64), rtol=2e-6)
+
+
+def test_tuning_accepts_quantised_and_long_kernels(tw, g):
+    scale, zero = g.constant(0.01, np.float32), g.constant(0, np.int16)
+    y = g.op("QuantizeLinear", g.conv(g.input(1, 32, 24, 24), 32, 32, 3, 3), scale, zero)
+    g.output(g.op("DequantizeLinear", y, scale, zero))
+    g.output(g.op("ReduceSumSquare", g.input(300_000, 8), g.constant([0])))
+    g.opset = 21
+    assert "2/2 kernels" in tw("tune", tw.save(g), "--budget", "4s").stdout

@@ -1,5 +1,7 @@
 """Fusion and the merging of kernels, as seen in the counts that `bench` reports."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,30 @@ def test_constants_and_unused_nodes_cost_no_launch(tw, g):
     g.op("MatMul", x, g.weight(7, 3), name="unused")
     g.output(g.op("Add", x, g.op("Transpose", g.op("Exp", g.weight(7, 5)))))
     assert tw.bench(tw.check(g))["launches"] == 1
+
+
+def test_statistics_across_a_transpose_are_not_nested(tw, g):
+    x = g.input(64, 64)
+    for _ in range(3):
+        x = g.op("Transpose", g.op("Softmax", g.op("Mul", x, g.constant(30, np.float32))))
+    g.output(x)
+    assert tw.json("inspect", tw.check(g))["launches"] == 3
+
+
+def test_attention_of_broadcast_scores(tw, g):
+    scores = g.op("Expand", g.input(1, 16, 8), g.constant([600, 16, 8]))
+    g.output(g.op("MatMul", g.op("Softmax", scores), g.input(600, 8, 512)))
+    tw.check(g)
+
+
+def test_long_chain_of_uneven_reshapes(tw, g):
+    x = g.input(6, 35)
+    for shape in [(10, 21), (14, 15), (6, 35)] * 10:
+        x = g.op("Reshape", g.op("Transpose", x), g.constant(shape))
+    g.output(x)
+    tw.check(g)
+
+
+def test_a_task_takes_a_long_row_whole(tw, g):
+    g.output(g.op("Softmax", g.input(2, 250_000)))
+    assert re.search(r"block = \[\d+, 250000\]", str(tw.json("inspect", tw.check(g))))

@@ -52,8 +52,8 @@ def test_scatter_elements_over_part_of_the_data(tw, g):
     tw.check(g)
 
 
-def test_scatter_drops_an_update_that_is_out_of_range(tw, g):
-    indices = g.input_of(np.array([[0, 3], [1, 1], [-3, 0], [2**40, 0]]))
+def test_scatter_drops_an_update_whose_computed_index_is_out_of_range(tw, g):
+    indices = g.op("Neg", g.input_of(-np.array([[0, 3], [1, 1], [-3, 0], [2**40, 0]])))
     x = g.input_of(np.zeros((2, 3), np.float32))
     g.output(g.op("ScatterND", x, indices, g.input_of(np.ones(4, np.float32)), name="y"))
     found = tw.run(tw.compile(tw.save(g)), g.inputs)

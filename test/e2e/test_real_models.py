@@ -71,3 +71,10 @@ def test_minilm_takes_a_padded_batch(tw):
 @pytest.mark.full
 def test_resnet50_takes_few_launches(tw):
     assert tw.bench(tw.compile(locate("resnet50")))["launches"] <= 60
+
+
+@pytest.mark.full
+def test_minilm_takes_nine_launches_a_layer(tw):
+    package = tw.compile(locate("minilm"), *dim_flags(dims_of("minilm")))
+    layers, embedding = 6, 2
+    assert tw.json("inspect", package)["launches"] <= 9 * layers + embedding

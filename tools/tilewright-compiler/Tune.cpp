@@ -100,8 +100,12 @@ void tuneCommand(const TuneOptions &options) {
                         : compileGraph(workspace, options.model.path, flags);
   tuner::Worker worker(options.device);
   tuner::Progress progress = search(workspace, draft, worker, tuning);
-  for (const std::string &failure : progress.failures)
-    report("warning", failure);
+  if (!progress.failures.empty())
+    throw Error(Fault::Device,
+                fmt::format("{}: {}; try another driver, and report this. The "
+                            "other kernels' results "
+                            "are in the database",
+                            options.model.path, progress.failures.front()));
   fmt::print("{} on {} in {:.0f} s: {}; {} earlier trials reused\n",
              interrupted ? "Interrupted" : "Tuned",
              printable(worker.device().identity.name), progress.elapsed.count(),

@@ -44,7 +44,7 @@ auto withFloatReader(ElementType type, const auto &use) {
 }
 
 std::size_t countCloseFloats(ElementType type, Bytes expected, Bytes found,
-                             std::size_t count) {
+                             std::size_t count, std::size_t outliers) {
   return withFloatReader(type, [&](const auto &read, double tolerance) {
     double largest = 0;
     for (std::size_t i = 0; i < count; ++i)
@@ -56,27 +56,31 @@ std::size_t countCloseFloats(ElementType type, Bytes expected, Bytes found,
       const double b = read(found, i);
       const bool close = std::abs(a - b) <= tolerance * largest || a == b ||
                          (std::isnan(a) && std::isnan(b));
-      if (!close)
+      if (!close && (!std::isfinite(a - b) || outliers-- == 0))
         return i;
     }
     return count;
   });
 }
 
-std::size_t countEqualBytes(Bytes expected, Bytes found) {
-  return static_cast<std::size_t>(std::ranges::mismatch(expected, found).in1 -
-                                  expected.begin());
+std::size_t countEqual(std::size_t size, Bytes expected, Bytes found,
+                       std::size_t count, std::size_t outliers) {
+  for (std::size_t i = 0; i < count; ++i)
+    if (std::memcmp(&expected[i * size], &found[i * size], size) != 0 &&
+        outliers-- == 0)
+      return i;
+  return count;
 }
 
 } // namespace
 
 std::optional<std::size_t> findMismatch(ElementType type, Bytes expected,
-                                        Bytes found) {
+                                        Bytes found, std::size_t outliers) {
   const std::size_t size = elementBytes(type);
   const std::size_t count = std::min(expected.size(), found.size()) / size;
   const std::size_t matching =
-      isFloat(type) ? countCloseFloats(type, expected, found, count)
-                    : countEqualBytes(expected, found) / size;
+      isFloat(type) ? countCloseFloats(type, expected, found, count, outliers)
+                    : countEqual(size, expected, found, count, outliers);
   if (matching == count && expected.size() == found.size())
     return std::nullopt;
   return matching;

@@ -15,10 +15,12 @@ namespace tilewright::tuner {
 /// The position of the first element of `found` that is too far from
 /// `expected`, if any. Floats may differ by 1e-4 of the largest finite expected
 /// magnitude (16-bit ones by two of their rounding steps at that magnitude),
-/// and must agree on NaN and infinity; other types must be equal.
+/// and must agree on NaN and infinity; other types must be equal. The first
+/// `outliers` finite elements that are too far are passed over.
 std::optional<std::size_t> findMismatch(format::ElementType type,
                                         std::span<const std::byte> expected,
-                                        std::span<const std::byte> found);
+                                        std::span<const std::byte> found,
+                                        std::size_t outliers = 0);
 
 /// Element number `index` of `array`, for a message.
 std::string elementText(format::ElementType type,

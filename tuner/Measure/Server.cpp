@@ -104,7 +104,8 @@ private:
 
   void receiveProblem(const message::MeasureT &request) {
     testbed.reset();
-    Problem problem{*request.kernel, {}, request.model_weight_bytes};
+    Problem problem{
+        *request.kernel, {}, request.model_weight_bytes, request.outliers};
     for (std::size_t i = 0; i < problem.kernel.operands.size(); ++i)
       problem.operands.push_back(channel->receiveFrame());
     testbed.emplace(*device, std::move(problem));

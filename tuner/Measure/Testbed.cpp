@@ -145,7 +145,8 @@ std::string Testbed::inspect(const GuardedArray &array) {
 
   const Bytes expected = problem.operands[array.operand];
   const Bytes found = after.subspan(guardBytes, expected.size());
-  const auto wrong = findMismatch(operand.type, expected, found);
+  const auto wrong =
+      findMismatch(operand.type, expected, found, problem.outliers);
   if (!wrong)
     return "";
   return fmt::format("element {} of operand {} is {}, but should be {}", *wrong,

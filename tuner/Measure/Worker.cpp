@@ -73,6 +73,7 @@ struct Worker::State {
     if (!problemSent) {
       request.kernel = std::make_unique<format::KernelT>(problem->kernel);
       request.model_weight_bytes = problem->modelWeightBytes;
+      request.outliers = problem->outliers;
     }
     channel.send(request);
     if (!std::exchange(problemSent, true))

@@ -22,6 +22,9 @@ struct Problem {
   /// The size of all the model's weights. Timing cycles through copies of the
   /// constant operands, so that they are as cold as in a run of the model.
   std::uint64_t modelWeightBytes = 0;
+  /// How many elements may be far off, because a rounding error can carry a
+  /// value over a step, as in quantising.
+  std::uint64_t outliers = 0;
 };
 
 struct Measurement {

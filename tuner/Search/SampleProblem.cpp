@@ -5,6 +5,9 @@
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Target/Reference.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
 #include <random>
 
 namespace tilewright::tuner {
@@ -12,6 +15,8 @@ namespace tilewright::tuner {
 using namespace mlir::tw;
 
 namespace {
+
+constexpr uint64_t elementsPerOutlier = 200;
 
 /// Floats are kept away from zero, as some are divisors. Integers may be
 /// indices.
@@ -31,6 +36,23 @@ std::vector<std::byte> drawElements(const format::OperandT &operand,
   return bytes;
 }
 
+/// Whether a tiny change in a float can change `term` by much. A choice between
+/// the things compared, as in a ReLU, cannot.
+bool isStep(const Term *term) {
+  if (term->kind != Term::Kind::Compute)
+    return false;
+  for (const Term *operand : term->operands)
+    if (mlir::isa_and_present<mlir::arith::CmpFOp>(operand->op))
+      return llvm::none_of(term->operands, [&](const Term *arm) {
+        return llvm::is_contained(operand->operands, arm) &&
+               arm->kind != Term::Kind::Constant;
+      });
+  return mlir::isa<mlir::math::RoundEvenOp, mlir::math::RoundOp,
+                   mlir::math::FloorOp, mlir::math::CeilOp, mlir::math::TruncOp,
+                   mlir::arith::RemFOp, mlir::arith::TruncFOp,
+                   mlir::arith::FPToSIOp, mlir::arith::FPToUIOp>(term->op);
+}
+
 } // namespace
 
 std::shared_ptr<Problem> makeProblem(Workspace &workspace,
@@ -46,8 +68,12 @@ std::shared_ptr<Problem> makeProblem(Workspace &workspace,
             : drawElements(*operand,
                            toMlirType(operand->type, &workspace.context),
                            generator));
-  workspace.check(
-      runReference(KernelSource(workspace, kernel).op(), problem->operands));
+  KernelSource source(workspace, kernel);
+  workspace.check(runReference(source.op(), problem->operands));
+  const Term *result = source.formula().result;
+  if (llvm::any_of(termsUnder(result), isStep) ||
+      mlir::isa_and_present<mlir::arith::CmpFOp>(result->op))
+    problem->outliers = kernel.operands.back()->elements / elementsPerOutlier;
   return problem;
 }
 

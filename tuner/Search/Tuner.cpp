@@ -62,7 +62,7 @@ Progress summarize(const std::list<Task> &tasks, Clock::duration elapsed) {
     progress.bestSeconds += task.launches * search.bestSeconds();
     if (!search.failure().empty())
       progress.failures.push_back(fmt::format(
-          "kernel {} was left untuned, as its default schedule failed ({})",
+          "kernel {} fails on this device with its default schedule ({})",
           task.name, search.failure()));
   }
   return progress;

@@ -176,7 +176,7 @@ TEST_CASE("a variant's checksum is fixed, as files hold it") {
   variant.scratch.push_back(std::make_unique<format::OperandT>());
   variant.features = {"cl_khr_fp64"};
   reverseConstant(variant);
-  CHECK(variantChecksum(variant) == 0xc04c5af820b400f3);
+  CHECK(variantChecksum(variant) == 0x2555c3885a7596f1);
 }
 
 TEST_CASE("random packings follow the definition") {
