@@ -116,6 +116,19 @@ void widenSum(linalg::GenericOp op) {
   op.getResult(0).replaceAllUsesExcept(result, result.getDefiningOp());
 }
 
+/// Kernels clamp an index that is out of range, where MLIR leaves it undefined.
+void clampIndices(tensor::ExtractOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  auto number = [&](int64_t value) {
+    return arith::ConstantIndexOp::create(builder, value);
+  };
+  for (auto [index, extent] : llvm::zip_equal(
+           op.getIndicesMutable(), op.getTensor().getType().getShape())) {
+    Value raised = arith::MaxSIOp::create(builder, index.get(), number(0));
+    index.set(arith::MinSIOp::create(builder, raised, number(extent - 1)));
+  }
+}
+
 LogicalResult bufferize(func::FuncOp function) {
   bufferization::OneShotBufferizationOptions options;
   // memref.copy would call into MLIR's runtime library.
@@ -219,6 +232,7 @@ LogicalResult runReference(KernelOp kernel,
   func::FuncOp function = wrap(kernel, *module);
   for (auto op : function.getOps<linalg::GenericOp>())
     widenSum(op);
+  function.walk(clampIndices);
   if (failed(bufferize(function)) || failed(lowerToLlvm(*module)))
     return failure();
   SmallVector<void *> arguments;

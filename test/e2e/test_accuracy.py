@@ -1,6 +1,7 @@
 """The places where generated code departs from the plainest arithmetic."""
 
 import math
+import sqlite3
 
 import numpy as np
 import pytest
@@ -62,10 +63,14 @@ def test_long_sums_stay_accurate(tw, g):
     np.testing.assert_allclose(found[0], g.inputs[x].mean(0, np.float64), rtol=2e-6)
 
 
-def test_tuning_accepts_quantised_and_long_kernels(tw, g):
+def test_tuning_accepts_kernels_that_magnify_rounding(tw, g):
     scale, zero = g.constant(0.01, np.float32), g.constant(0, np.int16)
     y = g.op("QuantizeLinear", g.conv(g.input(1, 32, 24, 24), 32, 32, 3, 3), scale, zero)
     g.output(g.op("DequantizeLinear", y, scale, zero))
     g.output(g.op("ReduceSumSquare", g.input(300_000, 8), g.constant([0])))
+    x = g.input(20_000, 64)
+    g.output(g.op("Div", x, g.op("ReduceSum", x, g.constant([1]))))
     g.opset = 21
-    assert "2/2 kernels" in tw("tune", tw.save(g), "--budget", "4s").stdout
+    tw("tune", tw.save(g), "--db", "tuning.db", "--budget", "8s")
+    outcomes = sqlite3.connect(tw.folder / "tuning.db").execute("SELECT outcome FROM trials")
+    assert set(outcomes) == {("ok",)}

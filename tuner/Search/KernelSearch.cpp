@@ -6,7 +6,6 @@
 #include "tuner/Search/KernelSearch.h"
 
 #include "runtime/Package/Variant.h"
-#include "tuner/Search/SampleProblem.h"
 
 namespace tilewright::tuner {
 
@@ -90,9 +89,14 @@ void KernelSearch::recall() {
       ranking.emplace(score, *schedule);
 }
 
-void KernelSearch::start() {
-  problem = makeProblem(lab.workspace, kernel);
+Measurement KernelSearch::measureDefault(Signs signs) {
+  problem = makeProblem(lab.workspace, kernel, signs);
   problem->modelWeightBytes = lab.modelWeightBytes;
+  lab.loaded = nullptr;
+  return measure(standard, standard, glance);
+}
+
+void KernelSearch::start() {
   recall();
   generator.seed(recalled);
   openings = space.promising(openingCount);
@@ -101,7 +105,10 @@ void KernelSearch::start() {
   standard.variant = source.generate(standard.schedule);
   programs.insert(programHash(standard.variant));
   best = standard;
-  Measurement first = measure(standard, standard, glance);
+  Measurement first = measureDefault(Signs::Mixed);
+  // Dividing by a sum that nearly cancels magnifies its rounding error.
+  if (first.outcome == Outcome::WrongResult)
+    first = measureDefault(Signs::Positive);
   Trial trial = record(standard, first, 1);
   if (first.outcome != Outcome::Ok) {
     fault = std::string(outcomeName(first.outcome)) + ": " + first.detail;

@@ -5,7 +5,7 @@
 #include "compiler/Package/KernelSource.h"
 #include "compiler/Schedule/Space.h"
 #include "tuner/Database/DatabaseWriter.h"
-#include "tuner/Measure/Worker.h"
+#include "tuner/Search/SampleProblem.h"
 
 #include <map>
 #include <set>
@@ -56,6 +56,8 @@ private:
 
   void start();
   void recall();
+  /// On a new problem, which later trials share.
+  Measurement measureDefault(Signs signs);
   std::optional<mlir::tw::Schedule> propose();
   void tryOut(const mlir::tw::Schedule &schedule);
   Measurement measure(const Candidate &candidate, const Candidate &rival,

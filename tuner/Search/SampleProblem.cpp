@@ -21,7 +21,7 @@ constexpr uint64_t elementsPerOutlier = 200;
 /// Floats are kept away from zero, as some are divisors. Integers may be
 /// indices.
 std::vector<std::byte> drawElements(const format::OperandT &operand,
-                                    mlir::Type type,
+                                    mlir::Type type, Signs signs,
                                     std::mt19937_64 &generator) {
   std::vector<std::byte> bytes(byteSize(operand));
   ScalarCodec codec(type);
@@ -30,7 +30,9 @@ std::vector<std::byte> drawElements(const format::OperandT &operand,
     double magnitude = 0.25 + double(bits >> 44) / (1 << 20);
     codec.store(reinterpret_cast<char *>(bytes.data()), position,
                 isFloat(operand.type)
-                    ? Scalar{.real = bits & 1 ? magnitude : -magnitude}
+                    ? Scalar{.real = bits & 1 || signs == Signs::Positive
+                                         ? magnitude
+                                         : -magnitude}
                     : Scalar{.integer = int64_t(bits % 64)});
   }
   return bytes;
@@ -55,8 +57,8 @@ bool isStep(const Term *term) {
 
 } // namespace
 
-std::shared_ptr<Problem> makeProblem(Workspace &workspace,
-                                     const format::KernelT &kernel) {
+std::shared_ptr<Problem>
+makeProblem(Workspace &workspace, const format::KernelT &kernel, Signs signs) {
   std::seed_seq seed(kernel.key.begin(), kernel.key.end());
   std::mt19937_64 generator(seed);
   auto problem = std::make_shared<Problem>();
@@ -66,7 +68,7 @@ std::shared_ptr<Problem> makeProblem(Workspace &workspace,
         operand->role == format::Role::Output
             ? std::vector<std::byte>(byteSize(*operand))
             : drawElements(*operand,
-                           toMlirType(operand->type, &workspace.context),
+                           toMlirType(operand->type, &workspace.context), signs,
                            generator));
   KernelSource source(workspace, kernel);
   workspace.check(runReference(source.op(), problem->operands));

@@ -7,8 +7,11 @@
 
 namespace tilewright::tuner {
 
+enum class Signs : std::uint8_t { Mixed, Positive };
+
 /// Every operand is random, weights too, and follows from the kernel's key.
 std::shared_ptr<Problem> makeProblem(mlir::tw::Workspace &workspace,
-                                     const format::KernelT &kernel);
+                                     const format::KernelT &kernel,
+                                     Signs signs = Signs::Mixed);
 
 } // namespace tilewright::tuner
