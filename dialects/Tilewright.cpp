@@ -68,6 +68,7 @@ void TilewrightDialect::initialize() {
       >();
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 LogicalResult ScheduleAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, int64_t vectorLoop,
     int64_t vectorWidth, ArrayRef<int64_t> tile, ArrayRef<int64_t> block,

@@ -128,7 +128,7 @@ std::optional<ArrayRef<char>> ConstantFolder::known(Value tensor) {
   FailureOr<ArrayRef<char>> stored = bytesOf(value, storage);
   if (!storage.empty())
     computed[tensor] = std::move(storage);
-  return succeeded(stored) ? std::optional(*stored) : std::nullopt;
+  return stored;
 }
 
 FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor) {

@@ -32,9 +32,11 @@ public:
     for (size_t lane = 0; lane < lanes; ++lane) {
       for (auto [loop, value] : llvm::enumerate(next))
         loops[loop][lane] = value;
-      for (size_t loop = next.size();
-           loop-- > 0 && ++next[loop] == formula.extents[loop];)
+      for (size_t loop : llvm::reverse(llvm::seq(next.size()))) {
+        if (++next[loop] < formula.extents[loop])
+          break;
         next[loop] = 0;
+      }
     }
     known.clear();
     return valuesOf(formula.result);

@@ -84,8 +84,8 @@ struct FormulaInput {
 class Formula {
 public:
   Formula() = default;
-  Formula(Formula &&) = default;
-  Formula &operator=(Formula &&) = default;
+  Formula(Formula &&) noexcept = default;
+  Formula &operator=(Formula &&) noexcept = default;
   Formula(const Formula &) = delete;
   Formula &operator=(const Formula &) = delete;
   ~Formula() = default;

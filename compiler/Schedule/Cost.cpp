@@ -108,7 +108,8 @@ public:
       int64_t size = schedule.tile[loop];
       tiles[loop] = llvm::divideCeil(extent, size);
       elements[loop] = extent / tiles[loop];
-      pieces[loop] = (extent / size * schedule.pieces(loop, size).size() +
+      int64_t whole = extent / size;
+      pieces[loop] = (whole * schedule.pieces(loop, size).size() +
                       schedule.pieces(loop, extent % size).size()) /
                      tiles[loop];
       tasks *= blocks(loop);

@@ -88,7 +88,7 @@ const onnx::NodeProto &resolveReferences(const onnx::NodeProto &node,
                                          const Attributes &attributes,
                                          ModelFile &file) {
   if (llvm::none_of(node.attribute(), isReference))
-    return node;
+    return node; // NOLINT(bugprone-return-const-ref-from-parameter)
   onnx::NodeProto &copy = file.newNode();
   copy = node;
   copy.clear_attribute();
