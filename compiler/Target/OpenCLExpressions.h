@@ -23,8 +23,8 @@ std::string toStored(const std::string &value, Type type);
 /// "" for a scalar, or a vector's width.
 std::string widthSuffix(Type type);
 
-/// The result of `op`, from operands that need no more brackets. Empty if `op`
-/// is no expression in OpenCL C.
-std::string expression(Operation *op, ArrayRef<std::string> operands);
+/// The result of `op`, from operands `x` that need no more brackets. Empty if
+/// `op` is no expression in OpenCL C.
+std::string expression(Operation *op, ArrayRef<std::string> x);
 
 } // namespace mlir::tw::opencl

@@ -51,6 +51,7 @@ void compileCommand(const CompileOptions &options) {
   std::vector<ImportOptions> flags = readModelFlags(options.model);
   checkOutput(options.output, options.model);
   std::vector<Profile> profiles;
+  profiles.reserve(options.targets.size());
   for (const std::string &target : options.targets)
     profiles.push_back(resolveTarget(target));
 
