@@ -3,6 +3,7 @@ project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_COMPILER "Build the compiler and the search; needs MLIR 22" ON)
 option(TILEWRIGHT_TESTS "Build the tests" ON)
+option(TILEWRIGHT_FUZZERS "Define the libFuzzer targets; needs Clang and the tests" OFF)
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
 
 include(GNUInstallDirs)

@@ -1,2 +1,5 @@
-# Only the unit tests are built; tools/test also runs those in lit/ and e2e/.
+# The suites in lit/ and e2e/ need no building; tools/test runs them too.
 add_subdirectory(unit)
+if(TILEWRIGHT_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,23 @@
+# libFuzzer targets, which tools/fuzz builds and runs. Each compiles the sources
+# under test again with the sanitizers, and takes the rest from the libraries.
+
+function(tilewright_add_fuzzer name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  set(sanitize -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function)
+  target_compile_options(${name} PRIVATE
+    ${sanitize} -fno-sanitize-recover=all -O1 -gline-tables-only)
+  target_link_options(${name} PRIVATE ${sanitize})
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+file(GLOB arrays CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/tilewright/Arrays/*.cpp)
+tilewright_add_fuzzer(tilewright-fuzz-arrays FuzzArrays.cpp ${arrays})
+target_link_libraries(tilewright-fuzz-arrays PRIVATE TilewrightArrays fmt::fmt)
+
+set(compiler ${PROJECT_SOURCE_DIR}/compiler)
+file(GLOB_RECURSE importer CONFIGURE_DEPENDS
+  ${compiler}/Import/Builder/*.cpp ${compiler}/Import/Onnx/*.cpp
+  ${compiler}/Import/Operators/*.cpp ${compiler}/Formula/*.cpp ${compiler}/Graph/*.cpp)
+tilewright_add_fuzzer(tilewright-fuzz-onnx FuzzOnnx.cpp ${importer})
+target_precompile_headers(tilewright-fuzz-onnx PRIVATE ${compiler}/Precompiled.h)
+target_link_libraries(tilewright-fuzz-onnx PRIVATE TilewrightCompiler)
