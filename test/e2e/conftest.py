@@ -1,9 +1,12 @@
 """Options and fixtures of the end-to-end tests, which use the programs in build/bin."""
 
+import os
 from pathlib import Path
 
 import pytest
 
+# ONNX Runtime would otherwise report its use to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest.register_assert_rewrite("command_line", "node_runs", "reference")
 
 import node_cases  # noqa: E402

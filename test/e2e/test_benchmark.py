@@ -10,7 +10,7 @@ from bootstrap.environment import ROOT
 def test_reports_every_contender(tw):
     arguments = [ROOT / "docs/examples/digits.onnx", "--budget", "3s", "--rounds", "2", "--json"]
     environment = tw.env | {"PYTHONPATH": str(ROOT / "tools")}
-    command = [sys.executable, "-m", "benchmark", *arguments]
+    command = [sys.executable, "-m", "benchmark", *arguments, "--peers"]
     output = subprocess.check_output(command, env=environment)
     (report,) = json.loads(output)
     timings = report["timings"]

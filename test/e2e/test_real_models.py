@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from benchmark.models import (
+    CLASSIFIERS,
     KNOWN_MODELS,
-    STANDARD_MODELS,
     dims_of,
     is_quantized,
     locate,
@@ -27,7 +27,7 @@ def test_example_reads_its_digit(tw):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", STANDARD_MODELS)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_matches_untuned_and_tuned(tw, g, name):
     model = locate(name)
     (pixels,) = onnx.load(model, load_external_data=False).graph.input
@@ -45,7 +45,7 @@ def test_matches_untuned_and_tuned(tw, g, name):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in KNOWN_MODELS if name not in STANDARD_MODELS])
+@pytest.mark.parametrize("name", [name for name in KNOWN_MODELS if name not in CLASSIFIERS])
 def test_matches_on_its_sample(tw, name):
     model = locate(name)
     inputs = sample_inputs(model)

@@ -1,4 +1,4 @@
-"""Compiles and tunes models, then times them against ONNX Runtime in alternating turns."""
+"""Compiles and tunes models, then times them against other engines in alternating turns."""
 
 import argparse
 import json
@@ -6,11 +6,11 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmark import scaling
+from benchmark import peers, scaling
 from benchmark.comparison import Settings, compare
 from benchmark.library import find_cpu
 from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, locate, tolerance_of
-from benchmark.report import format_report
+from benchmark.report import format_report, format_summary
 
 
 def binding(text: str) -> tuple[str, int]:
@@ -26,8 +26,8 @@ def parse_arguments() -> argparse.Namespace:
         nargs="*",
         default=list(STANDARD_MODELS),
         metavar="MODEL",
-        help=f"an .onnx file, a timm architecture, or one of {', '.join(KNOWN_MODELS)}"
-        f" (default: {' '.join(STANDARD_MODELS)})",
+        help="an .onnx file; a timm architecture; matmul-N, or matmul-N-inputs for one with no"
+        f" weights; or one of {', '.join(KNOWN_MODELS)} (default: {' '.join(STANDARD_MODELS)})",
     )
     add("--budget", default="10m", help="how long to tune each model (default: %(default)s)")
     add("--db", type=Path, metavar="FILE", help="the tuning database (default: a fresh one)")
@@ -35,6 +35,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=15, metavar="N", help="turns each (default: %(default)s)")
     add("--device", metavar="D", help="Tilewright's device (default: the first OpenCL CPU)")
     add("--dim", type=binding, action="append", metavar="NAME=N", help="bind an open dimension")
+    add(
+        "--peers",
+        nargs="*",
+        choices=peers.NAMES,
+        default=["openvino", "clblast"],
+        help="engines to time beside ONNX Runtime (default: openvino clblast)",
+    )
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the speed ratios")
     add("--scaling", action="store_true", help="measure compile time and memory on large graphs")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
@@ -56,6 +64,7 @@ def main() -> None:
         budget=None if options.no_tune else options.budget,
         database=options.db,
         rounds=options.rounds,
+        peers=options.peers,
     )
     # A misspelt name should fail now, not after the models before it have been tuned.
     for name in options.models:
@@ -68,12 +77,18 @@ def main() -> None:
             print(format_report(reports[-1]), end="\n\n", flush=True)
     if options.json:
         print(json.dumps([asdict(report) for report in reports], indent=2))
+    elif len(reports) > 1:
+        print(format_summary(reports))
+    if options.chart:
+        from benchmark import chart
+
+        chart.draw(reports, options.chart)
 
     wrong = [
         f"{report.model} ({label})"
         for report in reports
         for label, timing in report.timings.items()
-        if not timing.error <= tolerance_of(report.model)
+        if label not in report.versions and not timing.error <= tolerance_of(report.model)
     ]
     if wrong:
         sys.exit(f"error: too far from ONNX Runtime's outputs: {', '.join(wrong)}")

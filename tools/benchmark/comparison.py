@@ -1,7 +1,7 @@
-"""Compiles and tunes one model, checks its outputs, and times it against ONNX Runtime."""
+"""Compiles and tunes one model, checks its outputs, and times it against other engines."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmark import baseline, models, packages
+from benchmark import baseline, footprint, models, packages, peers
 from benchmark.baseline import Arrays, Baseline, relative_error
 from benchmark.flops import count_flops
 from benchmark.library import Port, Session
@@ -26,6 +26,7 @@ class Settings:
     budget: str | None  # None skips the search.
     database: Path | None  # None starts from an empty one.
     rounds: int
+    peers: Sequence[str]
 
 
 def choose_inputs(ports: list[Port], samples: Arrays) -> Arrays:
@@ -48,32 +49,34 @@ def choose_inputs(ports: list[Port], samples: Arrays) -> Arrays:
 def race(
     rival: Baseline,
     inputs: Arrays,
+    others: Mapping[str, peers.Peer],
     sessions: Mapping[str, Session],
     meter: PeakMeter,
     flops: int | None,
     rounds: int,
 ) -> tuple[dict[str, Timing], Spread]:
     """Returns each contender's timing, and the FMA peak."""
-    runs: dict[str, Callable[[], Arrays]] = {"onnx_runtime": partial(rival.run, inputs)}
+    runs: dict[str, peers.Run] = {"onnx_runtime": partial(rival.run, inputs)}
+    runs |= {label: peer.run for label, peer in others.items()}
     runs |= {label: partial(session.run, inputs) for label, session in sessions.items()}
     turns = {label: partial(take_turn, run) for label, run in runs.items()}
     samples = alternate({**turns, "peak": meter.gflops}, rounds)
-    peak = Spread.of(samples.pop("peak"))
+    peaks = samples.pop("peak")
 
     expected = rival.run(inputs)
     timings = {}
     for label, seconds in samples.items():
-        milliseconds = Spread.of([1e3 * time for time in seconds])
-        pairs = zip(samples["onnx_runtime"], seconds, strict=True)
+        gflops = [(flops or 0) / time / 1e9 for time in seconds]
         timings[label] = Timing(
-            milliseconds=milliseconds,
-            speed_ratio=Spread.of([theirs / ours for theirs, ours in pairs]),
-            share_of_peak=flops / (1e6 * milliseconds.median * peak.median) if flops else None,
+            seconds=seconds,
+            milliseconds=Spread.of([1e3 * time for time in seconds]),
+            speed_ratio=Spread.of_ratios(samples["onnx_runtime"], seconds),
+            share_of_peak=Spread.of_ratios(gflops, peaks).median if flops else None,
             # After many runs, so that one which corrupts the next is caught too.
             error=relative_error(runs[label](), expected),
             tuned_kernels=sessions[label].tuned_kernels if label in sessions else None,
         )
-    return timings, peak
+    return timings, Spread.of(peaks)
 
 
 def compare(name: str, settings: Settings) -> Report:
@@ -97,20 +100,26 @@ def compare(name: str, settings: Settings) -> Report:
         flops = count_flops(model, dims)
         rival, meter = Baseline(model, dims), PeakMeter(scratch)
         inputs = choose_inputs(sessions["untuned"].inputs, models.sample_inputs(model))
-        timings, peak = race(rival, inputs, sessions, meter, flops, settings.rounds)
+        job = peers.Job(model, dims, inputs, sessions["untuned"].device_name)
+        others = {name: peer for name in settings.peers if (peer := peers.load(name, job))}
+        timings, peak = race(rival, inputs, others, sessions, meter, flops, settings.rounds)
+        facts = packages.inspect(untuned)
 
         return Report(
             model=name,
             weights=models.weights_of(model),
             device=sessions["untuned"].device,
             cores=CORES,
-            onnx_runtime=baseline.VERSION,
+            versions={"onnx_runtime": baseline.VERSION}
+            | {label: peer.version for label, peer in others.items()},
             budget=settings.budget,
             rounds=settings.rounds,
             flops=flops,
             peak_gflops=peak,
             compile=cost,
-            launches=packages.count_launches(untuned),
+            weight_mib=facts["weight_bytes"] / 2**20,
+            footprint=footprint.measure(device, tuned if settings.budget else untuned),
+            launches=facts["launches"],
             kernels=sessions["untuned"].kernels,
             timings=timings,
         )

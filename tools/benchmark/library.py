@@ -123,7 +123,8 @@ class Session:
         self._session = own(handle(tw.tw_session_create, tw.tw_session_release, model, None))
 
         about, info = tw.tw_device_get_info(device).contents, tw.tw_model_get_info(model).contents
-        self.device = f"{about.name.decode()} (driver {about.driver_version.decode()})"
+        self.device_name: str = about.name.decode()
+        self.device = f"{self.device_name} (driver {about.driver_version.decode()})"
         self.inputs = [Port.of(port.contents) for port in info.inputs[: info.input_count]]
         self.outputs = [Port.of(port.contents) for port in info.outputs[: info.output_count]]
         self.kernels: int = info.kernel_count

@@ -1,6 +1,7 @@
 """Turns a model's name into an ONNX file and sample inputs, exporting it on first use."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ import numpy as np
 import onnx
 
 from benchmark.baseline import TOLERANCE, Arrays
+from benchmark.products import write_product
 from bootstrap.environment import CACHE, ROOT, environment
 
 QUANTIZED_TOLERANCE = 0.05
@@ -24,15 +26,19 @@ class Recipe:
 
 
 # The dynamo exporter puts weights in a side file, and TorchScript puts them in the model.
-STANDARD_MODELS = {
+CLASSIFIERS = {
     "resnet50": Recipe("resnet50.a1_in1k"),
     "xception": Recipe("legacy_xception", "torchscript"),
     "mobilenetv2": Recipe("mobilenetv2_100"),
 }
-KNOWN_MODELS = STANDARD_MODELS | {
+STANDARD_MODELS = CLASSIFIERS | {
     "minilm": Recipe("Xenova/all-MiniLM-L6-v2", "hub", {"batch_size": 1, "sequence_length": 128}),
     "vit": Recipe("vit"),
     "distilgpt2": Recipe("distilgpt2"),
+}
+KNOWN_MODELS = STANDARD_MODELS | {
+    "resnet50-batch16": Recipe("resnet50_batch16"),
+    "distilgpt2-token": Recipe("distilgpt2_token"),
     "whisper-encoder": Recipe("whisper_encoder"),
     "detr": Recipe("detr"),
     "keras-xception": Recipe("Xception", "keras", {"batch": 1}),
@@ -45,7 +51,6 @@ KNOWN_MODELS = STANDARD_MODELS | {
 def export(recipe: Recipe, path: Path) -> bool:
     """Runs the exporter in its own environment. Returns whether it succeeded."""
     print(f"Exporting {recipe.source} to {path}", file=sys.stderr)
-    path.parent.mkdir(parents=True, exist_ok=True)
     if recipe.exporter == "keras":
         program = [str(environment("keras") / "bin/python"), "-m", "benchmark.export_keras"]
     else:
@@ -57,13 +62,18 @@ def export(recipe: Recipe, path: Path) -> bool:
 
 
 def locate(name: str) -> Path:
-    """`name` is one of the known models, a timm architecture, or the path of an .onnx file."""
+    """`name` is a known model, a matrix product, a timm architecture, or an .onnx file."""
     if name.endswith(".onnx"):
         if not Path(name).is_file():
             sys.exit(f"error: {name}: no such file")
         return Path(name)
     path = CACHE / "models" / f"{name}.onnx"
-    if not path.exists() and not export(KNOWN_MODELS.get(name, Recipe(name)), path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        return path
+    if product := re.fullmatch(r"matmul-(\d+)(-inputs)?", name):
+        write_product(int(product[1]), not product[2], path)
+    elif not export(KNOWN_MODELS.get(name, Recipe(name)), path):
         sys.exit(f"error: could not export {name}")
     return path
 

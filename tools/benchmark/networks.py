@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -131,6 +131,12 @@ def classifier(architecture: str) -> Network:
     return Network(module, {"pixels": pixels}, ("logits",), weights)
 
 
+def resnet50_batch16() -> Network:
+    network = classifier("resnet50.a1_in1k")
+    crops = [network.inputs["pixels"].roll(14 * step, -1) for step in range(16)]
+    return replace(network, inputs={"pixels": torch.cat(crops)})
+
+
 def transformer(model: Any, inputs: Mapping[str, torch.Tensor], *outputs: str) -> Network:
     return Network(Adapter(model, list(inputs), outputs).eval(), inputs, outputs, "pretrained")
 
@@ -144,6 +150,12 @@ def distilgpt2() -> Network:
     repository = "distilbert/distilgpt2"
     model = transformers.GPT2LMHeadModel.from_pretrained(repository, use_cache=False)
     return transformer(model, tokenize(repository), "logits")
+
+
+def distilgpt2_token() -> Network:
+    """The first step of generating text, whose time goes to reading the weights."""
+    network = distilgpt2()
+    return replace(network, inputs={name: x[:, :1].clone() for name, x in network.inputs.items()})
 
 
 def whisper_encoder() -> Network:
@@ -175,7 +187,17 @@ def lstm() -> Network:
 
 
 NETWORKS: Mapping[str, Callable[[], Network]] = {
-    make.__name__: make for make in (vit, distilgpt2, whisper_encoder, detr, unet, lstm)
+    make.__name__: make
+    for make in (
+        resnet50_batch16,
+        vit,
+        distilgpt2,
+        distilgpt2_token,
+        whisper_encoder,
+        detr,
+        unet,
+        lstm,
+    )
 }
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bootstrap.environment import ROOT
 
@@ -47,7 +48,5 @@ def tune(
     execute([PROGRAM, "tune", model, *dim_flags(dims), *flags, "-o", out])
 
 
-def count_launches(package: Path) -> int:
-    """For the package's first target."""
-    facts = json.loads(subprocess.check_output([PROGRAM, "inspect", package, "--json"]))
-    return int(facts["launches"])
+def inspect(package: Path) -> Mapping[str, Any]:
+    return dict(json.loads(subprocess.check_output([PROGRAM, "inspect", package, "--json"])))

@@ -1,7 +1,10 @@
 """What the benchmark finds, and its table. The JSON output has the same fields."""
 
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from benchmark.footprint import Footprint
 from benchmark.packages import CompileCost
 from benchmark.turns import Spread
 
@@ -10,6 +13,7 @@ from benchmark.turns import Spread
 class Timing:
     """One way to run a model. Each spread is over the rounds."""
 
+    seconds: list[float]  # For each round.
     milliseconds: Spread
     speed_ratio: Spread  # ONNX Runtime's time over this one's, in the same round.
     share_of_peak: float | None
@@ -23,12 +27,14 @@ class Report:
     weights: str
     device: str
     cores: int
-    onnx_runtime: str
+    versions: dict[str, str]  # Of the other engines.
     budget: str | None
     rounds: int
     flops: int | None
     peak_gflops: Spread
     compile: CompileCost
+    weight_mib: float
+    footprint: Footprint  # Of the tuned package, if there is one.
     launches: int
     kernels: int
     timings: dict[str, Timing]
@@ -41,13 +47,17 @@ def format_spread(spread: Spread, digits: int) -> str:
 def format_report(report: Report) -> str:
     work = "" if report.flops is None else f", {report.flops / 1e9:.2f} GFLOP"
     tuning = "" if report.budget is None else f"; tuned for {report.budget}"
+    versions = ", ".join(f"{name} {version}" for name, version in report.versions.items())
+    start = report.footprint
     row = "  {:<20}{:>24}{:>20}{:>9}{:>9}{:>15}".format
     lines = [
         f"{report.model} (weights {report.weights}{work}) on {report.device}",
         f"  Compiled in {report.compile.seconds:.1f} s and {report.compile.peak_mib:.0f} MiB"
         f" to {report.launches} launches of {report.kernels} kernels{tuning}",
+        f"  Loads in {start.load_seconds:.2f} s, first runs in {start.first_run_seconds:.2f} s, and"
+        f" takes {start.resident_mib:.0f} MiB for {report.weight_mib:.0f} MiB of weights",
         f"  FMA peak of {report.cores} cores: {format_spread(report.peak_gflops, 0)} GFLOP/s",
-        f"  Medians (quartiles) of {report.rounds} rounds; ONNX Runtime {report.onnx_runtime}",
+        f"  Medians (quartiles) of {report.rounds} rounds; {versions}",
         "",
         row("", "ms", "speed ratio", "of peak", "error", "tuned kernels"),
     ]
@@ -60,4 +70,20 @@ def format_report(report: Report) -> str:
             "-" if timing.tuned_kernels is None else timing.tuned_kernels,
         ]
         lines.append(row(name.replace("_", " "), *cells))
+    return "\n".join(lines)
+
+
+def format_summary(reports: Sequence[Report]) -> str:
+    """Speed ratios over all the models."""
+    best = "tuned" if "tuned" in reports[0].timings else "untuned"
+    lines = [f"{'Over these models':<34}{'geometric mean':>16}{'worst':>8}"]
+    for ours, theirs in [(best, "onnx_runtime"), (best, "openvino"), ("untuned", "tuned")]:
+        if all(theirs in report.timings for report in reports):
+            ratios = [
+                Spread.of_ratios(r.timings[theirs].seconds, r.timings[ours].seconds).median
+                for r in reports
+            ]
+            subject = f"{ours} over {theirs}".replace("_", " ")
+            mean = statistics.geometric_mean(ratios)
+            lines.append(f"  {subject:<32}{mean:>16.2f}{min(ratios):>8.2f}")
     return "\n".join(lines)

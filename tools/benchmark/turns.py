@@ -24,6 +24,11 @@ class Spread:
         low, median, high = statistics.quantiles(samples, method="inclusive")
         return Spread(median, low, high)
 
+    @staticmethod
+    def of_ratios(tops: Sequence[float], bottoms: Sequence[float]) -> "Spread":
+        """Each ratio is of two samples from one round, so that drift cancels."""
+        return Spread.of([top / bottom for top, bottom in zip(tops, bottoms, strict=True)])
+
 
 def wait_until_idle() -> None:
     """Returns once this process's thread pools have stopped spinning for more work."""
