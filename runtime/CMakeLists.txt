@@ -29,6 +29,7 @@ add_library(TilewrightRuntime STATIC
   Base/Checksum.cpp
   Base/Environment.cpp
   Base/NarrowFloat.cpp
+  Base/Parallel.cpp
   Base/Posix.cpp
   Database/DatabaseReader.cpp
   Database/Schema.cpp
@@ -40,6 +41,7 @@ add_library(TilewrightRuntime STATIC
   Execution/IndexCheck.cpp
   Execution/KernelLoader.cpp
   Execution/Model.cpp
+  Execution/PortUses.cpp
   Execution/Selection.cpp
   Execution/Session.cpp
   Execution/Weights.cpp

@@ -68,6 +68,7 @@ public:
 };
 
 enum class Profiling : bool { Off, On };
+enum class Access : bool { Read, Write };
 
 /// May be used by several threads at once.
 class Device : public DeviceObject {
@@ -81,6 +82,11 @@ public:
   virtual std::unique_ptr<Buffer>
   upload(std::uint64_t bytes,
          const std::function<void(std::byte *)> &fill) const = 0;
+
+  /// A buffer that is `memory` itself, or null unless the device can work there
+  /// at full speed. Queue::read into that same memory makes writes visible.
+  virtual std::unique_ptr<Buffer> borrow(std::span<const std::byte> memory,
+                                         Access access) const = 0;
 
   virtual bool accepts(format::CodeFormat format) const = 0;
 

@@ -7,10 +7,21 @@
 #include "runtime/Package/ElementType.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 namespace tilewright {
 namespace {
+
+using Bytes = std::span<const std::byte>;
+
+/// Copying this much takes about as long as binding one step anew.
+constexpr std::size_t borrowedBytesPerUse = std::size_t{256} << 10;
+
+bool overlap(Bytes a, Bytes b) {
+  return std::less()(a.data(), b.data() + b.size()) &&
+         std::less()(b.data(), a.data() + a.size());
+}
 
 /// For each position in a variant's scratch list, the most that any needs.
 std::vector<std::uint64_t> scratchSizes(std::span<const LoadedKernel> kernels) {
@@ -24,10 +35,10 @@ std::vector<std::uint64_t> scratchSizes(std::span<const LoadedKernel> kernels) {
   return sizes;
 }
 
-template <typename Bytes>
+template <typename Span>
 void checkSizes(const char *role,
                 const std::vector<std::unique_ptr<format::PortT>> &ports,
-                std::span<const Bytes> given) {
+                std::span<const Span> given) {
   if (given.size() != ports.size())
     throw Error(Fault::Input, "expected " + std::to_string(ports.size()) + " " +
                                   role + "s, but found " +
@@ -57,7 +68,8 @@ Session::Session(std::shared_ptr<const Model> model, Profiling profiling,
   for (const std::uint64_t bytes : scratchSizes(this->model->kernels()))
     scratch.push_back(device.allocate(bytes));
   for (std::size_t i = 0; i < program.steps.size(); ++i)
-    steps.push_back(bindStep(i));
+    steps.push_back(bind(i, operandsOf(i)));
+  portUses = findPortUses(program, this->model->kernels());
   queue = device.createQueue(profiling);
 }
 
@@ -65,15 +77,49 @@ Location Session::locate(const format::Place &place) const {
   return {arenas[place.index()].get(), place.offset()};
 }
 
-Dispatches Session::bindStep(std::size_t index) const {
+std::vector<Location> Session::operandsOf(std::size_t index) const {
   const format::StepT &step = *plan->steps[index];
   std::vector<Location> operands(step.places.size());
   for (std::size_t i = 0; i < operands.size(); ++i)
     operands[i] = step.places[i].space() == format::Space::Weight
                       ? model->weights().find(programIndex, index, i)
                       : locate(step.places[i]);
-  const LoadedKernel &loaded = model->kernels()[step.kernel];
+  return operands;
+}
+
+Dispatches Session::bind(std::size_t step,
+                         std::span<const Location> operands) const {
+  const LoadedKernel &loaded = model->kernels()[plan->steps[step]->kernel];
   return loaded.code.bind(loaded.kernel, operands, scratch);
+}
+
+std::vector<std::unique_ptr<Buffer>>
+Session::borrow(std::span<const std::span<const std::byte>> inputs,
+                std::span<const std::span<std::byte>> outputs) const {
+  std::vector<Bytes> ports(inputs.begin(), inputs.end());
+  ports.insert(ports.end(), outputs.begin(), outputs.end());
+  std::vector<std::unique_ptr<Buffer>> buffers(ports.size());
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    if (!portUses[i].empty() &&
+        ports[i].size() >= borrowedBytesPerUse * portUses[i].size() &&
+        std::ranges::count_if(ports, std::bind_front(overlap, ports[i])) == 1)
+      buffers[i] = model->device().borrow(
+          ports[i], i < inputs.size() ? Access::Read : Access::Write);
+  return buffers;
+}
+
+std::map<std::size_t, Dispatches>
+Session::redirect(std::span<const std::unique_ptr<Buffer>> borrowed) const {
+  std::map<std::size_t, std::vector<Location>> operands;
+  for (std::size_t i = 0; i < borrowed.size(); ++i)
+    if (borrowed[i])
+      for (const auto &[step, operand] : portUses[i])
+        operands.try_emplace(step, operandsOf(step)).first->second[operand] = {
+            borrowed[i].get(), 0};
+  std::map<std::size_t, Dispatches> bound;
+  for (const auto &[step, locations] : operands)
+    bound[step] = bind(step, locations);
+  return bound;
 }
 
 void Session::run(std::span<const std::span<const std::byte>> inputs,
@@ -84,13 +130,21 @@ void Session::run(std::span<const std::span<const std::byte>> inputs,
   for (std::size_t i = 0; i < inputs.size(); ++i)
     checkIndices(*program.inputs[i], inputs[i]);
 
+  const auto borrowed = borrow(inputs, outputs);
+  const auto redirected = redirect(borrowed);
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    queue->write(locate(*program.inputs[i]->place), inputs[i]);
-  for (const Dispatches &step : steps)
-    for (const auto &dispatch : step)
+    if (!borrowed[i])
+      queue->write(locate(*program.inputs[i]->place), inputs[i]);
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    for (const auto &dispatch :
+         redirected.contains(i) ? redirected.at(i) : steps[i])
       queue->launch(*dispatch);
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    queue->read(locate(*program.outputs[i]->place), outputs[i]);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Buffer *own = borrowed[inputs.size() + i].get();
+    queue->read(own != nullptr ? Location{own, 0}
+                               : locate(*program.outputs[i]->place),
+                outputs[i]);
+  }
   queue->finish();
 }
 

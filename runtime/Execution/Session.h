@@ -1,9 +1,13 @@
 // The memory and the queue for running one of a model's programs, on one thread
-// at a time. All set-up happens once, so that a run only queues work and waits.
+// at a time. All set-up happens once, so that a run only queues work and waits,
+// unless it can spare a large copy by using the caller's memory.
 
 #pragma once
 
 #include "runtime/Execution/Model.h"
+#include "runtime/Execution/PortUses.h"
+
+#include <map>
 
 namespace tilewright {
 
@@ -26,7 +30,15 @@ public:
 
 private:
   Location locate(const format::Place &place) const;
-  Dispatches bindStep(std::size_t index) const;
+  std::vector<Location> operandsOf(std::size_t step) const;
+  Dispatches bind(std::size_t step, std::span<const Location> operands) const;
+  /// For each input and then each output: its memory as a buffer, or null.
+  std::vector<std::unique_ptr<Buffer>>
+  borrow(std::span<const std::span<const std::byte>> inputs,
+         std::span<const std::span<std::byte>> outputs) const;
+  /// The steps that use a borrowed port, bound to it.
+  std::map<std::size_t, Dispatches>
+  redirect(std::span<const std::unique_ptr<Buffer>> borrowed) const;
 
   std::shared_ptr<const Model> model;
   std::size_t programIndex;
@@ -35,6 +47,7 @@ private:
   /// Steps run one after another, so they all share these.
   std::vector<std::unique_ptr<Buffer>> scratch;
   std::vector<Dispatches> steps;
+  std::vector<std::vector<OperandUse>> portUses;
   std::unique_ptr<Queue> queue;
 };
 

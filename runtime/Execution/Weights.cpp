@@ -4,6 +4,7 @@
 #include "runtime/Execution/Weights.h"
 
 #include "runtime/Base/Arithmetic.h"
+#include "runtime/Base/Parallel.h"
 #include "runtime/Package/Packing.h"
 #include "runtime/Package/Variant.h"
 
@@ -88,10 +89,11 @@ Weights::Weights(const Package &package, std::span<const LoadedKernel> kernels,
     const std::span<Copy> group = fillBuffer(rest, limit);
     rest = rest.subspan(group.size());
     buffers.push_back(device.upload(endOf(group.back()), [&](std::byte *start) {
-      for (const Copy &copy : group) {
+      forEachInParallel(group.size(), [&](std::size_t number) {
+        const Copy &copy = group[number];
         copy.layout.pack(package.weight(copy.weight), start + copy.offset);
         package.evictWeight(copy.weight);
-      }
+      });
     }));
     for (const Copy &copy : group)
       for (const Use &use : copy.uses)

@@ -7,6 +7,7 @@
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tilewright::opencl {
 namespace {
@@ -47,6 +48,20 @@ public:
                                         0, nullptr, nullptr),
           "upload a buffer");
     check(api().clFinish(queue.get()), "upload a buffer");
+    return buffer;
+  }
+
+  std::unique_ptr<Buffer> borrow(std::span<const std::byte> memory,
+                                 Access access) const override {
+    if (description.kind != format::DeviceKind::Cpu ||
+        std::bit_cast<std::uintptr_t>(memory.data()) % operandAlignment != 0)
+      return nullptr;
+    auto buffer = std::make_unique<OpenCLBuffer>();
+    buffer->handle = create(
+        "share a buffer", api().clCreateBuffer, context.get(),
+        CL_MEM_USE_HOST_PTR |
+            (access == Access::Read ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE),
+        memory.size(), const_cast<std::byte *>(memory.data()));
     return buffer;
   }
 

@@ -7,6 +7,7 @@
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace tilewright {
@@ -26,6 +27,8 @@ public:
     const Loop loop = loops.front();
     if (loops.size() == 1)
       return copyRow(loop, first, out);
+    if (loops.size() == 2 && isTransposition(loop, loops[1], first))
+      return transpose(loop, loops[1], first, out);
     for (std::int64_t i = 0; i < loop.extent; ++i)
       out = copy(loops.subspan(1), first + (i * loop.stride), out);
     return out;
@@ -33,9 +36,37 @@ public:
 
 private:
   static constexpr auto step = static_cast<std::int64_t>(Size);
+  static constexpr std::int64_t maxRow = 64;
+  static constexpr std::int64_t bandRows = 32;
 
   bool exists(std::int64_t element) const {
     return static_cast<std::uint64_t>(element) < elements;
+  }
+
+  /// Whether short rows gather from far apart, and neighbouring rows from close
+  /// by. Rows a power of two apart would evict each other's cache lines.
+  bool isTransposition(Loop rows, Loop row, std::int64_t first) const {
+    return row.extent <= maxRow && rows.stride > 0 &&
+           row.stride > rows.stride && exists(first) &&
+           exists(first + ((rows.extent - 1) * rows.stride) +
+                  ((row.extent - 1) * row.stride));
+  }
+
+  std::byte *transpose(Loop rows, Loop row, std::int64_t first,
+                       std::byte *out) const {
+    std::array<std::byte, bandRows * maxRow * Size> band;
+    for (std::int64_t top = 0; top < rows.extent; top += bandRows) {
+      const std::int64_t height = std::min(bandRows, rows.extent - top);
+      for (std::int64_t x = 0; x < row.extent; ++x) {
+        const std::byte *in =
+            source + ((first + (top * rows.stride) + (x * row.stride)) * step);
+        for (std::int64_t y = 0; y < height; ++y)
+          std::memcpy(band.data() + (((y * row.extent) + x) * step),
+                      in + (y * rows.stride * step), Size);
+      }
+      out = std::copy_n(band.data(), height * row.extent * step, out);
+    }
+    return out;
   }
 
   std::byte *copyRow(Loop row, std::int64_t first, std::byte *out) const {

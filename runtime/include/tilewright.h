@@ -219,6 +219,9 @@ void tw_session_release(tw_session *session);
 /// come in the order of the program's info, with exactly the sizes that it
 /// gives. An input that holds an index out of range fails with TW_ERROR_INPUT.
 /// After a failure the outputs hold nothing of use.
+///
+/// A CPU device spares the copy of a large tensor that starts at a multiple of
+/// 128 bytes and overlaps no other.
 tw_status tw_session_run(tw_session *session, const tw_input *inputs,
                          size_t input_count, const tw_output *outputs,
                          size_t output_count);

@@ -35,14 +35,14 @@ def choose_inputs(ports: list[Port], samples: Arrays) -> Arrays:
     Floats are normal, as normalised pixels roughly are. Integers are zero: a valid index.
     """
     random = np.random.default_rng(0)
-    inputs = {}
+    inputs = {port.name: port.allocate() for port in ports}
     for port in ports:
         if port.name in samples and samples[port.name].shape == tuple(port.shape):
-            inputs[port.name] = samples[port.name]
+            inputs[port.name][...] = samples[port.name]
         elif port.dtype.kind == "f":
-            inputs[port.name] = np.asarray(random.standard_normal(port.shape), port.dtype)
+            inputs[port.name][...] = random.standard_normal(port.shape)
         else:
-            inputs[port.name] = np.zeros(port.shape, port.dtype)
+            inputs[port.name][...] = 0
     return inputs
 
 

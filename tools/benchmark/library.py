@@ -8,16 +8,19 @@ from contextlib import ExitStack, contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from benchmark.baseline import Arrays
 from bootstrap.environment import ROOT
 
 TW_DEVICE_CPU = 1
+ALIGNMENT = 128
 
 
 class DeviceInfo(ctypes.Structure):
@@ -108,6 +111,13 @@ class Port:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(info.type)
         return Port(info.name.decode(), dtype, tuple(info.shape[: info.rank]))
 
+    def allocate(self) -> NDArray[Any]:
+        """An empty array, aligned as engines align their own, which lets them spare a copy."""
+        size = prod(self.shape) * self.dtype.itemsize
+        memory = np.empty(size + ALIGNMENT, np.uint8)
+        start = -memory.ctypes.data % ALIGNMENT
+        return memory[start : start + size].view(self.dtype).reshape(self.shape)
+
 
 class Session:
     """A package that is ready to run until `lifetime` closes."""
@@ -132,10 +142,13 @@ class Session:
 
     def run(self, inputs: Arrays) -> Arrays:
         """Takes contiguous arrays of the ports' types, and returns new ones."""
-        outputs = {port.name: np.empty(port.shape, port.dtype) for port in self.outputs}
+        outputs = {port.name: port.allocate() for port in self.outputs}
+        self.run_into(inputs, outputs)
+        return outputs
+
+    def run_into(self, inputs: Arrays, outputs: Arrays) -> None:
         arguments = (*memory_list(self.inputs, inputs), *memory_list(self.outputs, outputs))
         check(library().tw_session_run(self._session, *arguments))
-        return outputs
 
 
 def memory_list(ports: list[Port], arrays: Arrays) -> tuple[ctypes.Array[Memory], c_size_t]:

@@ -9,8 +9,10 @@
 #include "runtime/Database/DatabaseReader.h"
 #include "runtime/Device/Discovery.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Variant.h"
 #include "tools/ProgramMain.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace fs = std::filesystem;
@@ -71,11 +73,17 @@ std::shared_ptr<const Model> loadModel(const Package &package,
 
 Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
                Profiling profiling)
-    : session(model, profiling, feed.program),
-      inputViews(feed.tensors.begin(), feed.tensors.end()) {
+    : session(model, profiling, feed.program) {
+  const auto allocate = [&](std::size_t size) {
+    return tensors.emplace_back(size, operandAlignment).bytes();
+  };
+  for (const std::vector<std::byte> &input : feed.tensors) {
+    const std::span<std::byte> copy = allocate(input.size());
+    std::ranges::copy(input, copy.begin());
+    inputViews.emplace_back(copy);
+  }
   for (const auto &port : session.program().outputs)
-    results.emplace_back(byteSize(*port));
-  outputViews.assign(results.begin(), results.end());
+    outputViews.push_back(allocate(byteSize(*port)));
 }
 
 double Runner::run() {

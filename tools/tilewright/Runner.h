@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "runtime/Base/AlignedBytes.h"
 #include "runtime/Execution/Session.h"
 #include "tools/tilewright/Inputs.h"
 
@@ -18,19 +19,18 @@ std::shared_ptr<const Model> loadModel(const Package &package,
 
 class Runner {
 public:
-  /// `feed` must outlive the runner.
   Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
          Profiling profiling = Profiling::Off);
 
   /// Returns the wall time in seconds, copies included.
   double run();
 
-  const Tensors &outputs() const { return results; }
+  std::span<const std::span<std::byte>> outputs() const { return outputViews; }
   std::vector<double> stepSeconds() const { return session.stepSeconds(); }
 
 private:
   Session session;
-  Tensors results;
+  std::vector<AlignedBytes> tensors;
   std::vector<std::span<const std::byte>> inputViews;
   std::vector<std::span<std::byte>> outputViews;
 };

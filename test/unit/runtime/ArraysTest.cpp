@@ -148,7 +148,8 @@ TEST_CASE_METHOD(Fixture, "an archive keeps odd names, and is reproducible") {
     ports.push_back(makePort(name, U8, {std::ssize(name)}));
     arrays.push_back(bytesOf(name));
   }
-  const ByteVector file = encodeNpz(ports, arrays);
+  const ByteVector file = encodeNpz(
+      ports, std::vector<std::span<std::byte>>(arrays.begin(), arrays.end()));
   // The time and date of the first entry are the start of 1980.
   CHECK(bytesOf(std::span(file).subspan(10, 4)) == bytesOf("\0\0\x21"));
   writeFile(path, file);
@@ -162,7 +163,7 @@ TEST_CASE_METHOD(Fixture, "an archive keeps odd names, and is reproducible") {
 }
 
 TEST_CASE_METHOD(Fixture, "a damaged archive is refused") {
-  ByteVector file = encodeNpz({&port, 1}, {&data, 1});
+  ByteVector file = encodeNpz({&port, 1}, std::array{std::span(data)});
   SECTION("empty") { file.clear(); }
   SECTION("truncated") { file.resize(file.size() / 2); }
   SECTION("one element changed") {

@@ -131,7 +131,7 @@ std::vector<std::int64_t> NpzReader::shape(const std::string &name) const {
 
 std::vector<std::byte>
 encodeNpz(std::span<const std::unique_ptr<format::PortT>> ports,
-          std::span<const std::vector<std::byte>> arrays) {
+          std::span<const std::span<std::byte>> arrays) {
   // libzip writes nothing for no entries. This is a bare end-of-archive record.
   if (ports.empty()) {
     std::vector bytes = {std::byte{'P'}, std::byte{'K'}, std::byte{5},

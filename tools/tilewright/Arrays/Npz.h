@@ -37,6 +37,6 @@ private:
 /// bytes.
 std::vector<std::byte>
 encodeNpz(std::span<const std::unique_ptr<format::PortT>> ports,
-          std::span<const std::vector<std::byte>> arrays);
+          std::span<const std::span<std::byte>> arrays);
 
 } // namespace tilewright::arrays
