@@ -73,7 +73,11 @@ LogicalResult ScheduleAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, int64_t vectorLoop,
     int64_t vectorWidth, ArrayRef<int64_t> tile, ArrayRef<int64_t> block,
     ArrayRef<int64_t> order, ArrayRef<int64_t> taskOrder, int64_t group,
-    bool /*pack*/, bool /*peel*/, bool /*prefetch*/, int64_t winograd) {
+    bool /*pack*/, bool /*peel*/, bool /*prefetch*/, int64_t winograd,
+    int64_t slice, bool /*stageVectors*/, bool /*stageRows*/) {
+  if (slice < 0)
+    return emitError() << "expected a slice of 0 or more steps, found "
+                       << slice;
   if (winograd != 0 && winograd != 2 && winograd != 4)
     return emitError() << "expected a Winograd patch of 2 or 4, found "
                        << winograd;

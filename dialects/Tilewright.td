@@ -58,7 +58,10 @@ def ScheduleAttr : Tilewright_Attr<"Schedule", "schedule"> {
     DefaultValuedParameter<"bool", "false">:$pack,
     DefaultValuedParameter<"bool", "false">:$peel,
     DefaultValuedParameter<"bool", "false">:$prefetch,
-    DefaultValuedParameter<"int64_t", "0">:$winograd
+    DefaultValuedParameter<"int64_t", "0">:$winograd,
+    DefaultValuedParameter<"int64_t", "0">:$slice,
+    DefaultValuedParameter<"bool", "false">:$stage_vectors,
+    DefaultValuedParameter<"bool", "false">:$stage_rows
   );
   let genVerifyDecl = 1;
 }

@@ -194,9 +194,9 @@ Value CodeBuilder::allocate(Type element, int64_t count) {
       entry.getI64IntegerAttr(16 * storageBytes(element)));
 }
 
-/// Only arguments are never written after they are read.
+/// Only inputs are never written after they are read.
 Value CodeBuilder::load(Value buffer, const Index &index) {
-  if (!isa<BlockArgument>(buffer))
+  if (!isa<BlockArgument>(buffer) || buffer == function.getArguments().back())
     return emitLoad(buffer, index);
   return loads.findOrMake({buffer.getAsOpaquePointer(), index},
                           [&] { return emitLoad(buffer, index); });
@@ -286,6 +286,13 @@ void CodeBuilder::when(ArrayRef<Bound> bounds, function_ref<void()> body) {
     return Values();
   };
   branch(test(open), taken, nullptr);
+}
+
+Values CodeBuilder::branch(const Bound &bound, function_ref<Values()> taken,
+                           function_ref<Values()> skipped) {
+  if (std::optional<bool> holds = bound.decide())
+    return *holds ? taken() : skipped();
+  return branch(test(bound), taken, skipped);
 }
 
 Values CodeBuilder::branch(Value condition, function_ref<Values()> taken,

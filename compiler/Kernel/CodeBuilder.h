@@ -70,6 +70,10 @@ public:
   Values branch(Value condition, function_ref<Values()> taken,
                 function_ref<Values()> skipped);
 
+  /// The same for whether `bound` holds, with one side alone if that is known.
+  Values branch(const Bound &bound, function_ref<Values()> taken,
+                function_ref<Values()> skipped);
+
   /// The values of terms, by the coordinates that they depend on.
   ScopedCache<std::pair<const Term *, Indices>, Value> terms;
 

@@ -4,63 +4,18 @@
 #include "compiler/Kernel/Lowering.h"
 
 #include "compiler/Kernel/AttentionEmitter.h"
+#include "compiler/Kernel/ProductEmitter.h"
 #include "compiler/Kernel/WinogradEmitter.h"
-#include "compiler/Schedule/Tiling.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::tw {
 namespace {
 
-/// A parallel loop, and the share of it that the current task has.
-struct TiledLoop {
-  Runs runs;
-  int64_t blocks = 1;
-  /// The number of the task's block.
-  Index block;
-  /// The coordinates of the current register tile.
-  Indices coordinates{Index()};
-
-  int64_t tiles() const { return runs.back().endTile(); }
-};
-
 class TaskEmitter {
 public:
-  explicit TaskEmitter(TermEmitter &terms)
-      : code(terms.code), terms(terms), formula(terms.formula),
-        schedule(terms.schedule), nest(schedule.nested(llvm::to_vector(
-                                      llvm::seq(formula.parallelLoops)))) {
-    for (auto [loop, block] : llvm::enumerate(schedule.block)) {
-      TiledLoop &tiled =
-          loops.emplace_back(TiledLoop{tileLoop(formula, schedule, loop)});
-      tiled.blocks = llvm::divideCeilSigned(tiled.tiles(), block);
-      tasks *= tiled.blocks;
-    }
-  }
-
-  int64_t taskCount() const { return tasks; }
-
-  void emit(const Index &task) {
-    Index rest = task;
-    for (int64_t loop : llvm::reverse(schedule.taskOrder)) {
-      Index block = rest.mod(loops[loop].blocks);
-      loops[loop].block = code.bind(code.emit(block), loops[loop].blocks);
-      rest = rest.floorDiv(loops[loop].blocks);
-    }
-    enter(0);
-  }
-
-private:
-  /// The first tile of a block. The first blocks take the spare tiles.
-  Value firstTile(const TiledLoop &loop, const Index &block) {
-    Value even = code.emit(block * (loop.tiles() / loop.blocks));
-    int64_t spare = loop.tiles() % loop.blocks;
-    if (spare == 0)
-      return even;
-    return code.builder.createOrFold<arith::AddIOp>(
-        even, code.builder.createOrFold<arith::MinSIOp>(code.emit(block),
-                                                        code.emit(spare)));
-  }
+  TaskEmitter(TermEmitter &terms, TaskTiles &tiles)
+      : terms(terms), tiles(tiles), formula(terms.formula),
+        nest(terms.schedule.nested(
+            llvm::to_vector(llvm::seq(formula.parallelLoops)))) {}
 
   /// Emits the task's loops from `depth` inwards.
   void enter(size_t depth) {
@@ -73,71 +28,19 @@ private:
       enter(depth);
       return terms.withdrawStages();
     }
-    terms.hoistReductions(formula.result, points(),
+    terms.hoistReductions(formula.result, tiles.points(),
                           ArrayRef(nest).drop_front(depth));
     if (depth == nest.size())
       return storeTile();
-    TiledLoop &loop = loops[nest[depth]];
-    for (const Run &run : loop.runs) {
-      if (loop.blocks == loop.tiles()) {
-        Index tile = loop.block - run.firstTile;
-        code.when(Bound{tile, run.count},
-                  [&] { enterTile(depth, run, code.emit(tile)); });
-        continue;
-      }
-      // The task's tiles of this run, counted from the run's first.
-      auto edge = [&](const Index &block) {
-        return code.builder.createOrFold<arith::SubIOp>(
-            firstTile(loop, block), code.emit(run.firstTile));
-      };
-      Value begin = edge(loop.block);
-      Value end = edge(loop.block + 1);
-      if (run.firstTile > 0)
-        begin = code.builder.createOrFold<arith::MaxSIOp>(begin, code.emit(0));
-      if (run.endTile() < loop.tiles())
-        end = code.builder.createOrFold<arith::MinSIOp>(end,
-                                                        code.emit(run.count));
-      code.loop(begin, end, {}, [&](Value tile, const Values &) {
-        enterTile(depth, run, tile);
-        return Values();
-      });
-    }
-    loop.coordinates = {Index()};
+    tiles.forEachTile(nest[depth], [&] { enter(depth + 1); });
   }
 
-  void enterTile(size_t depth, const Run &run, Value tile) {
-    unsigned loop = nest[depth];
-    Index position = code.bind(tile, run.count) * run.size + run.start;
-    loops[loop].coordinates.clear();
-    for (int64_t width : schedule.pieces(loop, run.size)) {
-      loops[loop].coordinates.push_back(position + lanes(width));
-      position = position + width;
-    }
-    enter(depth + 1);
-  }
-
-  /// The points of the tile so far. The loop with the fewest varies fastest, so
-  /// that the operands which must stay in registers are few.
-  SmallVector<Point> points() const {
-    auto order = llvm::to_vector(llvm::seq(formula.parallelLoops));
-    std::ranges::stable_sort(order, std::greater(), [&](unsigned loop) {
-      return loops[loop].coordinates.size();
-    });
-    SmallVector<Point> all{Point(formula.loopCount())};
-    for (unsigned loop : order)
-      for (Point point : std::exchange(all, {}))
-        for (const Index &coordinate : loops[loop].coordinates) {
-          point[loop] = coordinate;
-          all.push_back(point);
-        }
-    return all;
-  }
-
+private:
   /// The distinct points of the tile so far that an attention's scores vary
   /// over.
   SmallVector<Point> rowsOf(const Term &attend) const {
     SmallVector<Point> rows;
-    for (Point point : points()) {
+    for (Point point : tiles.points()) {
       for (unsigned loop : nest)
         if (!attend.operands[0]->dependsOn(loop))
           point[loop] = 0;
@@ -148,17 +51,14 @@ private:
   }
 
   void storeTile() {
-    for (const Point &point : points())
+    for (const Point &point : tiles.points())
       terms.storeResult(point);
   }
 
-  CodeBuilder &code;
   TermEmitter &terms;
+  TaskTiles &tiles;
   const Formula &formula;
-  const Schedule &schedule;
   SmallVector<unsigned> nest;
-  SmallVector<TiledLoop, 4> loops;
-  int64_t tasks = 1;
 };
 
 /// Gives `function` one work-item for each task, and `body` as its body.
@@ -218,9 +118,15 @@ gpu::GPUModuleOp lowerKernel(OpBuilder &builder, StringRef name,
                 schedule.group,
                 [&](const Index &task) { emitWinograd(terms, task); });
   } else {
-    TaskEmitter tiled(terms);
-    launchTasks(code, function, tiled.taskCount(), schedule.group,
-                [&](const Index &task) { tiled.emit(task); });
+    TaskTiles tiles(code, packed.formula, schedule);
+    launchTasks(code, function, tiles.taskCount(), schedule.group,
+                [&](const Index &task) {
+                  tiles.begin(task);
+                  if (schedule.slicesOrStages())
+                    emitProduct(terms, tiles);
+                  else
+                    TaskEmitter(terms, tiles).enter(0);
+                });
   }
   eraseDeadCode(function.front());
   return module;

@@ -68,12 +68,23 @@ Prefetch planPrefetch(const Formula &formula, const Schedule &schedule,
       start[loop] = 0;
     }
   }
+  // The next panel of a sliced sum is the same slice of the task's next tile,
+  // or else the next slice.
+  int64_t distance = panel;
+  if (unsigned sliced = schedule.outermostStep();
+      schedule.slice != 0 && read.dependsOn(sliced)) {
+    start[sliced] =
+        formula.loop(sliced).floorDiv(schedule.slice) * schedule.slice;
+    panel = panel / formula.extents[sliced] * schedule.slice;
+    if (schedule.block[schedule.vectorLoop] == 1)
+      distance = panel;
+  }
   // A power of two divides cheaply.
   auto share = int64_t(std::bit_floor(uint64_t(sharers)));
   Index first = packed.substitute(start);
   Index progress = packed - first - formula.loop(schedule.vectorLoop).mod(size);
   return {read.input,
-          first + panel + row * llvm::divideCeilSigned(panel, rows) +
+          first + distance + row * llvm::divideCeilSigned(panel, rows) +
               progress.floorDiv(share),
           double(size) / share,
           cacheLineBytes / int64_t(storageBytes(read.type))};

@@ -71,6 +71,17 @@ public:
     return descend(0, tile, partial);
   }
 
+  Values run(ArrayRef<Point> points, const Slice &slice) {
+    Values partial = llvm::map_to_vector(points, [&](const Point &point) {
+      return code.widen(code.constant(reduce.constant),
+                        widthAt(&reduce, point));
+    });
+    Tile tile{SmallVector<Point>(points),
+              llvm::to_vector_of<Bound>(reduce.bounds)};
+    outermostSteps = slice.count;
+    return descend(0, tile.movedAlong(loops.front(), slice.first), partial);
+  }
+
 private:
   /// Takes the innermost loop in vectors, with separate accumulators for each
   /// unrolled step, then what is left of it in single vectors and in scalars.
@@ -136,7 +147,8 @@ private:
     if (innermost && depth + 1 == loops.size())
       return {*innermost};
     unsigned loop = loops[depth];
-    int64_t extent = formula.extents[loop];
+    int64_t extent = depth == 0 ? outermostSteps.value_or(formula.extents[loop])
+                                : formula.extents[loop];
     int64_t unroll = schedule.tile[loop];
     if (!schedule.peel || extent > maxCutExtent || tile.bounds.empty())
       return {{0, extent, 1, unroll}};
@@ -295,6 +307,8 @@ private:
   SmallVector<unsigned> loops;
   /// The part of the innermost loop to take, while it is taken in parts.
   std::optional<Sweep> innermost;
+  /// Of a slice.
+  std::optional<int64_t> outermostSteps;
 };
 
 } // namespace
@@ -302,6 +316,11 @@ private:
 Values emitReduction(TermEmitter &terms, const Term &reduce,
                      ArrayRef<Point> points) {
   return ReductionEmitter(terms, reduce).run(points);
+}
+
+Values emitSlice(TermEmitter &terms, const Term &reduce, ArrayRef<Point> points,
+                 const Slice &slice) {
+  return ReductionEmitter(terms, reduce).run(points, slice);
 }
 
 } // namespace mlir::tw

@@ -10,4 +10,15 @@ namespace mlir::tw {
 Values emitReduction(TermEmitter &terms, const Term &reduce,
                      ArrayRef<Point> points);
 
+/// Some steps of a reduction's outermost loop.
+struct Slice {
+  Index first;
+  int64_t count = 0;
+};
+
+/// The same for one slice, starting from the identity. The reduction must vary
+/// along the vector loop.
+Values emitSlice(TermEmitter &terms, const Term &reduce, ArrayRef<Point> points,
+                 const Slice &slice);
+
 } // namespace mlir::tw

@@ -77,8 +77,10 @@ void TermEmitter::storeResult(const Point &point) {
 }
 
 Value TermEmitter::emit(const Term *term, const Point &point) {
-  if (auto stage = stages.find(term); stage != stages.end())
-    return code.load(stage->second.buffer, stage->second.position(point));
+  if (auto stage = stages.find(term); stage != stages.end()) {
+    const auto &[buffer, position] = stage->second;
+    return code.load(buffer, position(point));
+  }
   auto operand = [&](unsigned position) {
     return [=, this](const Point &at) {
       return value(term->operands[position], at);

@@ -34,6 +34,9 @@ struct Stage {
   Index position(const Point &point) const;
 };
 
+/// Where in some buffer a term's value at a point lies.
+using Placement = std::function<Index(const Point &)>;
+
 class TermEmitter {
 public:
   TermEmitter(CodeBuilder &code, const PackedFormula &packed,
@@ -60,8 +63,14 @@ public:
   /// Room for the values of `term`, which the caller is to fill.
   Stage makeStage(const Term *term, ArrayRef<unsigned> spanned,
                   ArrayRef<Point> points);
-  /// Makes later requests for `term` load from `stage`, until it is withdrawn.
-  void publish(const Term *term, const Stage &stage) { stages[term] = stage; }
+  /// Makes later requests for `term` load from `buffer`, until it is withdrawn.
+  void publish(const Term *term, Value buffer, Placement position) {
+    stages[term] = {buffer, std::move(position)};
+  }
+  void publish(const Term *term, const Stage &stage) {
+    publish(term, stage.buffer, std::bind_front(&Stage::position, stage));
+  }
+  void withdraw(const Term *term) { stages.erase(term); }
   bool isStaged(const Term *term) const { return stages.contains(term); }
   void withdrawStages() { stages.clear(); }
 
@@ -74,7 +83,7 @@ private:
   Value emit(const Term *term, const Point &point);
   Value read(const Term *term, const Point &point);
 
-  DenseMap<const Term *, Stage> stages;
+  DenseMap<const Term *, std::pair<Value, Placement>> stages;
 };
 
 } // namespace mlir::tw

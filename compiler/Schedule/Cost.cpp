@@ -4,6 +4,7 @@
 #include "compiler/Schedule/Cost.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Schedule/Product.h"
 #include "compiler/Schedule/Winograd.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -31,6 +32,13 @@ constexpr double spareWays = 6;
 constexpr double farCacheBandwidth = 32;
 constexpr double sharedCacheBandwidth = 16;
 constexpr double memoryBandwidth = 4;
+/// Nothing has prefetched the start of a run of consecutive addresses. The wait
+/// is as long as fetching this many more bytes takes.
+constexpr double runStartBytes = 256;
+constexpr double prefetchedStreams = 32;
+/// For vectors that a reduction reads a page or so apart.
+constexpr double stridedPanelWeight = 1.12;
+constexpr double stagingBandwidth = 8;
 /// For one vector at one point of a Winograd patch.
 constexpr double transformCycles = 5;
 /// The work-items that keep one compute unit of a GPU busy.
@@ -55,8 +63,19 @@ struct Array {
   /// Distinct elements, rounded up to whole units of `granule` elements.
   /// Windows that overlap count once.
   double footprint(const Spans &spans, double granule) const {
+    return measure(spans, granule).first;
+  }
+
+  /// How many of them lie side by side.
+  double run(const Spans &spans, double granule) const {
+    return isPacked ? HUGE_VAL : measure(spans, granule).second;
+  }
+
+private:
+  std::pair<double, double> measure(const Spans &spans, double granule) const {
     SmallVector<std::pair<double, double>, 12> steps;
     double count = 1;
+    std::optional<double> firstRun;
     for (unsigned loop : loops) {
       int64_t stride = isPacked ? 0 : index.stride(loop).value_or(0);
       if (stride == 0)
@@ -73,9 +92,10 @@ struct Array {
         continue;
       }
       count *= length;
+      firstRun = firstRun.value_or(length);
       std::tie(unit, length) = std::pair(stride, span);
     }
-    return count * length;
+    return {count * length, firstRun.value_or(length)};
   }
 };
 
@@ -116,6 +136,13 @@ public:
     }
     auto packed = schedule.pack ? packableReads(formula, schedule.vectorLoop)
                                 : SmallVector<const Term *>();
+    for (const StagePlan &plan : planStages(formula, schedule)) {
+      staged.push_back(plan.factor);
+      llvm::append_range(packed, termsUnder(plan.factor, Term::Kind::Read));
+    }
+    if (schedule.slice != 0)
+      slices = llvm::divideCeil(formula.extents[schedule.outermostStep()],
+                                schedule.slice);
     if (attend) {
       llvm::append_range(packed, stagedReads(formula, schedule, *attend));
       for (unsigned key : attend->loops)
@@ -132,7 +159,7 @@ public:
   }
 
   double total() const {
-    double issue = epilogueCycles();
+    double issue = epilogueCycles() + blockingCycles();
     for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce))
       issue += reductionCycles(*reduce) * evaluations(*reduce);
     if (attend)
@@ -141,8 +168,12 @@ public:
       return issue * uncoalescedPenalty() /
              std::min(tasks, profile.computeUnits * residentWorkItems);
 
-    double far = traffic(profile.nearCacheBytes) / farCacheBandwidth;
-    double shared = traffic(profile.farCacheBytes) / sharedCacheBandwidth;
+    double far = traffic(profile.nearCacheBytes, 0) / farCacheBandwidth;
+    // A product has enough arithmetic to hide the starts of runs.
+    double startBytes =
+        matchProduct(formula, schedule.vectorLoop) ? 0 : runStartBytes;
+    double shared =
+        traffic(profile.farCacheBytes, startBytes) / sharedCacheBandwidth;
     double work = std::hypot(issue, far) + shared + tasks * taskCycles;
     // Tasks differ in cost and units in speed, so the last ones leave some
     // idle.
@@ -233,6 +264,43 @@ private:
             2);
   }
 
+  /// For staging factors, and for setting sums aside between slices.
+  double blockingCycles() const {
+    double cycles = (slices - 1) * product(tiles, parallel) *
+                    (2 * product(pieces, parallel) + 2 * loopEntryCycles);
+    for (const Term *factor : staged) {
+      double copied = formula.pointCount(factor->freeLoops);
+      for (unsigned loop : parallel)
+        copied *= factor->dependsOn(loop) ? 1 : blocks(loop);
+      unsigned lanes = factor->dependsOn(schedule.vectorLoop)
+                           ? schedule.vectorLoop
+                           : schedule.order.back();
+      cycles += copied * storageBytes(factor->type) / stagingBandwidth;
+      for (const Term *read : termsUnder(factor, Term::Kind::Read))
+        cycles += read->index.stride(lanes) == 1 ? 0 : copied;
+    }
+    return cycles;
+  }
+
+  /// Whether each step of `reduce` reads its vectors far from the last step's.
+  bool readsStridedPanel(const Term &reduce) const {
+    if (reduce.loops.empty() || !isContraction(reduce) ||
+        schedule.vectorLoop == Schedule::noLoop)
+      return false;
+    unsigned step = schedule.nested(reduce.loops).back();
+    return llvm::any_of(
+        termsUnder(reduce.operands[1], Term::Kind::Read),
+        [&](const Term *read) {
+          const Array &array = arrayOf(read);
+          double bytes =
+              array.elementBytes * read->index.stride(step).value_or(0);
+          return !array.isPacked && read->dependsOn(schedule.vectorLoop) &&
+                 read->index.stride(step) >
+                     schedule.tile[schedule.vectorLoop] &&
+                 bytes * formula.extents[step] > 4 * profile.nearCacheBytes;
+        });
+  }
+
   /// For one tile, and all the steps of `reduce`.
   double reductionCycles(const Term &reduce) const {
     SmallVector<unsigned> loops = schedule.nested(reduce.loops);
@@ -263,6 +331,8 @@ private:
     // Unrolling saves the loop's own instructions until the body outgrows the
     // core's buffer of decoded ones.
     cycles = cycles * (1 + combines / 4000) + 0.25;
+    if (profile.isCpu() && readsStridedPanel(reduce))
+      cycles *= stridedPanelWeight;
     double finish = within ? accumulators + product(pieces, reduce.freeLoops) *
                                                 schedule.vectorWidth
                            : 0;
@@ -362,45 +432,81 @@ private:
     return count;
   }
 
-  double footprintBytes(const Spans &spans) const {
+  /// Each array's bytes count `weights` times, or else once.
+  double footprintBytes(const Spans &spans,
+                        ArrayRef<double> weights = {}) const {
     double bytes = 0;
-    for (const auto &[read, array] : arrays)
-      bytes += array.elementBytes *
+    for (auto [number, array] :
+         llvm::enumerate(llvm::make_second_range(arrays)))
+      bytes += (weights.empty() ? 1 : weights[number]) * array.elementBytes *
                array.footprint(spans, cacheLineBytes / array.elementBytes);
     return bytes;
   }
 
-  /// The bytes that enter a cache of `capacity`. While one iteration of a loop
-  /// fits, the whole loop fetches each element once. A compute unit takes
-  /// consecutive tasks, so they nest like further loops.
-  double traffic(double capacity) const {
+  /// The loops around a register tile with their trips, innermost first. A
+  /// compute unit takes consecutive tasks, so they nest like further loops.
+  SmallVector<std::pair<unsigned, double>> outerLoops() const {
     SmallVector<std::pair<unsigned, double>> nest;
     for (unsigned loop : llvm::reverse(schedule.nested(parallel)))
       nest.emplace_back(loop, tiles[loop] / blocks(loop));
+    nest.emplace_back(schedule.outermostStep(), slices);
     double share = std::max(tasks / profile.computeUnits, 1.0);
     for (int64_t loop : llvm::reverse(schedule.taskOrder)) {
       nest.emplace_back(loop, std::min(blocks(loop), share));
       share /= nest.back().second;
     }
+    llvm::erase_if(nest, [](const auto &level) { return level.second <= 1; });
+    return nest;
+  }
+
+  /// For each array, how much more its bytes cost for coming in short runs.
+  /// Prefetchers follow a tile's runs into `streamed`, if they are few enough.
+  SmallVector<double> runWeights(const Spans &tile, const Spans &streamed,
+                                 double startBytes) const {
+    double streams = 0;
+    for (const auto &[read, array] : arrays)
+      streams += array.footprint(tile, 1) / array.run(tile, 1);
+    double lost = std::clamp(streams / prefetchedStreams - 1, 0.0, 1.0);
+    SmallVector<double> weights;
+    for (const auto &[read, array] : arrays) {
+      double line = cacheLineBytes / array.elementBytes;
+      weights.push_back(1 + startBytes / array.elementBytes *
+                                (lost / array.run(tile, line) +
+                                 (1 - lost) / array.run(streamed, line)));
+    }
+    return weights;
+  }
+
+  /// The bytes that enter a cache of `capacity`, and `startBytes` more for each
+  /// run of them. While one iteration of a loop fits, the whole loop fetches
+  /// each element once.
+  double traffic(double capacity, double startBytes) const {
+    auto nest = outerLoops();
     Spans spans = elements;
     for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
          ++loop)
-      spans[loop] = formula.extents[loop];
-    double repeats = product(tiles, parallel);
-    double bytes = footprintBytes(spans);
-    double total = bytes * repeats;
+      spans[loop] = formula.extents[loop] /
+                    (loop == schedule.outermostStep() ? slices : 1);
+    Spans streamed = spans;
+    if (!nest.empty())
+      streamed[nest.front().first] *= nest.front().second;
+    SmallVector<double> weights = runWeights(spans, streamed, startBytes);
+
+    double repeats = product(tiles, parallel) * slices;
+    double total = footprintBytes(spans, weights) * repeats;
     // The share of reuse that survives falls as a footprint nears the capacity.
     double kept = 1;
+    double before = total;
     for (auto [loop, trips] : nest) {
-      if (trips <= 1)
-        continue;
-      kept =
-          std::min(kept, std::clamp(1.5 - 1.25 * bytes / capacity, 0.0, 1.0));
-      double before = bytes * repeats;
+      kept = std::min(
+          kept,
+          std::clamp(1.5 - 1.25 * footprintBytes(spans) / capacity, 0.0, 1.0));
+      if (kept == 0)
+        break;
       spans[loop] *= trips;
       repeats /= trips;
-      bytes = footprintBytes(spans);
-      total -= kept * (before - bytes * repeats);
+      double after = footprintBytes(spans, weights) * repeats;
+      total -= kept * (std::exchange(before, after) - after);
     }
     return total;
   }
@@ -428,6 +534,8 @@ private:
   Spans pieces;
   Spans elements;
   double tasks = 1;
+  double slices = 1;
+  SmallVector<const Term *, 2> staged;
   /// Each Read's array, and last the output's.
   SmallVector<std::pair<const Term *, Array>, 4> arrays;
 };

@@ -2,6 +2,7 @@
 
 #include "compiler/Schedule/Schedule.h"
 
+#include "compiler/Schedule/Product.h"
 #include "compiler/Schedule/Tiling.h"
 #include "compiler/Schedule/Winograd.h"
 
@@ -58,12 +59,16 @@ Schedule Schedule::from(ScheduleAttr attribute) {
           attribute.getPack(),
           attribute.getPeel(),
           attribute.getPrefetch(),
-          attribute.getWinograd()};
+          attribute.getWinograd(),
+          attribute.getSlice(),
+          attribute.getStageVectors(),
+          attribute.getStageRows()};
 }
 
 ScheduleAttr Schedule::toAttribute(MLIRContext *context) const {
   return ScheduleAttr::get(context, vectorLoop, vectorWidth, tile, block, order,
-                           taskOrder, group, pack, peel, prefetch, winograd);
+                           taskOrder, group, pack, peel, prefetch, winograd,
+                           slice, stageVectors, stageRows);
 }
 
 std::string Schedule::print(MLIRContext *context) const {
@@ -77,6 +82,12 @@ std::optional<Schedule> Schedule::parse(StringRef text, MLIRContext *context) {
   auto attribute =
       dyn_cast_or_null<ScheduleAttr>(parseAttribute(text, context));
   return attribute ? std::optional(from(attribute)) : std::nullopt;
+}
+
+int64_t Schedule::outermostStep() const {
+  const auto *found = llvm::find_if(
+      order, [&](int64_t loop) { return loop >= std::ssize(block); });
+  return found == order.end() ? noLoop : *found;
 }
 
 SmallVector<unsigned> Schedule::nested(ArrayRef<unsigned> loops) const {
@@ -155,6 +166,8 @@ std::optional<std::string> findFlaw(const Formula &formula,
     if (size > std::min(extent, maxTileSize))
       return fmt::format("expected a tile of at most {} for loop {}, found {}",
                          std::min(extent, maxTileSize), loop, size);
+  if (std::optional<std::string> flaw = findProductFlaw(formula, schedule))
+    return flaw;
   if (schedule.winograd != 0)
     return findWinogradFlaw(formula, schedule);
   if (schedule.pack && packableReads(formula, schedule.vectorLoop).empty())
@@ -166,8 +179,8 @@ std::optional<std::string> findFlaw(const Formula &formula,
       if (!attend->operands[0]->dependsOn(outer) &&
           attend->operands[0]->dependsOn(inner))
         return "expected an attention's columns to nest inside its rows";
-  if (schedule.prefetch && !schedule.pack)
-    return "expected packed operands to prefetch";
+  if (schedule.prefetch && !schedule.pack && schedule.slice == 0)
+    return "expected packed operands, or the sums of slices, to prefetch";
   if (double terms = emittedTerms(formula, schedule); terms > maxEmittedTerms)
     return fmt::format(
         "expected at most {} operations after unrolling, found {}",

@@ -12,6 +12,8 @@
 namespace mlir::tw {
 
 constexpr int64_t maxTileSize = 256;
+/// Of a task's own arrays. CPU drivers keep them on a thread's stack.
+constexpr int64_t maxPrivateBytes = 1 << 20;
 
 struct Schedule {
   static constexpr int64_t noLoop = -1;
@@ -44,6 +46,13 @@ struct Schedule {
   bool prefetch = false;
   /// If not zero, the side of a Winograd patch; see Winograd.h.
   int64_t winograd = 0;
+  /// If not zero, all a task's tiles take this many steps of the outermost
+  /// reduction loop before any takes more; see Product.h.
+  int64_t slice = 0;
+  /// Whether a task first copies, into the order in which its tiles read it,
+  /// the factor of a product that varies along the vector loop; and the other.
+  bool stageVectors = false;
+  bool stageRows = false;
 
   /// One scalar a task.
   static Schedule plain(const Formula &formula);
@@ -56,6 +65,11 @@ struct Schedule {
 
   bool operator==(const Schedule &) const = default;
 
+  bool slicesOrStages() const {
+    return slice != 0 || stageVectors || stageRows;
+  }
+  /// The outermost reduction loop, or else `noLoop`.
+  int64_t outermostStep() const;
   /// `loops` in nesting order.
   SmallVector<unsigned> nested(ArrayRef<unsigned> loops) const;
   /// The widths of the vectors, or the ones, that `size` elements along `loop`

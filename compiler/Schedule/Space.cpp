@@ -3,7 +3,9 @@
 
 #include "compiler/Schedule/Space.h"
 
+#include "compiler/Formula/Scalar.h"
 #include "compiler/Schedule/Cost.h"
+#include "compiler/Schedule/Product.h"
 #include "compiler/Schedule/Winograd.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -18,6 +20,8 @@ constexpr size_t defaultContenders = 4;
 /// A window of up to this many steps may be unrolled whole.
 constexpr int64_t smallWindow = 7;
 constexpr int64_t shortRow = 128;
+/// The steps of a slice that is first tried.
+constexpr int64_t typicalSlice = 512;
 
 template <typename Edit>
 Schedule edited(Schedule schedule, Edit edit) {
@@ -57,6 +61,60 @@ SmallVector<unsigned> loopsWithinRows(const Formula &formula) {
                  !isContraction(*reduce);
         });
       });
+}
+
+/// Drops slicing and staging where they mean nothing, and evens out slices.
+void tidyProduct(const Formula &formula, Schedule &schedule) {
+  if (!schedule.slicesOrStages())
+    return;
+  std::optional<Product> product = matchProduct(formula, schedule.vectorLoop);
+  bool mayStage = product && product->sum->bounds.empty();
+  schedule.stageRows &= mayStage;
+  schedule.stageVectors &= mayStage && !schedule.pack;
+  if (!product || schedule.slice == 0) {
+    schedule.slice = 0;
+    return;
+  }
+  int64_t extent = formula.extents[schedule.outermostStep()];
+  int64_t even = llvm::divideCeilSigned(
+      extent, llvm::divideCeilSigned(extent, schedule.slice));
+  even = int64_t(llvm::alignTo(even, schedule.tile[schedule.outermostStep()]));
+  schedule.slice = even < extent ? even : 0;
+}
+
+/// A slice of the outermost reduction loop that holds about `steps` steps.
+int64_t sliceOf(const Formula &formula, const Schedule &schedule,
+                int64_t steps) {
+  for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
+       ++loop)
+    if (loop != schedule.outermostStep())
+      steps /= formula.extents[loop];
+  return std::max<int64_t>(steps, 1);
+}
+
+/// `schedule` with tasks that each stage one panel of vectors, for all rows.
+Schedule withStagedPanel(const Formula &formula, Schedule schedule,
+                         const Product &product) {
+  schedule.stageVectors = true;
+  schedule.prefetch = true;
+  schedule.slice = sliceOf(formula, schedule, 2 * typicalSlice);
+  auto isOuter = [&](int64_t loop) {
+    return loop < formula.parallelLoops && product.vectors->dependsOn(loop);
+  };
+  for (auto [loop, block] : llvm::enumerate(schedule.block))
+    block = isOuter(loop) ? 1 : formula.extents[loop];
+  std::ranges::stable_partition(schedule.order, isOuter);
+  return schedule;
+}
+
+/// Whether the vectors that one register tile reads would fill the far cache.
+bool hasOversizedPanel(const Formula &formula, const Schedule &schedule,
+                       const Profile &profile) {
+  std::optional<Product> product = matchProduct(formula, schedule.vectorLoop);
+  return product && product->sum->loops.size() == 1 &&
+         formula.extents.back() * schedule.tile[schedule.vectorLoop] *
+                 storageBytes(product->sum->type) >
+             0.7 * profile.farCacheBytes;
 }
 
 /// Unrolling of the reduction loops that is worth a look.
@@ -113,7 +171,8 @@ Schedule ScheduleSpace::tidied(Schedule schedule) const {
   }
   schedule.pack =
       schedule.pack && !packableReads(formula, schedule.vectorLoop).empty();
-  schedule.prefetch &= schedule.pack;
+  tidyProduct(formula, schedule);
+  schedule.prefetch &= schedule.pack || schedule.slice != 0;
   schedule.peel = schedule.peel && llvm::any_of(termsUnder(formula.result),
                                                 [](const Term *term) {
                                                   return !term->bounds.empty();
@@ -191,6 +250,18 @@ void ScheduleSpace::addNestingChanges(const Schedule &schedule,
   }
 }
 
+void ScheduleSpace::addProductChanges(const Schedule &schedule,
+                                      std::vector<Schedule> &out) const {
+  if (!profile.isCpu() || !matchProduct(formula, schedule.vectorLoop))
+    return;
+  auto add = [&](auto edit) { out.push_back(tidied(edited(schedule, edit))); };
+  for (int64_t slice : {int64_t(0), schedule.slice / 2, schedule.slice * 2,
+                        sliceOf(formula, schedule, typicalSlice)})
+    add([&](Schedule &s) { s.slice = slice; });
+  for (bool Schedule::*choice : {&Schedule::stageVectors, &Schedule::stageRows})
+    add([&](Schedule &s) { s.*choice = !(s.*choice); });
+}
+
 void ScheduleSpace::addTileChanges(const Schedule &schedule,
                                    std::vector<Schedule> &out) const {
   auto add = [&](auto edit) { out.push_back(tidied(edited(schedule, edit))); };
@@ -230,6 +301,7 @@ ScheduleSpace::neighbours(const Schedule &schedule) const {
         edited(schedule, [](Schedule &s) { s.prefetch = !s.prefetch; }));
   } else {
     addTileChanges(schedule, changed);
+    addProductChanges(schedule, changed);
     addNestingChanges(schedule, changed);
   }
   std::vector<Schedule> result;
@@ -250,15 +322,20 @@ Schedule ScheduleSpace::withBestNesting(Schedule schedule) const {
       move(s.taskOrder, loop, 0);
       move(s.order, llvm::find(s.order, loop) - s.order.begin(), 0);
     })));
+  if (schedule.slicesOrStages())
+    starts.resize(1);
   schedule = std::ranges::min(starts, {},
                               [&](const Schedule &s) { return estimate(s); });
   for (double lowest = estimate(schedule);;) {
     std::vector<Schedule> changed;
     addNestingChanges(schedule, changed);
+    if (schedule.slicesOrStages() ||
+        hasOversizedPanel(formula, schedule, profile))
+      addProductChanges(schedule, changed);
     llvm::erase(changed, schedule);
     double before = lowest;
     for (const Schedule &other : changed)
-      if (double cycles = estimate(other); cycles < lowest)
+      if (double cycles = estimate(other); cycles < lowest && contains(other))
         std::tie(lowest, schedule) = std::pair(cycles, other);
     if (lowest > 0.998 * before)
       return schedule;
@@ -279,6 +356,13 @@ std::vector<Schedule> ScheduleSpace::promising(size_t count) const {
     schedule.prefetch = profile.isCpu() && hasColdWeights(formula, profile);
     schedule = tidied(schedule);
     ranked.emplace_back(estimateCycles(formula, schedule, roomy), schedule);
+    if (!profile.isCpu() || schedule.pack ||
+        schedule.vectorLoop + 1 != formula.parallelLoops)
+      continue;
+    if (auto product = matchProduct(formula, schedule.vectorLoop)) {
+      schedule = tidied(withStagedPanel(formula, schedule, *product));
+      ranked.emplace_back(estimateCycles(formula, schedule, roomy), schedule);
+    }
   }
   byEstimate();
   std::vector<Schedule> result;
@@ -331,6 +415,9 @@ Schedule ScheduleSpace::random(std::mt19937_64 &generator) const {
     schedule.pack = below(3) > 0;
     schedule.peel = below(3) > 0;
     schedule.prefetch = below(2) > 0;
+    schedule.slice = below(2) * (1 + below(12));
+    schedule.stageVectors = below(2) > 0;
+    schedule.stageRows = below(3) == 0;
     if (schedule = tidied(schedule); contains(schedule))
       return schedule;
   }

@@ -36,6 +36,8 @@ private:
                       std::vector<Schedule> &out) const;
   void addNestingChanges(const Schedule &schedule,
                          std::vector<Schedule> &out) const;
+  void addProductChanges(const Schedule &schedule,
+                         std::vector<Schedule> &out) const;
   /// Spells schedules that mean the same in the same way.
   Schedule tidied(Schedule schedule) const;
 

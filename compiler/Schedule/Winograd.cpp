@@ -8,9 +8,6 @@
 namespace mlir::tw {
 namespace {
 
-/// Of f32. CPU drivers keep private memory on a thread's stack.
-constexpr int64_t maxPrivateElements = 256 << 10;
-
 /// Whether the image, and its bounds, depend only on the sum of the two loops.
 bool slidesWith(const Convolution &found, unsigned loop, unsigned tap) {
   auto slides = [&](const Index &index) {
@@ -114,7 +111,7 @@ std::optional<std::string> findWinogradFlaw(const Formula &formula,
       plan.channels % schedule.vectorWidth != 0)
     return "expected whole vectors, tiles and blocks of channels for Winograd";
   if (plan.points() * plan.taskPatches * (plan.channels + plan.columns) >
-      maxPrivateElements)
+      maxPrivateBytes / int64_t(sizeof(float)))
     return "expected a task's transformed inputs to fit in private memory";
   return std::nullopt;
 }

@@ -30,6 +30,18 @@ constexpr StringLiteral prefetchMacro = R"(#ifndef TW_PREFETCH
 #endif
 )";
 
+/// Those drivers also split a vstore into several narrow stores.
+constexpr StringLiteral storeMacro = R"(#ifndef TW_STORE
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define TW_STORE(type, n, value, p) do { \
+  typedef type##n __attribute__((aligned(1))) Unaligned; \
+  *(global Unaligned *)(p) = (value); } while (0)
+#else
+#define TW_STORE(type, n, value, p) vstore##n(value, 0, p)
+#endif
+#endif
+)";
+
 /// Whether `op` reads better where it is used than under a name of its own.
 bool isInlined(Operation *op) {
   Value result = op->getResult(0);
@@ -181,6 +193,10 @@ private:
         toStored(operand(store.getValueToStore()), store.getVectorType());
     if (isAligned(store))
       line("{} = {};", vectorAt(store, ""), value);
+    else if (isa<BlockArgument>(store.getBase()))
+      line("TW_STORE({}, {}, {}, {});",
+           storedTypeName(store.getVectorType().getElementType()),
+           widthSuffix(store.getVectorType()), value, address(store));
     else
       line("vstore{}({}, 0, {});", widthSuffix(store.getVectorType()), value,
            address(store));
@@ -265,9 +281,8 @@ private:
 
 FailureOr<OpenCLSource> printOpenCL(gpu::GPUModuleOp module) {
   bool usesDoubles = false;
-  bool prefetches = false;
+
   module.walk([&](Operation *op) {
-    prefetches |= isa<memref::PrefetchOp>(op);
     for (Type type : op->getResultTypes())
       usesDoubles |= getElementTypeOrSelf(type).isF64();
     if (auto function = dyn_cast<gpu::GPUFuncOp>(op))
@@ -275,17 +290,19 @@ FailureOr<OpenCLSource> printOpenCL(gpu::GPUModuleOp module) {
         usesDoubles |= getElementTypeOrSelf(type).isF64();
   });
   OpenCLSource source;
-  Printer printer;
   if (usesDoubles) {
     source.features.emplace_back("cl_khr_fp64");
-    printer.text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+    source.text += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
   }
-  if (prefetches)
-    printer.text += prefetchMacro;
+  Printer printer;
   for (auto function : module.getOps<gpu::GPUFuncOp>())
     if (failed(printer.print(function)))
       return failure();
-  source.text = std::move(printer.text);
+  if (StringRef(printer.text).contains("TW_PREFETCH("))
+    source.text += prefetchMacro;
+  if (StringRef(printer.text).contains("TW_STORE("))
+    source.text += storeMacro;
+  source.text += printer.text;
   return source;
 }
 

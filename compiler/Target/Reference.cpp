@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -33,6 +34,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
 
 namespace mlir::tw {
 namespace {
@@ -116,6 +118,34 @@ void widenSum(linalg::GenericOp op) {
   op.getResult(0).replaceAllUsesExcept(result, result.getDefiningOp());
 }
 
+/// Runs the output's last dimension innermost, if no operand then jumps through
+/// memory. Each sum keeps its order, and a large product is many times faster.
+void walkAlongRows(linalg::GenericOp op) {
+  auto lastDimension = [&](OpOperand &operand) -> AffineExpr {
+    for (auto [extent, index] : llvm::reverse(
+             llvm::zip_equal(op.getShape(&operand),
+                             op.getMatchingIndexingMap(&operand).getResults())))
+      if (extent > 1)
+        return index;
+    return {};
+  };
+  auto row = dyn_cast_if_present<AffineDimExpr>(
+      lastDimension(*op.getDpsInitOperand(0)));
+  if (!row || op.getNumReductionLoops() == 0)
+    return;
+  unsigned loop = row.getPosition();
+  for (OpOperand &operand : op->getOpOperands())
+    if (AffineExpr last = lastDimension(operand);
+        last && op.getMatchingIndexingMap(&operand).isFunctionOfDim(loop) &&
+        !last.isFunctionOfDim(loop))
+      return;
+  auto order = llvm::to_vector(llvm::seq(op.getNumLoops()));
+  llvm::erase(order, loop);
+  order.push_back(loop);
+  IRRewriter rewriter(op);
+  std::ignore = linalg::interchangeGenericOp(rewriter, op, order);
+}
+
 /// Kernels clamp an index that is out of range, where MLIR leaves it undefined.
 void clampIndices(tensor::ExtractOp op) {
   ImplicitLocOpBuilder builder(op.getLoc(), op);
@@ -183,24 +213,32 @@ void addEntry(llvm::Module &module) {
   builder.CreateRetVoid();
 }
 
-void optimize(llvm::Module &module) {
+void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraph;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder;
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = false;
+  llvm::PassBuilder builder(&machine, tuning);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(callGraph);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraph, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O1)
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
       .run(module, modules);
 }
 
 llvm::Error execute(ModuleOp lowered, MutableArrayRef<void *> arguments) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
+  auto host = llvm::orc::JITTargetMachineBuilder::detectHost();
+  if (!host)
+    return host.takeError();
+  auto machine = host->createTargetMachine();
+  if (!machine)
+    return machine.takeError();
   auto jit = llvm::orc::LLJITBuilder().create();
   if (!jit)
     return jit.takeError();
@@ -212,7 +250,7 @@ llvm::Error execute(ModuleOp lowered, MutableArrayRef<void *> arguments) {
   module->setDataLayout((*jit)->getDataLayout());
   module->setTargetTriple((*jit)->getTargetTriple());
   addEntry(*module);
-  optimize(*module);
+  optimize(*module, **machine);
   if (llvm::Error error =
           (*jit)->addIRModule({std::move(module), std::move(context)}))
     return error;
@@ -230,8 +268,10 @@ LogicalResult runReference(KernelOp kernel,
   loadDialects(*kernel.getContext());
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
   func::FuncOp function = wrap(kernel, *module);
-  for (auto op : function.getOps<linalg::GenericOp>())
+  for (auto op : function.getOps<linalg::GenericOp>()) {
     widenSum(op);
+    walkAlongRows(op);
+  }
   function.walk(clampIndices);
   if (failed(bufferize(function)) || failed(lowerToLlvm(*module)))
     return failure();

@@ -123,6 +123,24 @@ void drawProduct(ModelSketch &model, Dice &dice) {
   model.node("Add", {product, model.input({rows, columns})});
 }
 
+/// A product with something to slice and stage: of two inputs, or a
+/// convolution.
+void drawDeepProduct(ModelSketch &model, Dice &dice) {
+  int64_t rows = dice.between(2, 23);
+  int64_t depth = dice.between(5, 37);
+  int64_t columns = dice.between(2, 41);
+  if (dice.flip()) {
+    model.node("Relu", {model.node("MatMul", {model.input({2, rows, depth}),
+                                              model.input({depth, columns})})});
+    return;
+  }
+  int64_t pad = dice.between(0, 1);
+  model.node("Conv",
+             {model.input({1, depth, 4, rows}),
+              model.weight({columns, depth, 3, 2}), model.weight({columns})},
+             {{"pads", Integers(4, pad)}});
+}
+
 void drawPool(ModelSketch &model, Dice &dice) {
   Window window(dice);
   window.attributes["ceil_mode"] = dice.between(0, 1);
@@ -173,10 +191,14 @@ constexpr std::array families{drawConvolution,   drawProduct,     drawPool,
                               drawConvolution,   drawReduction,   drawAttention,
                               drawConcatenation, drawThreeByThree};
 
-void checkRandomSchedules(tuner::Worker &worker, uint64_t seed, int schedules) {
+/// By default the seed chooses the family, and any schedule will do.
+void checkRandomSchedules(
+    tuner::Worker &worker, uint64_t seed, int schedules,
+    llvm::function_ref<void(ModelSketch &, Dice &)> draw = nullptr,
+    llvm::function_ref<bool(const Schedule &)> wanted = nullptr) {
   Dice dice(seed);
   ModelSketch model;
-  families[seed % families.size()](model, dice);
+  (draw ? draw : families[seed % families.size()])(model, dice);
   Workspace workspace;
   Profile profile = *builtInProfile("generic-cpu");
   profile.maxGroupSize = 8;
@@ -189,8 +211,13 @@ void checkRandomSchedules(tuner::Worker &worker, uint64_t seed, int schedules) {
   KernelSource source(workspace, kernel);
   worker.setProblem(tuner::makeProblem(workspace, kernel));
   for (int count = 0; count < schedules; ++count) {
-    format::VariantT variant = source.generate(
-        ScheduleSpace(source.formula(), profile).random(dice.generator));
+    ScheduleSpace space(source.formula(), profile);
+    Schedule schedule = space.random(dice.generator);
+    for (int draws = 0; wanted && !wanted(schedule); ++draws) {
+      REQUIRE(draws < 1000);
+      schedule = space.random(dice.generator);
+    }
+    format::VariantT variant = source.generate(schedule);
     tuner::Measurement result =
         worker.measure(variant, variant, {.effort = {}});
     CAPTURE(seed, kernel.summary, variant.schedule, result.detail);
@@ -228,6 +255,13 @@ TEST_CASE("random schedules match the reference") {
     checkRandomSchedules(worker, seed, 2);
 }
 
+TEST_CASE("sliced and staged products match the reference") {
+  tuner::Worker worker("");
+  for (uint64_t seed = 0; seed < 2 * rounds(); ++seed)
+    checkRandomSchedules(worker, seed, 2, drawDeepProduct,
+                         std::mem_fn(&Schedule::slicesOrStages));
+}
+
 TEST_CASE("random schedules are clean under Oclgrind") {
   TemporaryFolder folder;
   std::ofstream(folder.path() / "oclgrind.icd") << OCLGRIND_DRIVER << '\n';
@@ -244,6 +278,9 @@ TEST_CASE("random schedules are clean under Oclgrind") {
     tuner::Worker worker("oclgrind");
     for (uint64_t seed = 1000; seed < 1000 + rounds() * families.size(); ++seed)
       checkRandomSchedules(worker, seed, 1);
+    for (uint64_t seed = 1000; seed < 1000 + rounds(); ++seed)
+      checkRandomSchedules(worker, seed, 1, drawDeepProduct,
+                           std::mem_fn(&Schedule::slicesOrStages));
   }
   std::ifstream stream(log);
   REQUIRE(stream.is_open());

@@ -1,0 +1,54 @@
+// The register tiles of one task: the loops over them, and the points of the
+// current one.
+
+#pragma once
+
+#include "compiler/Kernel/TermEmitter.h"
+#include "compiler/Schedule/Tiling.h"
+
+namespace mlir::tw {
+
+class TaskTiles {
+public:
+  TaskTiles(CodeBuilder &code, const Formula &formula,
+            const Schedule &schedule);
+
+  int64_t taskCount() const { return tasks; }
+  /// Makes `task` the one whose tiles are visited.
+  void begin(const Index &task);
+
+  /// Runs `body` for each of the task's tiles along a parallel loop.
+  void forEachTile(unsigned loop, function_ref<void()> body);
+
+  /// The points of the tile so far, which are zero along loops not entered.
+  SmallVector<Point> points() const;
+  /// Of the current tile along an entered loop: its first coordinate, and its
+  /// number in the task.
+  const Index &origin(unsigned loop) const { return loops[loop].origin; }
+  const Index &slot(unsigned loop) const { return loops[loop].slot; }
+
+private:
+  /// A parallel loop, and the share of it that the current task has.
+  struct TiledLoop {
+    Runs runs;
+    int64_t blocks = 1;
+    /// The number of the task's block.
+    Index block;
+    Index origin;
+    Index slot;
+    Indices coordinates{Index()};
+
+    int64_t tiles() const { return runs.back().endTile(); }
+  };
+
+  Value firstTile(const TiledLoop &loop, const Index &block);
+  void enterTile(unsigned loop, const Run &run, Value tile);
+
+  CodeBuilder &code;
+  const Formula &formula;
+  const Schedule &schedule;
+  SmallVector<TiledLoop, 4> loops;
+  int64_t tasks = 1;
+};
+
+} // namespace mlir::tw
