@@ -42,15 +42,21 @@ private:
     for (auto [plan, buffer] : llvm::zip_equal(plans, buffers)) {
       if (plan.depth != depth)
         continue;
-      terms.withdraw(plan.factor);
+
       copy(plan, buffer, plan.spanned);
       terms.publish(plan.factor, buffer, [this, &plan = plan](const Point &at) {
         return position(plan, at);
       });
     }
     if (depth == nest.size())
-      return computeTile();
-    tiles.forEachTile(nest[depth], [&] { enter(depth + 1); });
+      computeTile();
+    else
+      tiles.forEachTile(nest[depth], [&] { enter(depth + 1); });
+    // One factor may be part of the other, whose next copy must not read this
+    // one.
+    for (const StagePlan &plan : plans)
+      if (plan.depth == depth)
+        terms.withdraw(plan.factor);
   }
 
   Index position(const StagePlan &plan, const Point &point) const {

@@ -5,6 +5,8 @@
 // 2. For each panel of features, takes one matrix product at each point of the
 //    transformed patch.
 // 3. Transforms those back, and stores them through the kernel's epilogue.
+// 4. If any was not finite, computes the panel again tap by tap, since the
+//    transforms spread an infinity or a NaN over its whole patch.
 
 #include "compiler/Kernel/WinogradEmitter.h"
 
@@ -43,6 +45,11 @@ struct Transforms {
     input.push_back(withRoots(points));
     weights.push_back({0, 0, 1});
     output.back().push_back(1);
+
+    // The second and third points differ only in sign.
+    taps = {{1}, {0, 1, -1}, Row(weights.size())};
+    taps.back().back() = 1;
+    tapScales = {1 / weights[0][0], 0.5 / weights[1][1], 1};
   }
 
   /// The coefficients of a polynomial, from the constant term up.
@@ -60,6 +67,9 @@ struct Transforms {
   Matrix input;
   Matrix weights;
   Matrix output;
+  /// The inverse of G: each row of `taps`, times its scale.
+  Matrix taps;
+  Row tapScales;
 };
 
 class WinogradEmitter {
@@ -72,7 +82,8 @@ public:
         inputPlane(plan.taskPatches * plan.channels + lineElements),
         productPlane(plan.taskPatches * plan.columns + lineElements),
         inputs(code.allocate(conv.sum->type, plan.points() * inputPlane)),
-        products(code.allocate(conv.sum->type, plan.points() * productPlane)) {}
+        products(code.allocate(conv.sum->type, plan.points() * productPlane)),
+        witness(code.allocate(conv.sum->type, width)) {}
 
   /// Consecutive tasks share their weights.
   void run(const Index &task) {
@@ -87,10 +98,23 @@ public:
         forEach(plan.taskPatches / plan.rows,
                 [&](const Index &tile) { multiply(panel, point, tile); });
       });
-      forEach(plan.taskPatches, [&](const Index &patch) {
-        code.when(Bound{firstPatch + patch, plan.patches},
-                  [&] { transformOutput(firstPatch + patch, patch, panel); });
+      auto forEachPatch = [&](function_ref<void(const Index &)> body) {
+        forEach(plan.taskPatches, [&](const Index &slot) {
+          code.when(Bound{firstPatch + slot, plan.patches},
+                    [&] { body(slot); });
+        });
+      };
+      code.store(witness, lanes(width), number(0));
+      forEachPatch([&](const Index &slot) {
+        transformOutput(firstPatch + slot, slot, panel);
       });
+      auto repair = [&] {
+        forEachPatch([&](const Index &slot) {
+          convolveDirectly(firstPatch + slot, panel);
+        });
+        return Values();
+      };
+      code.branch(holdsNaN(code.load(witness, lanes(width))), repair, nullptr);
     });
   }
 
@@ -101,6 +125,20 @@ private:
                     body(step);
                     return Values();
                   });
+  }
+
+  Value number(double value) {
+    return code.widen(code.constant(code.builder.getF32FloatAttr(float(value))),
+                      width);
+  }
+
+  /// For a vector of zeros and NaNs.
+  Value holdsNaN(Value vector) {
+    Value sum = code.lane(vector, 0);
+    for (int64_t lane = 1; lane < width; ++lane)
+      sum = arith::AddFOp::create(code.builder, sum, code.lane(vector, lane));
+    return arith::CmpFOp::create(code.builder, arith::CmpFPredicate::UNE, sum,
+                                 sum);
   }
 
   /// The point of a patch's first output. Patches past the last repeat it.
@@ -117,7 +155,7 @@ private:
     return corner;
   }
 
-  Point moved(Point point, int64_t down, int64_t across) const {
+  Point moved(Point point, const Index &down, const Index &across) const {
     point[conv.spatial[0]] = point[conv.spatial[0]] + down;
     point[conv.spatial[1]] = point[conv.spatial[1]] + across;
     return point;
@@ -138,9 +176,7 @@ private:
     for (auto [at, coefficient] : llvm::enumerate(coefficients)) {
       if (at == unit || coefficient == 0)
         continue;
-      Value factor = code.widen(
-          code.constant(code.builder.getF32FloatAttr(float(coefficient))),
-          width);
+      Value factor = number(coefficient);
       sum = sum ? code.multiplyAdd(values[at], factor, sum)
                 : arith::MulFOp::create(code.builder, values[at], factor);
     }
@@ -163,18 +199,22 @@ private:
         take(y, x, combine(coefficients, column));
   }
 
-  void transformInput(const Index &patch, const Index &slot) {
-    Point corner = cornerOf(patch);
+  /// The image at a point whose taps are zero, or else padding.
+  Value pixel(const Point &point, int64_t laneCount) {
     SmallVector<Bound> bounds = withinImage(2);
     llvm::append_range(bounds, conv.sum->bounds);
+    return terms.guarded(
+        bounds, point, laneCount,
+        [&](const Point &at) { return terms.value(conv.image, at); },
+        [&](const Point &) { return code.constant(conv.sum->constant); });
+  }
+
+  void transformInput(const Index &patch, const Index &slot) {
+    Point corner = cornerOf(patch);
     forEach(plan.channels / width, [&](const Index &vector) {
       corner[conv.channel] = vector * width + lanes(width);
       auto read = [&](int64_t y, int64_t x) {
-        Value value = terms.guarded(
-            bounds, moved(corner, y, x), width,
-            [&](const Point &at) { return terms.value(conv.image, at); },
-            [&](const Point &) { return code.constant(conv.sum->constant); });
-        return code.widen(value, width);
+        return code.widen(pixel(moved(corner, y, x), width), width);
       };
       transform(transforms.input, read, [&](int64_t y, int64_t x, Value value) {
         code.store(inputs,
@@ -242,19 +282,63 @@ private:
         return code.load(products, slot * plan.columns + column +
                                        (y * plan.span + x) * productPlane);
       };
+      Value total;
       transform(
           transforms.output, read, [&](int64_t y, int64_t x, Value value) {
-            Point point = moved(corner, y, x);
-            auto inside =
-                llvm::map_to_vector(withinImage(0), [&](const Bound &bound) {
-                  return bound.substitute(point);
-                });
-            code.when(inside, [&] {
-              code.terms.insert({conv.sum, coordinatesFor(conv.sum, point)},
-                                value);
-              terms.storeResult(point);
-            });
+            total = total ? arith::AddFOp::create(code.builder, total, value)
+                          : value;
+            storeInside(moved(corner, y, x), [&] { return value; });
           });
+      code.store(
+          witness, lanes(width),
+          code.multiplyAdd(total, number(0), code.load(witness, lanes(width))));
+    });
+  }
+
+  void storeInside(const Point &point, function_ref<Value()> sum) {
+    auto inside = llvm::map_to_vector(withinImage(0), [&](const Bound &bound) {
+      return bound.substitute(point);
+    });
+    code.when(inside, [&] {
+      code.terms.insert({conv.sum, coordinatesFor(conv.sum, point)}, sum());
+      terms.storeResult(point);
+    });
+  }
+
+  /// `sum` plus one channel's nine products. The taps are recovered from the
+  /// transformed weights, of which `weights` is the position of the first.
+  Value addTaps(Value sum, const Point &point, const Index &weights) {
+    auto read = [&](int64_t y, int64_t x) {
+      return code.load(code.argument(conv.weights->input),
+                       weights +
+                           (y * plan.span + x) * plan.channels * plan.columns);
+    };
+    transform(transforms.taps, read, [&](int64_t y, int64_t x, Value scaled) {
+      Value tap = arith::MulFOp::create(
+          code.builder, scaled,
+          number(transforms.tapScales[y] * transforms.tapScales[x]));
+      sum = code.multiplyAdd(pixel(moved(point, y, x), 1), tap, sum);
+    });
+    return sum;
+  }
+
+  void convolveDirectly(const Index &patch, const Index &panel) {
+    Point corner = cornerOf(patch);
+    std::array<int64_t, 3> shape{plan.side, plan.side, plan.columns / width};
+    forEach(ShapedType::getNumElements(shape), [&](const Index &step) {
+      Indices place = delinearize(step, shape);
+      Index column = place[2] * width + lanes(width);
+      Point point = moved(corner, place[0], place[1]);
+      point[conv.feature] = panel * plan.columns + column;
+      auto addChannel = [&](const Index &channel, int64_t, const Values &sum) {
+        Point at = point;
+        at[conv.channel] = channel;
+        Index row = panel * (plan.points() * plan.channels) + channel;
+        return Values{addTaps(sum.front(), at, row * plan.columns + column)};
+      };
+      storeInside(point, [&] {
+        return code.inChunks(plan.channels, 1, {number(0)}, addChannel).front();
+      });
     });
   }
 
@@ -272,6 +356,8 @@ private:
   /// By point, patch and channel; and by point, patch and feature of a panel.
   Value inputs;
   Value products;
+  /// One vector, which turns NaN when a panel's sum is not finite.
+  Value witness;
 };
 
 } // namespace

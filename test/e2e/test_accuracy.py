@@ -74,3 +74,14 @@ def test_tuning_accepts_kernels_that_magnify_rounding(tw, g):
     tw("tune", tw.save(g), "--db", "tuning.db", "--budget", "8s")
     outcomes = sqlite3.connect(tw.folder / "tuning.db").execute("SELECT outcome FROM trials")
     assert set(outcomes) == {("ok",)}
+
+
+@pytest.mark.parametrize("side", [12, 28])
+def test_winograd_keeps_infinities_and_nans_in_their_windows(tw, g, side):
+    pixels = g.random(1, side, side, 64)
+    pixels[0, 0, 1, 3], pixels[0, 6, 5, 40], pixels[0, -2, -1, 9] = np.inf, -np.inf, np.nan
+    x = g.op("Transpose", g.input_of(pixels), perm=[0, 3, 1, 2])
+    g.output(g.op("Transpose", g.conv(x, 64, 64, 3, 3, pads=[1] * 4), perm=[0, 2, 3, 1]))
+    package = tw.check(g, "--target", "generic-cpu")
+    (step,) = tw.bench(package, "--profile")["profile"]
+    assert "winograd" in step["schedule"]

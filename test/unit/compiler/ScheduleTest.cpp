@@ -141,6 +141,14 @@ void drawDeepProduct(ModelSketch &model, Dice &dice) {
              {{"pads", Integers(4, pad)}});
 }
 
+/// One factor of this product is part of the other.
+void drawNestedProduct(ModelSketch &model, Dice &) {
+  std::string x = model.input({5, 1, 11});
+  std::string scaled = model.node("Mul", {x, model.input({1, 9, 11})});
+  model.node("ReduceMean", {model.node("Mul", {scaled, x})},
+             {{"axes", Integers{2}}});
+}
+
 void drawPool(ModelSketch &model, Dice &dice) {
   Window window(dice);
   window.attributes["ceil_mode"] = dice.between(0, 1);
@@ -260,6 +268,9 @@ TEST_CASE("sliced and staged products match the reference") {
   for (uint64_t seed = 0; seed < 2 * rounds(); ++seed)
     checkRandomSchedules(worker, seed, 2, drawDeepProduct,
                          std::mem_fn(&Schedule::slicesOrStages));
+  checkRandomSchedules(worker, 0, 3, drawNestedProduct, [](const Schedule &s) {
+    return s.slice > 1 && s.stageVectors && s.stageRows;
+  });
 }
 
 TEST_CASE("random schedules are clean under Oclgrind") {
