@@ -137,14 +137,14 @@ class Session:
         self.device = f"{self.device_name} (driver {about.driver_version.decode()})"
         self.inputs = [Port.of(port.contents) for port in info.inputs[: info.input_count]]
         self.outputs = [Port.of(port.contents) for port in info.outputs[: info.output_count]]
+        self._results = {port.name: port.allocate() for port in self.outputs}
         self.kernels: int = info.kernel_count
         self.tuned_kernels: int = info.tuned_kernel_count
 
     def run(self, inputs: Arrays) -> Arrays:
-        """Takes contiguous arrays of the ports' types, and returns new ones."""
-        outputs = {port.name: port.allocate() for port in self.outputs}
-        self.run_into(inputs, outputs)
-        return outputs
+        """Takes contiguous arrays of the ports' types, and returns the session's own."""
+        self.run_into(inputs, self._results)
+        return self._results
 
     def run_into(self, inputs: Arrays, outputs: Arrays) -> None:
         arguments = (*memory_list(self.inputs, inputs), *memory_list(self.outputs, outputs))

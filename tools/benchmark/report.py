@@ -76,7 +76,7 @@ def format_report(report: Report) -> str:
 def format_summary(reports: Sequence[Report]) -> str:
     """Speed ratios over all the models."""
     best = "tuned" if "tuned" in reports[0].timings else "untuned"
-    lines = [f"{'Over these models':<34}{'geometric mean':>16}{'worst':>8}"]
+    lines = [f"{f'Over these {len(reports)} models':<34}{'geometric mean':>16}{'worst':>8}"]
     for ours, theirs in [(best, "onnx_runtime"), (best, "openvino"), ("untuned", "tuned")]:
         if all(theirs in report.timings for report in reports):
             ratios = [

@@ -16,6 +16,7 @@ def prepare(job: Job) -> Run:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_HYPER_THREADING": True,
         "INFERENCE_NUM_THREADS": CORES,
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
