@@ -8,14 +8,11 @@
 #include "compiler/Passes.h"
 #include "compiler/Schedule/Space.h"
 #include "runtime/Base/Files.h"
-#include "runtime/Package/Programs.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 #include <fmt/format.h>
-
-#include <set>
 
 namespace mlir::tw {
 namespace {
@@ -64,18 +61,6 @@ void runGraphPasses(Workspace &workspace, ModuleOp module,
   LogicalResult result = passes.run(module);
   dumper.write(folder);
   workspace.check(result);
-}
-
-/// The runtime tells programs apart by the shapes of their inputs.
-void requireDistinctPrograms(const format::PackageT &table,
-                             const std::filesystem::path &model) {
-  std::set<tilewright::Shapes> seen;
-  for (const auto &program : table.programs)
-    if (!seen.insert(tilewright::inputShapes(*program)).second)
-      throw Error(Fault::Input,
-                  model.string() +
-                      ": two extents given with --dim lead to the same input "
-                      "shapes, as --shape or --const fixes them; give one");
 }
 
 /// The recorded schedule, if it is still legal.
@@ -158,9 +143,7 @@ Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
                    programs.size() > 1 ? fmt::format("program-{}", number)
                                        : "");
   }
-  Draft draft = draftPackage(workspace, modules);
-  requireDistinctPrograms(draft.table, model);
-  return draft;
+  return draftPackage(workspace, modules);
 }
 
 void addTarget(Workspace &workspace, format::PackageT &table,

@@ -139,9 +139,7 @@ bool isPlainProduct(linalg::GenericOp op) {
           m_Op<arith::MulFOp>(m_Val(arguments[0]), m_Val(arguments[1]))));
 }
 
-} // namespace
-
-std::optional<AttentionMatch> matchAttention(Operation *op) {
+std::optional<AttentionMatch> matchProductOfSoftmax(Operation *op) {
   auto product = dyn_cast<linalg::GenericOp>(op);
   if (!product || !isPlainProduct(product))
     return std::nullopt;
@@ -163,6 +161,19 @@ std::optional<AttentionMatch> matchAttention(Operation *op) {
 
   match->weights = product.getDpsInputOperand(0);
   match->values = product.getDpsInputOperand(1);
+  return match;
+}
+
+} // namespace
+
+bool multipliesSoftmax(Operation *op) {
+  return matchProductOfSoftmax(op).has_value();
+}
+
+std::optional<AttentionMatch> matchAttention(Operation *op) {
+  std::optional<AttentionMatch> match = matchProductOfSoftmax(op);
+  if (!match)
+    return std::nullopt;
   for (Operation *step : match->softmax)
     for (OpOperand &use : step->getUses())
       if (&use != match->weights &&

@@ -25,4 +25,7 @@ struct AttentionMatch {
 /// Matches the product, if its sum runs along the softmax's axis.
 std::optional<AttentionMatch> matchAttention(Operation *op);
 
+/// Whether it would match if nothing else used the softmax.
+bool multipliesSoftmax(Operation *op);
+
 } // namespace mlir::tw

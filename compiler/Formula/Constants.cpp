@@ -38,9 +38,16 @@ struct Pending {
 
 } // namespace
 
+AsmResourceBlob copyToBlob(ArrayRef<char> bytes) {
+  // MLIR's own copy hands memcpy the null pointer of an empty array.
+  AsmResourceBlob blob =
+      HeapAsmResourceBlob::allocate(bytes.size(), alignof(std::max_align_t));
+  llvm::copy(bytes, blob.getMutableData().begin());
+  return blob;
+}
+
 TypedAttr makeConstant(RankedTensorType type, ArrayRef<char> bytes) {
-  return makeConstant(type, HeapAsmResourceBlob::allocateAndCopyWithAlign(
-                                bytes, alignof(std::max_align_t)));
+  return makeConstant(type, copyToBlob(bytes));
 }
 
 TypedAttr makeConstant(RankedTensorType type, AsmResourceBlob blob) {

@@ -13,6 +13,8 @@
 
 namespace mlir::tw {
 
+AsmResourceBlob copyToBlob(ArrayRef<char> bytes);
+
 /// Past these, an operation on constants is left for the device.
 constexpr int64_t maxFoldedElements = int64_t(1) << 29;
 constexpr int64_t maxFoldedSteps = int64_t(1) << 30;

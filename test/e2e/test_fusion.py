@@ -78,3 +78,10 @@ def test_long_chain_of_uneven_reshapes(tw, g):
 def test_a_task_takes_a_long_row_whole(tw, g):
     g.output(g.op("Softmax", g.input(2, 250_000)))
     assert re.search(r"block = \[\d+, 250000\]", str(tw.json("inspect", tw.check(g))))
+
+
+def test_half_precision_attention_with_its_softmax_in_f32(tw, g):
+    q, k, v = (g.input_of(g.random(2, 16, 16).astype(np.float16)) for _ in range(3))
+    scores = g.op("Cast", g.op("MatMul", q, k), to=1)
+    g.output(g.op("MatMul", g.op("Cast", g.op("Softmax", scores), to=10), v))
+    assert "attend" in str(tw.json("inspect", tw.check(g)))

@@ -249,3 +249,12 @@ def test_bytecode_errors_name_both_files(tw):
     tw.fails("compile", bytecode, "-o", "out.twp", mentions=[f"{bytecode}: {EXAMPLE}:12:1: "])
     bytecode.write_bytes(bytecode.read_bytes()[:200])
     tw.fails("compile", bytecode, "-o", "out.twp", mentions=[bytecode])
+
+
+def test_leading_zeros(tw):
+    text = """func.func @main(%x: tensor<6xi32>) -> tensor<6xi32> {
+      %y = math.ctlz %x : tensor<6xi32>
+      return %y : tensor<6xi32>
+    }"""
+    found = tw.run(tw.compile(write(tw, text)), {"input0": np.int32([0, 1, 2, 255, 2**30, -1])})
+    assert_close(found, {"output0": np.int32([32, 31, 30, 24, 1, 0])})

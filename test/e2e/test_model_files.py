@@ -110,6 +110,12 @@ class TestOpenDimensions:
         mentions = ["pixels", "batch", "--dim"]
         tw.fails("compile", tw.save(batched), "-o", "out.twp", mentions=mentions)
 
+    def test_all_that_are_open_are_named_at_once(self, tw, g):
+        x = g.input(2, 3, name="x", declared=["batch", "tokens"])
+        g.output(g.op("Add", x, g.input(2, 3, name="y", declared=[None, 3])))
+        flags = "--dim batch=N --dim tokens=N --shape y=?x3"
+        tw.fails("compile", tw.save(g), "-o", "out.twp", mentions=[flags])
+
     @pytest.mark.parametrize(
         ("flags", "mention"),
         [
@@ -246,3 +252,16 @@ def test_concat_of_more_inputs_than_a_kernel_has_arguments(tw, g):
 def test_twenty_million_values(tw, g):
     g.output(g.op("Relu", g.input(20_000_003)))
     tw.check(g)
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]], ids=["flat", "coordinates"])
+def test_sparse_weights(tw, g, indices):
+    values = numpy_helper.from_array(np.float32([7, -2]), "w")
+    sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(np.int64(indices)), [2, 3])
+    x = g.input(2, 3, name="x")
+    g.output(g.op("Add", g.op("Mul", x, "w"), g.op("Constant", sparse_value=sparse), name="y"))
+    model = g.unchecked_model()
+    model.graph.sparse_initializer.append(sparse)
+    dense = np.float32([[0, 7, 0], [0, 0, -2]])
+    found = tw.run(tw.compile(tw.save(model)), g.inputs)
+    assert_close(found, {"y": g.inputs["x"] * dense + dense})

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto
 
 from graphs import Graph
-from reference import onnx_evaluator
+from reference import assert_close, onnx_evaluator
 
 full = pytest.mark.full
 
@@ -184,3 +184,28 @@ def test_limits_are_named(tw):
     refused("RNN", [(8193, 1, 2), (1, 2, 2), (1, 2, 2)], "8192 steps", hidden_size=2)
     refused("RoiAlign", [(1, 1, 4, 4), (1, 4), (1,)], "sampling_ratio")
     refused("Einsum", [(2, 3)], "no input has", equation="ij->k")
+
+
+def test_unpooling_undoes_pooling_of_an_odd_size(tw, g):
+    x = g.input(1, 2, 5, 7)
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    g.output(g.op("MaxUnpool", *g.ops("MaxPool", 2, x, **window), g.op("Shape", x), **window))
+    tw.check(g)
+
+
+def test_nearest_resize_at_exact_edges(tw, g):
+    pairs = [(14, 18), (14, 36), (20, 44), (21, 49), (28, 72)]
+    method = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    expected = {}
+    for before, after in pairs:
+        x = g.input_of(np.arange(before, dtype=np.float32))
+        y = g.op("Resize", x, "", "", g.constant([after]), **method)
+        g.output(y)
+        expected[y] = np.float32(np.arange(after) * before // after)
+    assert_close(tw.run(tw.compile(tw.save(g)), g.inputs), expected)
+
+
+@full
+def test_reflecting_a_very_long_axis(tw, g):
+    g.output(g.op("Pad", g.input(17_000_000), g.constant([200, 200]), mode="reflect"))
+    tw.check(g)

@@ -49,9 +49,8 @@ Tensor translateConstant(Graph &graph, arith::ConstantOp op) {
           expected, spell(tensor), bytes->size());
   return graph.constant(
       type, tensor.getShape(),
-      storage.empty()
-          ? UnmanagedAsmResourceBlob::allocateWithAlign(*bytes, 1)
-          : HeapAsmResourceBlob::allocateAndCopyWithAlign(*bytes, 1));
+      storage.empty() ? UnmanagedAsmResourceBlob::allocateWithAlign(*bytes, 1)
+                      : copyToBlob(*bytes));
 }
 
 Tensor argmax(const Tensor &x, tosa::ArgMaxOp op) {

@@ -110,9 +110,7 @@ Tensor addInput(Graph &graph, func::FuncOp function, const Port &input,
     requireFit(array.shape, input.declared);
     ArrayRef bytes(reinterpret_cast<const char *>(array.bytes.data()),
                    array.bytes.size());
-    return graph.constant(
-        type, array.shape,
-        HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));
+    return graph.constant(type, array.shape, copyToBlob(bytes));
   }
   Shape shape = inputShape(input, options);
   elementCount(shape);

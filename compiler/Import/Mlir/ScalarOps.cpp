@@ -172,9 +172,24 @@ private:
         SelectOp::create(b, moves, integer(step), integer(0)));
   }
 
+  /// Halves the bits in question at each step.
+  Value countLeadingZeros(Value x) {
+    Value count = integer(type.getIntOrFloatBitWidth());
+    for (int64_t bits = type.getIntOrFloatBitWidth() / 2; bits > 0; bits /= 2) {
+      Value high = ShRUIOp::create(b, x, integer(bits));
+      Value isSet = compare(CmpIPredicate::ne, high, integer(0));
+      count = SelectOp::create(b, isSet,
+                               SubIOp::create(b, count, integer(bits)), count);
+      x = SelectOp::create(b, isSet, high, x);
+    }
+    return SubIOp::create(b, count, x);
+  }
+
   Value expandInteger(ValueRange x) {
     require(!x[0].getType().isInteger(1), "{} is not supported on i1",
             op->getName().getStringRef().str());
+    if (isa<math::CountLeadingZerosOp>(op))
+      return countLeadingZeros(x[0]);
     if (isa<math::AbsIOp>(op))
       return MaxSIOp::create(b, x[0], SubIOp::create(b, integer(0), x[0]));
     if (isa<FloorDivSIOp, CeilDivSIOp>(op))

@@ -74,9 +74,7 @@ private:
     if (input.frozen) {
       ArrayRef bytes(reinterpret_cast<const char *>(input.frozen->data()),
                      input.frozen->size());
-      return graph.constant(
-          input.type, input.shape,
-          HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));
+      return graph.constant(input.type, input.shape, copyToBlob(bytes));
     }
     unsigned position = function.getNumArguments();
     (void)function.insertArgument(

@@ -43,37 +43,49 @@ void requireKnown(const Map &given, const std::set<std::string> &known,
 }
 
 /// Checks a given shape, and notes the extents of the named dimensions in it.
-void learn(const Declared &input, ArrayRef<int64_t> shape, Bindings &bindings) {
+void learn(const Declared &input, ArrayRef<int64_t> shape, const Bindings &dims,
+           Bindings &bindings) {
   if (!input.type().tensor_type().has_shape())
     return;
   bool fits = std::ssize(shape) == dimensionsOf(input).size();
   for (auto [dim, extent] : llvm::zip(dimensionsOf(input), shape)) {
     fits &= !isFixed(dim) || dim.dim_value() == extent;
-    if (!dim.dim_param().empty())
-      bindings.emplace(dim.dim_param(), extent);
+    if (dim.dim_param().empty())
+      continue;
+    bindings.emplace(dim.dim_param(), extent);
+    require(!dims.contains(dim.dim_param()) ||
+                dims.at(dim.dim_param()) == extent,
+            "input '{}' has the shape {} and was given {}, but --dim gives "
+            "'{}' another extent; drop one of the flags",
+            input.name(), spellDeclared(input), spell(shape), dim.dim_param());
   }
   require(fits, "input '{}' has the shape {}, but was given {}", input.name(),
           spellDeclared(input), spell(shape));
 }
 
-Shape resolve(const Declared &input, const Bindings &bindings) {
-  require(input.type().tensor_type().has_shape(),
-          "input '{0}' has no shape; give it with --shape {0}=NxM",
-          input.name());
+/// Adds to `missing` the flags that would settle what `bindings` leave open.
+Shape resolve(const Declared &input, const Bindings &bindings,
+              std::vector<std::string> &missing) {
+  auto ask = [&](const std::string &flag) {
+    if (!llvm::is_contained(missing, flag))
+      missing.push_back(flag);
+  };
+  if (!input.type().tensor_type().has_shape())
+    ask(fmt::format("--shape {}=NxM", input.name()));
+  if (llvm::any_of(dimensionsOf(input), [](const Dimension &dim) {
+        return !isFixed(dim) && dim.dim_param().empty();
+      })) {
+    ask(fmt::format("--shape {}={}", input.name(), spellDeclared(input)));
+    return {};
+  }
   Shape shape;
   for (const Dimension &dim : dimensionsOf(input)) {
-    if (isFixed(dim)) {
+    if (isFixed(dim))
       shape.push_back(dim.dim_value());
-      continue;
-    }
-    require(!dim.dim_param().empty(),
-            "input '{0}' has an open dimension; give it with --shape {0}={1}",
-            input.name(), spellDeclared(input));
-    require(
-        bindings.contains(dim.dim_param()),
-        "input '{0}' has the open dimension '{1}'; give it with --dim {1}=N",
-        input.name(), dim.dim_param());
-    shape.push_back(bindings.at(dim.dim_param()));
+    else if (bindings.contains(dim.dim_param()))
+      shape.push_back(bindings.at(dim.dim_param()));
+    else
+      ask(fmt::format("--dim {}=N", dim.dim_param()));
   }
   return shape;
 }
@@ -93,6 +105,8 @@ std::vector<ModelInput> bindInputs(const onnx::GraphProto &graph,
   std::set<std::string> weights;
   for (const onnx::TensorProto &weight : graph.initializer())
     weights.insert(weight.name());
+  for (const onnx::SparseTensorProto &weight : graph.sparse_initializer())
+    weights.insert(weight.values().name());
   std::vector<const Declared *> declared;
   std::set<std::string> names;
   std::set<std::string> openDims;
@@ -121,11 +135,21 @@ std::vector<ModelInput> bindInputs(const onnx::GraphProto &graph,
       bound.frozen = std::move(array.bytes);
     }
     if (shapes.contains(bound.name))
-      learn(*input, shapes[bound.name], bindings);
+      learn(*input, shapes[bound.name], options.dims, bindings);
   }
-  for (auto [input, bound] : llvm::zip_equal(declared, inputs))
-    bound.shape = shapes.contains(bound.name) ? shapes[bound.name]
-                                              : resolve(*input, bindings);
+  std::vector<std::string> missing;
+  std::string firstOpen;
+  for (auto [input, bound] : llvm::zip_equal(declared, inputs)) {
+    if (missing.empty())
+      firstOpen = bound.name;
+    bound.shape = shapes.contains(bound.name)
+                      ? shapes[bound.name]
+                      : resolve(*input, bindings, missing);
+  }
+  require(missing.empty(),
+          "input '{}' has an open dimension; give all that the model leaves "
+          "open with {}",
+          firstOpen, fmt::join(missing, " "));
   return inputs;
 }
 

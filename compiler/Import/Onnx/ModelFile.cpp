@@ -3,6 +3,9 @@
 
 #include "compiler/Import/Onnx/ModelFile.h"
 
+#include "compiler/Import/Builder/Arithmetic.h"
+#include "compiler/Import/Builder/Scatter.h"
+#include "compiler/Import/Builder/Views.h"
 #include "compiler/Import/Onnx/Limits.h"
 
 #include <google/protobuf/io/coded_stream.h>
@@ -171,6 +174,27 @@ Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
           "expected {} bytes for {} {}, found {}; the model is damaged", bytes,
           spell(shape), spell(type), blob.getData().size());
   return graph.constant(type, shape, std::move(blob));
+}
+
+Tensor ModelFile::load(Graph &graph, const onnx::SparseTensorProto &tensor) {
+  Shape shape(tensor.dims().begin(), tensor.dims().end());
+  Tensor values = load(graph, tensor.values());
+  Tensor zeros = broadcast(graph.scalar(values.type(), 0), elementCount(shape));
+  if (values.size() == 0)
+    return reshape(zeros, shape);
+  // An index is a flat position, or a row of coordinates.
+  Tensor indices = load(graph, tensor.indices());
+  Tensor flat = indices;
+  if (indices.rank() == 2 && indices.dim(1) == std::ssize(shape))
+    for (auto [axis, extent] : llvm::enumerate(shape)) {
+      Tensor coordinate = slice(indices, 1, axis, 1);
+      requireIndices(coordinate, extent);
+      flat = axis == 0 ? coordinate : flat * extent + coordinate;
+    }
+  return reshape(
+      scatter(zeros, positionsIn(zeros.size(), reshape(flat, values.size())),
+              reshape(values, values.size()), 0),
+      shape);
 }
 
 } // namespace mlir::tw

@@ -10,6 +10,7 @@
 namespace onnx {
 class ModelProto;
 class NodeProto;
+class SparseTensorProto;
 class TensorProto;
 } // namespace onnx
 
@@ -32,6 +33,8 @@ public:
   /// copied where that can be avoided, and stay valid after this object is
   /// gone.
   Tensor load(Graph &graph, const onnx::TensorProto &tensor);
+  /// The same, made dense.
+  Tensor load(Graph &graph, const onnx::SparseTensorProto &tensor);
 
 private:
   struct Messages;

@@ -70,6 +70,8 @@ Reals Node::reals(StringRef name, std::optional<Reals> fallback) const {
 }
 
 Tensor Node::tensor(StringRef name) const {
+  if (has(name) && find(name)->has_sparse_tensor())
+    return file.load(owner, find(name)->sparse_tensor());
   return file.load(owner, get(name, Kind::TENSOR).t());
 }
 

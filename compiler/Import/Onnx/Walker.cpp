@@ -63,6 +63,7 @@ Tensors Walker::run(const llvm::StringMap<Item> &inputs) {
               .opset = opsetOf(file.model()).value_or(0),
               .values = inputs,
               .weights = weightsOf(file.model().graph())};
+  loadSparseWeights(file.model().graph(), scope);
   Tensors outputs = tensorsAmong(walk(main, scope));
   for (auto [name, output] : llvm::zip_equal(main.outputs, outputs))
     require(bool(output),
@@ -93,6 +94,15 @@ Tensor Walker::load(const onnx::TensorProto &weight) try {
   return tensor;
 } catch (const Error &error) {
   refuse("weight '{}': {}", weight.name(), error.what());
+}
+
+void Walker::loadSparseWeights(const onnx::GraphProto &owner, Scope &scope) {
+  for (const onnx::SparseTensorProto &weight : owner.sparse_initializer())
+    try {
+      scope.values[weight.values().name()] = file.load(graph, weight);
+    } catch (const Error &error) {
+      refuse("weight '{}': {}", weight.values().name(), error.what());
+    }
 }
 
 void Walker::countNode() {
@@ -199,6 +209,7 @@ Items Walker::enter(const onnx::GraphProto &subgraph, Items inputs,
           subgraph.input_size());
   for (auto [declared, input] : llvm::zip(subgraph.input(), inputs))
     inner.values[declared.name()] = std::move(input);
+  loadSparseWeights(subgraph, inner);
   return walk(Routine(subgraph), inner);
 }
 

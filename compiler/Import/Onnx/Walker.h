@@ -34,6 +34,7 @@ private:
 
   Item valueOf(const Scope &scope, StringRef name);
   Tensor load(const onnx::TensorProto &weight);
+  void loadSparseWeights(const onnx::GraphProto &owner, Scope &scope);
   void countNode();
 
   Items walk(const Routine &routine, Scope &scope);

@@ -23,7 +23,9 @@ Tensor importConstant(const Node &node) {
     Reals values = node.reals("value_floats");
     return graph.reals(std::ssize(values), values, ElementType::F32);
   }
-  require(node.has("value"), "sparse and string constants are not supported");
+  if (node.has("sparse_value"))
+    return node.tensor("sparse_value");
+  require(node.has("value"), "string constants are not supported");
   return node.tensor("value");
 }
 

@@ -137,15 +137,13 @@ Tensor padFromWithin(const Tensor &x, int64_t axis, int64_t before,
   int64_t extent = x.dim(axis);
   require(extent > 0, "cannot pad an empty axis in the mode '{}'", mode.str());
   int64_t count = elementCount(extent + before + after);
-  int64_t period = std::max<int64_t>(2 * extent - 2, 1);
-  Integers sources;
-  for (int64_t index : llvm::seq(-before, count - before)) {
-    int64_t turn = llvm::mod(index, period);
-    sources.push_back(mode == "edge" ? std::clamp<int64_t>(index, 0, extent - 1)
-                      : mode == "wrap" ? llvm::mod(index, extent)
-                                       : std::min(turn, period - turn));
-  }
-  return gather(x, x.graph().integers(count, sources), axis);
+  Tensor index = iota(x.graph(), count) - before;
+  if (mode == "edge")
+    return gather(x, clamp(index, 0, extent - 1), axis);
+  int64_t period =
+      mode == "wrap" ? extent : std::max<int64_t>(2 * extent - 2, 1);
+  Tensor turn = (index % period + period) % period;
+  return gather(x, mode == "wrap" ? turn : minimum(turn, period - turn), axis);
 }
 
 Tensor padWithValue(const Node &node, const Integers &before,

@@ -66,8 +66,9 @@ Tensors importMaxPool(const Node &node) {
   return results;
 }
 
-/// The indices refer to the shape that the window implies. An output_shape adds
-/// zeros at the end of each axis.
+/// Indices that the graph computes, as a MaxPool does, refer to output_shape.
+/// In ONNX's own test they are given, and refer to the shape that the window
+/// implies, which output_shape then pads.
 Tensor importMaxUnpool(const Node &node) {
   Tensor x = node.input(0);
   Window window = readWindow(node, x, node.integers("kernel_shape"));
@@ -75,17 +76,19 @@ Tensor importMaxUnpool(const Node &node) {
     slide.output = (slide.input - 1) * slide.stride + slide.taps -
                    slide.before - slide.after;
   Shape shape = outputShape(x.dim(0), x.dim(1), window);
-  Tensor zeros =
-      broadcast(node.graph().scalar(x.type(), 0), elementCount(shape));
-  Tensor y = reshape(
-      scatter(zeros,
-              positionsIn(zeros.size(), reshape(node.input(1), x.size())),
-              reshape(x, x.size()), 0),
-      shape);
   Shape wanted = node.list("output_shape", 2).value_or(shape);
   require(wanted.size() == shape.size(),
           "expected an output_shape of {} dimensions, found {}", shape.size(),
           spell(wanted));
+  Tensor indices = node.input(1);
+  if (!isa<BlockArgument>(indices.value()) && !indices.isConstant())
+    shape = wanted;
+  Tensor zeros =
+      broadcast(node.graph().scalar(x.type(), 0), elementCount(shape));
+  Tensor y = reshape(
+      scatter(zeros, positionsIn(zeros.size(), reshape(indices, x.size())),
+              reshape(x, x.size()), 0),
+      shape);
   for (auto [axis, extent] : llvm::enumerate(wanted)) {
     require(extent >= shape[axis],
             "expected an output_shape of at least {}, found {}", spell(shape),

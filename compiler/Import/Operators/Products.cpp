@@ -1,5 +1,6 @@
 // Matrix products, Einstein sums and determinants.
 
+#include "compiler/Formula/Attention.h"
 #include "compiler/Import/Operators/Operators.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -29,7 +30,30 @@ Tensor importGemm(const Node &node) {
   return c && beta != 0 ? y + scaled(c, beta) : y;
 }
 
+/// `x` as it was before a Cast rounded it to its 16-bit float type, if one did.
+Tensor beforeRounding(const Tensor &x) {
+  auto sourceOf = [](Value tensor, auto isCast) -> Value {
+    auto op = tensor ? tensor.getDefiningOp<linalg::GenericOp>() : nullptr;
+    return op && op.getBody()->getOperations().size() == 2 &&
+                   isCast(op.getBody()->front())
+               ? op.getInputs().front()
+               : nullptr;
+  };
+  Value source = sourceOf(sourceOf(x.value(), llvm::IsaPred<arith::ExtFOp>),
+                          llvm::IsaPred<arith::TruncFOp>);
+  bool isNarrow = x.type() == ElementType::F16 || x.type() == ElementType::BF16;
+  return isNarrow && source && source.getType() == x.value().getType()
+             ? Tensor(x.graph(), source, x.type())
+             : Tensor();
+}
+
 Tensor importMatMul(const Node &node) {
+  // Half-precision exports take a softmax in f32 and round it, which would keep
+  // the attention from being one kernel.
+  if (Tensor weights = beforeRounding(node.input(0)))
+    if (Tensor product = matmul(weights, node.input(1));
+        multipliesSoftmax(product.value().getDefiningOp()))
+      return product;
   return matmul(node.input(0), node.input(1));
 }
 

@@ -41,8 +41,15 @@ struct Method {
 
   bool crops() const { return coordinates == "tf_crop_and_resize"; }
 
-  /// Where in the input the output's element `position` lies.
+  /// Where in the input the output's element `position` lies. A scale such as
+  /// 18/14 is rounded, which must not move a source off a pixel's edge.
   double source(const Stretch &s, double position) const {
+    double rough = roughSource(s, position);
+    double edge = std::round(2 * rough) / 2;
+    return std::abs(rough - edge) <= 1e-14 * s.input ? edge : rough;
+  }
+
+  double roughSource(const Stretch &s, double position) const {
     double exact = s.scale * s.input;
     double last = s.input - 1;
     if (coordinates == "asymmetric")
