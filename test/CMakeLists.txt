@@ -1,5 +1,5 @@
 # The suites in lit/ and e2e/ need no building; tools/test runs them too.
 add_subdirectory(unit)
-if(TILEWRIGHT_FUZZERS)
+if(TILEWRIGHT_COMPILER)
   add_subdirectory(fuzz)
 endif()

@@ -110,3 +110,12 @@ def test_long_chain_on_the_device(tw, body):
     x = np.arange(4, dtype=np.float32).reshape(2, 2)
     model = parse_model(loop(10_000, body).replace("[4]", "[2,2]"))
     assert_close(tw.run(tw.compile(tw.save(model)), {"x": x}), {"y": x})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "limit"), [(4, 700_000_000, "16777216"), (1_000_000, 1, "4096")]
+)
+def test_tables_of_a_resize(tw, before, after, limit):
+    text = f"""main (float[{before}] x) => (y) <int64[1] sizes = {{{after}}}> {{
+        y = Resize <mode = "linear", antialias = 1> (x, "", "", sizes) }}"""
+    assert_refused(tw, text, "Resize", f"limit of {limit}")

@@ -1,6 +1,13 @@
 # libFuzzer targets, which tools/fuzz builds and runs. Each compiles the sources
 # under test again with the sanitizers, and takes the rest from the libraries.
 
+# Every build compiles the harnesses, so that they are linted and cannot rot.
+add_library(TilewrightFuzzHarnesses OBJECT FuzzArrays.cpp FuzzOnnx.cpp)
+target_link_libraries(TilewrightFuzzHarnesses PRIVATE TilewrightArrays TilewrightCompiler)
+if(NOT TILEWRIGHT_FUZZERS)
+  return()
+endif()
+
 function(tilewright_add_fuzzer name)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
   set(sanitize -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function)

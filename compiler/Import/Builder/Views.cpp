@@ -4,6 +4,7 @@
 #include "compiler/Import/Builder/Views.h"
 
 #include "compiler/Import/Builder/Arithmetic.h"
+#include "compiler/Import/Builder/Unknowns.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -263,7 +264,7 @@ Tensor positionsAlong(const Tensor &x, int64_t axis,
 void requireIndices(const Tensor &indices, int64_t extent) {
   require(!isFloat(indices.type()), "expected integer indices, found {}",
           spell(indices.type()));
-  if (indices.isConstant())
+  if (indices.isConstant() && indices.size() <= maxKnownElements)
     for (int64_t index : indices.integers())
       require(index >= -extent && index < extent,
               "index {} is out of range for a dimension of {}", index, extent);

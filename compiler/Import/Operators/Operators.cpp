@@ -12,6 +12,14 @@ ElementType typeAttribute(const Node &node, StringRef name,
   return code == 0 ? fallback : fromOnnxType(code);
 }
 
+int64_t tableSize(ArrayRef<int64_t> shape) {
+  require(
+      elementCount(shape) <= maxTableElements,
+      "it needs a table of {}, which has more than the limit of {} elements",
+      spell(shape), maxTableElements);
+  return elementCount(shape);
+}
+
 const OperatorTable &operatorTable() {
   static const OperatorTable table = [] {
     OperatorTable all;

@@ -30,6 +30,11 @@ private:
 /// Recurrences are unrolled, with a few launches for each step.
 constexpr int64_t maxRecurrentSteps = 8192;
 
+/// Of a table that an operator's definition works out element by element.
+constexpr int64_t maxTableElements = int64_t(1) << 24;
+/// The elements of such a table. Refuses one past the limit.
+int64_t tableSize(ArrayRef<int64_t> shape);
+
 /// The type that the attribute `name` gives, unless it is absent or zero.
 ElementType typeAttribute(const Node &node, StringRef name,
                           ElementType fallback);

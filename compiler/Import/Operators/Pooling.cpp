@@ -111,7 +111,7 @@ Reals countTaps(const Slide &slide, bool withPadding) {
   int64_t first = withPadding ? -slide.before : 0;
   int64_t end = slide.input + (withPadding ? slide.after : 0);
   Reals counts;
-  for (int64_t output : llvm::seq(slide.output)) {
+  for (int64_t output : llvm::seq(tableSize(slide.output))) {
     auto tapsBefore = [&](int64_t position) {
       int64_t start = output * slide.stride - slide.before;
       return std::clamp<int64_t>(

@@ -8,6 +8,9 @@
 namespace mlir::tw {
 namespace {
 
+/// Each is an operation of its own.
+constexpr int64_t maxTaps = 4096;
+
 /// The change to one axis.
 struct Stretch {
   int64_t axis = 0;
@@ -114,7 +117,7 @@ Tensor pick(const Tensor &x, int64_t axis, const Integers &sources) {
 
 Tensor pickNearest(const Tensor &x, const Stretch &s, const Method &method) {
   Integers sources;
-  for (int64_t position : llvm::seq(s.output))
+  for (int64_t position : llvm::seq(tableSize(s.output)))
     sources.push_back(
         clampedSource(s, method.nearest(s, method.source(s, position))));
   return pick(x, s.axis, sources);
@@ -122,7 +125,13 @@ Tensor pickNearest(const Tensor &x, const Stretch &s, const Method &method) {
 
 Tensor interpolate(const Tensor &x, const Stretch &s, const Method &method) {
   double density = method.antialias ? std::min(s.scale, 1.0) : 1;
-  auto reach = int64_t(std::ceil((method.mode == "cubic" ? 2 : 1) / density));
+  double radius = std::ceil((method.mode == "cubic" ? 2 : 1) / density);
+  require(2 * radius <= maxTaps,
+          "antialiasing would weigh more than the limit of {} inputs for each "
+          "output; resize in two steps",
+          maxTaps);
+  auto reach = int64_t(radius);
+  tableSize({2 * reach, s.output});
   SmallVector<Integers> sources(2 * reach, Integers(s.output));
   SmallVector<Reals> weights(2 * reach, Reals(s.output));
   for (int64_t position : llvm::seq(s.output)) {

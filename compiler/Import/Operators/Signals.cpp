@@ -14,8 +14,6 @@ constexpr double fullTurn = 2 * std::numbers::pi;
 
 /// A transform is a product with a matrix, whose size is its length squared.
 constexpr int64_t maxTransformLength = 4096;
-/// Of the windows and filter banks, which are worked out here.
-constexpr int64_t maxTableElements = int64_t(1) << 24;
 
 struct Transform {
   int64_t length = 0;
@@ -103,13 +101,6 @@ Tensor importStft(const Node &node) {
     frames = frames * reshape(window, {length, 1});
   return transformed(
       frames, {.length = length, .onesided = node.flag("onesided", true)});
-}
-
-int64_t tableSize(ArrayRef<int64_t> shape) {
-  require(elementCount(shape) <= maxTableElements,
-          "the shape {} has more than the limit of {} elements", spell(shape),
-          maxTableElements);
-  return elementCount(shape);
 }
 
 Tensor tableOf(const Node &node, ArrayRef<int64_t> shape, const Reals &values) {
