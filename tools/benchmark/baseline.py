@@ -1,4 +1,4 @@
-"""ONNX Runtime with every optimisation of a session: the speed to match, and the outputs to agree with."""
+"""ONNX Runtime, fully optimised: the speed to match, and the outputs to agree with."""
 
 from collections.abc import Mapping
 from pathlib import Path
