@@ -64,6 +64,4 @@ def test_extents_must_differ_and_be_few(tw, model):
     for extents in ["1,1", "1,", ",".join(map(str, range(65)))]:
         tw.fails("compile", model, "--dim", f"batch={extents}", "-o", "out.twp", status=BAD_USAGE)
     flags = ["--dim", "batch=1,3", "--shape", "pixels=1x3x20x20"]
-    tw.fails(
-        "compile", model, *flags, "-o", "out.twp", mentions=["--dim", "another extent"]
-    )
+    tw.fails("compile", model, *flags, "-o", "out.twp", mentions=["--dim", "another extent"])

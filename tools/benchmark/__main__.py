@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from dataclasses import asdict
+from math import inf
 from pathlib import Path
 
 from benchmark import peers, scaling
@@ -42,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         default=["openvino", "clblast"],
         help="engines to time beside ONNX Runtime (default: openvino clblast)",
     )
+    add("--beam-minutes", type=float, default=inf, metavar="N", help="limit tinygrad's search")
     add("--chart", type=Path, metavar="FILE.svg", help="draw the speed ratios")
     add("--scaling", action="store_true", help="measure compile time and memory on large graphs")
     add("--json", action="store_true", help="print JSON instead of tables")
@@ -65,6 +67,7 @@ def main() -> None:
         database=options.db,
         rounds=options.rounds,
         peers=options.peers,
+        beam_minutes=options.beam_minutes,
     )
     # A misspelt name should fail now, not after the models before it have been tuned.
     for name in options.models:

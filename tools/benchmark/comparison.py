@@ -27,6 +27,7 @@ class Settings:
     database: Path | None  # None starts from an empty one.
     rounds: int
     peers: Sequence[str]
+    beam_minutes: float
 
 
 def choose_inputs(ports: list[Port], samples: Arrays) -> Arrays:
@@ -100,7 +101,7 @@ def compare(name: str, settings: Settings) -> Report:
         flops = count_flops(model, dims)
         rival, meter = Baseline(model, dims), PeakMeter(scratch)
         inputs = choose_inputs(sessions["untuned"].inputs, models.sample_inputs(model))
-        job = peers.Job(model, dims, inputs, sessions["untuned"].device_name)
+        job = peers.Job(model, dims, inputs, sessions["untuned"].device_name, settings.beam_minutes)
         others = {name: peer for name in settings.peers if (peer := peers.load(name, job))}
         timings, peak = race(rival, inputs, others, sessions, meter, flops, settings.rounds)
         facts = packages.inspect(untuned)

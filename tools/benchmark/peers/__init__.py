@@ -1,4 +1,4 @@
-"""The engines that may be timed beside ONNX Runtime. Each module has `VERSION` and `prepare`."""
+"""The engines that may be timed beside ONNX Runtime. Each module has a `prepare`."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -18,6 +18,7 @@ class Job:
     dims: Mapping[str, int]
     inputs: Arrays
     device_name: str  # Of Tilewright's OpenCL device.
+    search_minutes: float  # For an engine that searches for its kernels.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,5 @@ class Peer:
 
 def load(name: str, job: Job) -> Peer | None:
     """None if the engine does not take such a model. Only the engines in use are imported."""
-    module = importlib.import_module(f"{__name__}.{name}")
-    run: Run | None = module.prepare(job)
-    return Peer(module.VERSION, run) if run else None
+    peer: Peer | None = importlib.import_module(f"{__name__}.{name}").prepare(job)
+    return peer

@@ -13,7 +13,7 @@ from onnx import numpy_helper
 
 from benchmark.baseline import Arrays
 from benchmark.library import Port
-from benchmark.peers import Job, Run
+from benchmark.peers import Job, Peer
 
 VERSION = subprocess.getoutput("dpkg-query -W -f '${source:Upstream-Version}' libclblast1")
 ROW_MAJOR, NO_TRANSPOSE = 101, 111
@@ -25,7 +25,7 @@ def aligned(array: NDArray[Any]) -> NDArray[Any]:
     return copy
 
 
-def prepare(job: Job) -> Run | None:
+def prepare(job: Job) -> Peer | None:
     # CLBlast must share the system's ICD loader, which has to be loaded first.
     sgemm = ctypes.CDLL("libclblast.so.1").CLBlastSgemm
     import pyopencl as cl
@@ -58,4 +58,4 @@ def prepare(job: Job) -> Run | None:
         cl.enqueue_copy(queue, product, buffers[node.output[0]])
         return {node.output[0]: product}
 
-    return run
+    return Peer(VERSION, run)

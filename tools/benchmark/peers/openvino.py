@@ -4,12 +4,12 @@ import openvino
 
 from benchmark.baseline import Arrays
 from benchmark.peak import CORES
-from benchmark.peers import Job, Run
+from benchmark.peers import Job, Peer
 
 VERSION: str = openvino.__version__.split("-")[0]
 
 
-def prepare(job: Job) -> Run:
+def prepare(job: Job) -> Peer:
     core = openvino.Core()
     model = core.read_model(job.model)
     model.reshape({name: list(array.shape) for name, array in job.inputs.items()})
@@ -25,4 +25,4 @@ def prepare(job: Job) -> Run:
         results = request.infer(dict(job.inputs), share_inputs=True, share_outputs=True)
         return {name: array for port, array in results.items() for name in port.names}
 
-    return run
+    return Peer(VERSION, run)
