@@ -17,8 +17,8 @@ public:
   /// Makes `task` the one whose tiles are visited.
   void begin(const Index &task);
 
-  /// Runs `body` for each of the task's tiles along a parallel loop.
-  void forEachTile(unsigned loop, function_ref<void()> body);
+  /// Runs `body` for each of the task's tiles along the parallel loop `number`.
+  void forEachTile(unsigned number, function_ref<void()> body);
 
   /// The points of the tile so far, which are zero along loops not entered.
   SmallVector<Point> points() const;

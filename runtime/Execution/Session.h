@@ -30,7 +30,7 @@ public:
 
 private:
   Location locate(const format::Place &place) const;
-  std::vector<Location> operandsOf(std::size_t step) const;
+  std::vector<Location> operandsOf(std::size_t index) const;
   Dispatches bind(std::size_t step, std::span<const Location> operands) const;
   /// For each input and then each output: its memory as a buffer, or null.
   std::vector<std::unique_ptr<Buffer>>
