@@ -50,6 +50,7 @@ add_library(TilewrightRuntime STATIC
   OpenCL/OpenCLDevice.cpp
   OpenCL/OpenCLModule.cpp
   OpenCL/OpenCLQueue.cpp
+  OpenCL/Pinning.cpp
   Package/ElementType.cpp
   Package/Package.cpp
   Package/PackageWriter.cpp

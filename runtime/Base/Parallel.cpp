@@ -2,10 +2,11 @@
 
 #include "runtime/Base/Parallel.h"
 
+#include "runtime/Base/Cores.h"
+
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
 #include <vector>
 
 namespace tilewright {
@@ -19,8 +20,8 @@ void forEachInParallel(std::size_t count,
     for (std::size_t number = next++; number < count; number = next++)
       work(number);
   };
-  const std::size_t threads = std::min<std::size_t>(
-      {count, maxThreads, std::thread::hardware_concurrency()});
+  const std::size_t threads =
+      std::min<std::size_t>({count, maxThreads, allowedCores().size()});
   std::vector<std::future<void>> helpers;
   for (std::size_t i = 1; i < threads; ++i)
     helpers.push_back(

@@ -2,6 +2,7 @@
 // A port to another system replaces this file.
 
 #include "runtime/Base/Arithmetic.h"
+#include "runtime/Base/Cores.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
 #include "runtime/Base/HugePages.h"
@@ -14,6 +15,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -169,6 +171,22 @@ HugePages::~HugePages() { ::munmap(mapping.data(), mapping.size()); }
 std::byte *HugePages::data() const {
   const std::uintptr_t start = addressOf(mapping.data());
   return mapping.data() + (alignUp(start, pageBytes) - start);
+}
+
+std::vector<unsigned> allowedCores() {
+  cpu_set_t allowed;
+  std::vector<unsigned> cores;
+  if (::sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    for (unsigned core = 0; core < CPU_SETSIZE; ++core)
+      if (CPU_ISSET(core, &allowed))
+        cores.push_back(core);
+  return cores;
+}
+
+void pinThisThread(unsigned core) {
+  cpu_set_t only = {};
+  CPU_SET(core, &only);
+  ::sched_setaffinity(0, sizeof only, &only);
 }
 
 std::optional<SharedLibrary> SharedLibrary::open(const char *name) {

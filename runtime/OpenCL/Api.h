@@ -23,10 +23,12 @@ namespace tilewright::opencl {
   X(clCreateProgramWithSource)                                                 \
   X(clEnqueueMapBuffer)                                                        \
   X(clEnqueueNDRangeKernel)                                                    \
+  X(clEnqueueNativeKernel)                                                     \
   X(clEnqueueReadBuffer)                                                       \
   X(clEnqueueUnmapMemObject)                                                   \
   X(clEnqueueWriteBuffer)                                                      \
   X(clFinish)                                                                  \
+  X(clFlush)                                                                   \
   X(clGetDeviceIDs)                                                            \
   X(clGetDeviceInfo)                                                           \
   X(clGetEventInfo)                                                            \

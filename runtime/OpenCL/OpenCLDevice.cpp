@@ -4,6 +4,7 @@
 #include "runtime/OpenCL/OpenCLDevice.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/OpenCL/Pinning.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
@@ -23,6 +24,8 @@ public:
         0};
     context = create("open the device", api().clCreateContext,
                      properties.data(), 1, &id, nullptr, nullptr);
+    if (isPocl && description.kind == format::DeviceKind::Cpu)
+      pinPoclThreads(context.get(), id, description.identity.compute_units);
   }
 
   const DeviceInfo &info() const override { return description; }
