@@ -24,7 +24,7 @@ public:
         llvm::none_of(ArrayRef(nest).drop_front(depth), [&](unsigned loop) {
           return attend->operands[0]->dependsOn(loop);
         })) {
-      emitAttention(terms, *attend, rowsOf(*attend));
+      emitAttention(terms, *attend, tiles.pointsOf(*attend->operands[0]));
       enter(depth);
       return terms.withdrawStages();
     }
@@ -36,20 +36,6 @@ public:
   }
 
 private:
-  /// The distinct points of the tile so far that an attention's scores vary
-  /// over.
-  SmallVector<Point> rowsOf(const Term &attend) const {
-    SmallVector<Point> rows;
-    for (Point point : tiles.points()) {
-      for (unsigned loop : nest)
-        if (!attend.operands[0]->dependsOn(loop))
-          point[loop] = 0;
-      if (!llvm::is_contained(rows, point))
-        rows.push_back(point);
-    }
-    return rows;
-  }
-
   void storeTile() {
     for (const Point &point : tiles.points())
       terms.storeResult(point);

@@ -79,15 +79,7 @@ private:
     if (!spanned.empty())
       return tiles.forEachTile(
           spanned.front(), [&] { copy(plan, buffer, spanned.drop_front()); });
-    SmallVector<Point> points;
-    for (Point point : tiles.points()) {
-      for (unsigned loop : nest)
-        if (!plan.factor->dependsOn(loop))
-          point[loop] = 0;
-      if (!llvm::is_contained(points, point))
-        points.push_back(point);
-    }
-    copySteps(plan, buffer, plan.steps, points);
+    copySteps(plan, buffer, plan.steps, tiles.pointsOf(*plan.factor));
   }
 
   /// Rows have no lanes of their own, so their innermost steps make vectors.

@@ -99,4 +99,16 @@ SmallVector<Point> TaskTiles::points() const {
   return all;
 }
 
+SmallVector<Point> TaskTiles::pointsOf(const Term &term) const {
+  SmallVector<Point> distinct;
+  for (Point point : points()) {
+    for (unsigned loop : llvm::seq(formula.parallelLoops))
+      if (!term.dependsOn(loop))
+        point[loop] = 0;
+    if (!llvm::is_contained(distinct, point))
+      distinct.push_back(point);
+  }
+  return distinct;
+}
+
 } // namespace mlir::tw

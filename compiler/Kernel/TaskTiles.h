@@ -22,6 +22,8 @@ public:
 
   /// The points of the tile so far, which are zero along loops not entered.
   SmallVector<Point> points() const;
+  /// The distinct ones of them that `term` varies over.
+  SmallVector<Point> pointsOf(const Term &term) const;
   /// Of the current tile along an entered loop: its first coordinate, and its
   /// number in the task.
   const Index &origin(unsigned loop) const { return loops[loop].origin; }
