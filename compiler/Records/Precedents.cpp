@@ -47,6 +47,10 @@ double octavesApart(StringRef first, StringRef second) {
 Precedents::Precedents(Workspace &workspace, const Profile &profile,
                        tilewright::DatabaseReader &database)
     : workspace(workspace), profile(profile), database(database) {
+  refresh();
+}
+
+void Precedents::refresh() {
   format::DeviceIdentityT nameless;
   nameless.api = profile.isHost()     ? "host"
                  : profile.isVulkan() ? "vulkan"

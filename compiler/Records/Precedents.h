@@ -18,6 +18,9 @@ public:
   Precedents(Workspace &workspace, const Profile &profile,
              tilewright::DatabaseReader &database);
 
+  /// Reads the database again. Pointers to precedents end here.
+  void refresh();
+
   /// The nearest kin first.
   ArrayRef<Precedent> all() const { return records; }
 

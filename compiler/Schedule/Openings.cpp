@@ -90,6 +90,7 @@ std::vector<Schedule> ScheduleSpace::openings(size_t count) const {
   if (profile.keepsToFamily && profile.family != Family::Gpu)
     return all;
   if (profile.isCpu()) {
+    addOtherShapes(all);
     Profile gpu = profile.keepingTo(Family::Gpu);
     llvm::append_range(
         all, ScheduleSpace(formula, gpu)

@@ -119,6 +119,16 @@ SmallVector<unsigned> Schedule::nested(ArrayRef<unsigned> loops) const {
   return result;
 }
 
+size_t Schedule::shape() const {
+  ArrayRef<int64_t> parallel = ArrayRef(tile).take_front(block.size());
+  int64_t lanes = vectorLoop == noLoop ? 1 : tile[vectorLoop];
+  int64_t rows =
+      llvm::product_of(parallel) / lanes * llvm::product_of(itemTile);
+  int64_t place = vectorLoop == noLoop ? 0 : std::ssize(parallel) - vectorLoop;
+  return llvm::hash_combine(strategy(), place, vectorWidth, lanes,
+                            llvm::Log2_64(rows));
+}
+
 SmallVector<int64_t> Schedule::pieces(unsigned loop, int64_t size) const {
   SmallVector<int64_t> widths;
   for (int64_t width = loop == vectorLoop ? vectorWidth : 1; size > 0;

@@ -93,6 +93,9 @@ struct Schedule {
   auto strategy() const {
     return std::tuple(groupTile.empty(), matrix.empty(), winograd, team > 1);
   }
+  /// Equal for tiles of one strategy that have the same vectors, and rows
+  /// within one doubling. A device tends to favour a shape for all its kernels.
+  size_t shape() const;
   /// The elements along the vector loop that lie together once packed: those
   /// that one work-group reads side by side.
   int64_t panelWidth(const Formula &formula) const;

@@ -13,6 +13,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <bit>
+#include <set>
 
 namespace mlir::tw {
 namespace {
@@ -22,6 +23,16 @@ constexpr int64_t smallWindow = 7;
 constexpr int64_t shortRow = 128;
 /// The steps of a slice that is first tried.
 constexpr int64_t typicalSlice = 512;
+/// The shapes of tile that a search starts from, beside the promising ones'.
+constexpr size_t otherShapes = 4;
+
+using Ranking = std::vector<std::pair<double, Schedule>>;
+
+std::vector<Schedule> inOrder(Ranking ranked) {
+  std::ranges::stable_sort(ranked, {}, &Ranking::value_type::first);
+  auto schedules = llvm::make_second_range(ranked);
+  return {schedules.begin(), schedules.end()};
+}
 
 template <typename Edit>
 Schedule edited(Schedule schedule, Edit edit) {
@@ -329,6 +340,13 @@ std::optional<Schedule> ScheduleSpace::fitted(Schedule schedule) const {
   return contains(schedule) ? std::optional(schedule) : std::nullopt;
 }
 
+Schedule ScheduleSpace::renested(const Schedule &schedule) const {
+  if (!profile.isCpu() || schedule.isCooperative() || schedule.winograd != 0)
+    return schedule;
+  Schedule nested = withBestNesting(schedule);
+  return contains(nested) ? nested : schedule;
+}
+
 std::vector<Schedule>
 ScheduleSpace::neighbours(const Schedule &schedule) const {
   std::vector<Schedule> result;
@@ -369,11 +387,8 @@ Schedule ScheduleSpace::withBestNesting(Schedule schedule) const {
   }
 }
 
-std::vector<Schedule> ScheduleSpace::promisingForCpu(size_t count) const {
-  std::vector<std::pair<double, Schedule>> ranked;
-  auto byEstimate = [&] {
-    std::ranges::stable_sort(ranked, {}, &std::pair<double, Schedule>::first);
-  };
+std::vector<Schedule> ScheduleSpace::rankedTilesForCpu() const {
+  Ranking ranked;
   // Tiles are first compared as if blocks had been found that suit the cache.
   Profile roomy = profile;
   roomy.farCacheBytes = std::numeric_limits<int32_t>::max();
@@ -390,12 +405,15 @@ std::vector<Schedule> ScheduleSpace::promisingForCpu(size_t count) const {
       ranked.emplace_back(estimateCycles(formula, schedule, roomy), schedule);
     }
   }
-  byEstimate();
+  return inOrder(std::move(ranked));
+}
+
+std::vector<Schedule> ScheduleSpace::promisingForCpu(size_t count) const {
   std::vector<Schedule> result;
-  for (const auto &[cycles, schedule] : ranked)
+  for (const Schedule &schedule : rankedTilesForCpu())
     if (result.size() < count && contains(schedule))
       result.push_back(withBestNesting(schedule));
-  ranked.clear();
+  Ranking ranked;
   for (const Schedule &schedule : result)
     ranked.emplace_back(estimate(schedule), schedule);
   // Winograd takes at most a third of the places, in case the estimate errs.
@@ -405,11 +423,22 @@ std::vector<Schedule> ScheduleSpace::promisingForCpu(size_t count) const {
   for (const Schedule &schedule :
        ArrayRef(winograd).take_front((count + 2) / 3))
     ranked.emplace_back(estimate(schedule), schedule);
-  byEstimate();
-  llvm::copy(
-      llvm::make_second_range(ArrayRef(ranked).take_front(result.size())),
-      result.begin());
+  std::ranges::copy_n(inOrder(std::move(ranked)).begin(), std::ssize(result),
+                      result.begin());
   return result;
+}
+
+void ScheduleSpace::addOtherShapes(std::vector<Schedule> &schedules) const {
+  std::set<size_t> shapes;
+  for (const Schedule &schedule : schedules)
+    shapes.insert(schedule.shape());
+  size_t limit = shapes.size() + otherShapes;
+  for (const Schedule &schedule : rankedTilesForCpu())
+    if (shapes.size() < limit && !shapes.contains(schedule.shape()) &&
+        contains(schedule)) {
+      shapes.insert(schedule.shape());
+      schedules.push_back(withBestNesting(schedule));
+    }
 }
 
 /// A random walk from one of the usual shapes.

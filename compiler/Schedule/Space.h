@@ -23,7 +23,8 @@ public:
   std::vector<Schedule> promising(size_t count) const;
   Schedule defaultSchedule() const;
   /// Those that a search should start from, the likeliest first: the promising
-  /// ones, and the best few of each other strategy that the device can run.
+  /// ones, and the best few of each other strategy that the device can run; on
+  /// a CPU also of each other shape.
   std::vector<Schedule> openings(size_t count) const;
 
   /// Up to `count` others than `chosen` that are promising, and unlike it and
@@ -38,12 +39,18 @@ public:
 
   /// A schedule that was made for loops like these, cut to their extents.
   std::optional<Schedule> fitted(Schedule schedule) const;
+  /// With the blocks and orders that the estimate favours for its tile.
+  Schedule renested(const Schedule &schedule) const;
 
   /// Any schedule, however poor.
   Schedule random(std::mt19937_64 &generator) const;
 
 private:
+  /// By their estimates, before blocks and orders are chosen.
+  std::vector<Schedule> rankedTilesForCpu() const;
   std::vector<Schedule> promisingForCpu(size_t count) const;
+  /// Adds the best tile of each shape that `schedules` lack.
+  void addOtherShapes(std::vector<Schedule> &schedules) const;
   /// The lowest estimates among the GPU schedules that are `wanted`.
   std::vector<Schedule>
   bestForGpu(size_t count, function_ref<bool(const Schedule &)> wanted) const;

@@ -9,8 +9,8 @@ namespace tilewright {
 /// The numbers of those that this thread may use; none if that is unknown.
 std::vector<unsigned> allowedCores();
 
-/// How many cores' worth of time the process's container may use, or 0 for any.
-unsigned coreQuota();
+/// As many, or fewer if the process's container may not use all their time.
+unsigned usableCoreCount();
 
 /// Keeps this thread on one core, if the system allows it.
 void pinThisThread(unsigned core);

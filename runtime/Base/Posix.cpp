@@ -229,14 +229,16 @@ std::vector<unsigned> allowedCores() {
   return cores;
 }
 
-unsigned coreQuota() {
+unsigned usableCoreCount() {
+  const auto cores = static_cast<unsigned>(allowedCores().size());
   std::uint64_t allowed = 0;
   std::uint64_t period = 0;
   // With no limit, the first word is "max".
   if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> allowed >> period) ||
       period == 0)
-    return 0;
-  return static_cast<unsigned>(std::max<std::uint64_t>(allowed / period, 1));
+    return cores;
+  return static_cast<unsigned>(std::min<std::uint64_t>(
+      std::max<std::uint64_t>(allowed / period, 1), cores));
 }
 
 void pinThisThread(unsigned core) {

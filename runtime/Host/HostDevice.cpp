@@ -122,11 +122,7 @@ unsigned countThreads() {
   const std::string text = environmentVariable("TILEWRIGHT_THREADS");
   unsigned threads = 0;
   std::from_chars(text.data(), text.data() + text.size(), threads);
-  const auto cores = static_cast<unsigned>(allowedCores().size());
-  const unsigned quota = coreQuota();
-  if (threads == 0)
-    threads = quota != 0 ? std::min(cores, quota) : cores;
-  return std::clamp(threads, 1U, most);
+  return std::clamp(threads != 0 ? threads : usableCoreCount(), 1U, most);
 }
 
 DeviceInfo describe() {

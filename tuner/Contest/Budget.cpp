@@ -16,6 +16,8 @@ namespace {
 constexpr double patience = 25;
 /// The share of the budget that the last trial may run over by.
 constexpr double grace = 0.05;
+/// Enough to even out their sizes.
+constexpr std::size_t standardsPerBuilder = 3;
 
 struct Task {
   /// What a second of tuning may save. A kernel that has not been timed goes by
@@ -40,6 +42,8 @@ struct Task {
   double launches = 0;
   std::size_t maxTrials = 0;
   double spentSeconds = 0;
+  /// Whether its standard has been built ahead.
+  bool isPrepared = false;
 };
 
 struct Cancelled : std::exception {};
@@ -93,10 +97,13 @@ public:
       if (task.isOver())
         return;
       awaitDevice();
+      if (!task.contest->hasStarted() && !task.isPrepared)
+        prepareStandards(scale);
       const Stopwatch turn;
       std::size_t steps = task.contest->hasStarted() ? trialsPerTurn : 1;
       do {
-        task.contest->step();
+        task.contest->step(task.maxTrials -
+                           std::min(task.maxTrials, task.contest->newTrials()));
         hasStepped = true;
       } while (--steps > 0 && !task.isOver() && hasTime());
       task.spentSeconds += turn.seconds();
@@ -135,6 +142,23 @@ private:
   bool hasTime() const {
     report();
     return !hasStepped || elapsed() < options->budget.count();
+  }
+
+  /// Builds the standards of the kernels that are next to start, side by side.
+  void prepareStandards(double scale) {
+    if (worker->buildsAtOnce() == 1)
+      return;
+    std::multimap<double, Task *, std::greater<>> waiting;
+    for (Task &task : tasks)
+      if (!task.contest->hasStarted() && !task.isPrepared)
+        waiting.emplace(task.claim(scale), &task);
+    std::vector<Batch> batches;
+    for (const auto &[claim, task] : waiting)
+      if (batches.size() < standardsPerBuilder * worker->buildsAtOnce()) {
+        batches.push_back(task->contest->opening());
+        task->isPrepared = true;
+      }
+    worker->prebuild(batches);
   }
 
   void awaitDevice() {

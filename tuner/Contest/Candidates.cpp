@@ -28,10 +28,17 @@ public:
   }
 
 private:
-  void start() override {
+  std::vector<Candidate> rankShipped() const {
     DatabaseReader none("");
-    const std::vector<Candidate> shipped =
-        rankVariants(lab.package, number, targets, device(), none);
+    return rankVariants(lab.package, number, targets, device(), none);
+  }
+
+  format::VariantT makeStandard() override {
+    return rankShipped().front().variant;
+  }
+
+  void start() override {
+    const std::vector<Candidate> shipped = rankShipped();
     Measurement first;
     // As in the runtime, the next takes the place of one that the driver
     // refuses.
@@ -55,28 +62,25 @@ private:
         defend(std::move(winner.variant));
   }
 
-  bool tryAnother() override {
+  std::vector<format::VariantT> propose(std::size_t count) override {
+    std::vector<format::VariantT> chosen;
+    std::set<std::string> known = tried;
+    const auto addIfNew = [&](const format::VariantT &variant) {
+      if (chosen.size() < count && findObstacle(variant, device()).empty() &&
+          known.insert(variant.schedule).second)
+        chosen.push_back(variant);
+    };
     for (const format::TargetT *target : targets) {
       // A CPU's code could keep a GPU busy until its watchdog resets it.
       if (target->kind != device().kind &&
           target->kind != format::DeviceKind::Gpu && target != targets.front())
         continue;
       const format::ChoiceT &choice = *target->choices[number];
-      if (tryIfNew(choice.variant) ||
-          std::ranges::any_of(choice.candidates, [&](const auto &candidate) {
-            return tryIfNew(candidate);
-          }))
-        return true;
+      addIfNew(*choice.variant);
+      for (const auto &candidate : choice.candidates)
+        addIfNew(*candidate);
     }
-    return false;
-  }
-
-  bool tryIfNew(const std::unique_ptr<format::VariantT> &variant) {
-    if (tried.contains(variant->schedule) ||
-        !findObstacle(*variant, device()).empty())
-      return false;
-    challenge(*variant);
-    return true;
+    return chosen;
   }
 
   std::vector<const format::TargetT *> targets;

@@ -125,10 +125,21 @@ void Contest::defend(format::VariantT incumbent) {
     crown(std::move(incumbent), trial, bout.ratio);
 }
 
-void Contest::challenge(format::VariantT challenger) {
+void Contest::tryAnother(std::size_t room) {
+  std::vector<format::VariantT> &waiting = queued.variants;
+  if (waiting.empty()) {
+    waiting = propose(std::min(room, trialsPerTurn));
+    lab.worker.prebuild({&queued, 1});
+  }
+  finished = waiting.empty();
+  if (finished)
+    return;
+  const format::VariantT next = std::move(waiting.front());
+  waiting.erase(waiting.begin());
   ++trials;
   ++fruitless;
-  race(std::move(challenger));
+  race(next);
+  review(next.schedule);
 }
 
 void Contest::reject(const std::string &schedule, const std::string &reason) {
@@ -176,11 +187,11 @@ void Contest::followOtherTuners() {
     }
 }
 
-void Contest::step() {
+void Contest::step(std::size_t room) {
   sinceRecord = {};
   if (hasStarted()) {
     followOtherTuners();
-    finished = !tryAnother();
+    tryAnother(room);
     return;
   }
   start();
@@ -192,8 +203,8 @@ void Contest::step() {
   // is none, so its first step goes on to a trial.
   if (baseline.empty())
     lab.database.dropOtherWinners(device().identity, kernel);
-  else
-    finished = !tryAnother();
+  else if (room > 0)
+    tryAnother(1);
 }
 
 } // namespace tilewright::tuner

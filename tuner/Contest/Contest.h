@@ -14,7 +14,7 @@
 namespace tilewright::tuner {
 
 /// Trials in a row for one kernel, as changing kernels has a cost of its own.
-inline constexpr std::size_t trialsPerTurn = 3;
+inline constexpr std::size_t trialsPerTurn = 4;
 
 /// What the contests of one run share.
 struct Laboratory {
@@ -39,8 +39,12 @@ public:
   Contest &operator=(const Contest &) = delete;
 
   /// The first call times the standard and the winner on record; each later one
-  /// tries a variant that no run has tried.
-  void step();
+  /// tries a variant that no run has tried. At most `room` trials will follow,
+  /// this one included.
+  void step(std::size_t room);
+
+  /// What the first step will time first, so that it can be built ahead.
+  Batch opening() { return {&kernel, {makeStandard()}}; }
 
   /// The standard's time, in any unit that the run's contests share.
   virtual double estimatedCost() const = 0;
@@ -61,8 +65,11 @@ public:
 protected:
   /// Calls measureStandard() and open(), and then defends any incumbent.
   virtual void start() = 0;
-  /// Calls challenge(), or returns false if nothing is left to try.
-  virtual bool tryAnother() = 0;
+  virtual format::VariantT makeStandard() = 0;
+  /// Up to `count` new challengers. None means that the contest is over.
+  virtual std::vector<format::VariantT> propose(std::size_t count) = 0;
+  /// Called after each challenger's trial.
+  virtual void review(const std::string & /*schedule*/) {}
 
   /// The standard is what the kernel runs untuned. Later trials share `sample`.
   Measurement measureStandard(format::VariantT variant,
@@ -72,7 +79,7 @@ protected:
   /// Brings in a variant that is in use. The first to hold against the standard
   /// leads, and later ones challenge it.
   void defend(format::VariantT incumbent);
-  void challenge(format::VariantT challenger);
+
   /// Times a variant closely against the standard, and only records that.
   void audition(const format::VariantT &variant);
   /// Records a challenger that has no code.
@@ -90,6 +97,7 @@ protected:
 
 private:
   void recall();
+  void tryAnother(std::size_t room);
   void race(format::VariantT challenger);
   void followOtherTuners();
   Measurement measure(const format::VariantT &candidate,
@@ -105,6 +113,8 @@ private:
   double standardSeconds = 0;
   format::VariantT best;
   double bestScore = 1;
+  /// Built, and not yet tried.
+  Batch queued{&kernel};
   std::size_t trials = 0;
   std::size_t recalled = 0;
   std::size_t fruitless = 0;

@@ -3,12 +3,10 @@
 #include "tuner/Measure/Binaries.h"
 
 #include "runtime/Base/Error.h"
-#include "runtime/Execution/BuiltVariant.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Packing.h"
 
 namespace tilewright::tuner {
-namespace {
 
 void runOnce(const Device &device, const format::KernelT &kernel,
              const BuiltVariant &code) {
@@ -33,8 +31,6 @@ void runOnce(const Device &device, const format::KernelT &kernel,
     queue->launch(*launch);
   queue->finish();
 }
-
-} // namespace
 
 format::DeviceBinaryT
 makeBinary(const Device &device,

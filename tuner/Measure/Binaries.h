@@ -2,9 +2,13 @@
 
 #pragma once
 
-#include "runtime/Device/Device.h"
+#include "runtime/Execution/BuiltVariant.h"
 
 namespace tilewright::tuner {
+
+/// Some drivers finish compiling only at the first launch.
+void runOnce(const Device &device, const format::KernelT &kernel,
+             const BuiltVariant &code);
 
 /// As Worker::buildBinary. A variant that the driver refuses once it is built
 /// is left out of the binary's list.

@@ -1,5 +1,6 @@
 add_library(TilewrightMeasure STATIC
   Binaries.cpp
+  Builders.cpp
   Channel.cpp
   ChildProcess.cpp
   ConstantCopies.cpp

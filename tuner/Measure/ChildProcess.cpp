@@ -72,6 +72,19 @@ ChildProcess::ChildProcess(const std::filesystem::path &program,
 
 ChildProcess::~ChildProcess() { stop(); }
 
+bool ChildProcess::attempt(std::chrono::duration<double> timeout,
+                           const std::function<void(const Channel &)> &talk) {
+  connection.setDeadline(timeout);
+  try {
+    talk(connection);
+  } catch (const DeadlinePassed &) {
+    return false;
+  } catch (const ChannelBroken &) {
+    return false;
+  }
+  return true;
+}
+
 int ChildProcess::stop() {
   int status = 0;
   if (pid == 0)

@@ -25,6 +25,10 @@ public:
   /// A temporary folder that is removed when the process is gone.
   const std::filesystem::path &folder() const { return scratch.path(); }
 
+  /// False if the process dies during `talk`, or takes longer than `timeout`.
+  bool attempt(std::chrono::duration<double> timeout,
+               const std::function<void(const Channel &)> &talk);
+
   /// After the channel broke: how the process ended, and its last words.
   std::string postMortem();
 

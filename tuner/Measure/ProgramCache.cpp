@@ -31,23 +31,25 @@ format::VariantT withSuffix(format::VariantT variant,
 
 } // namespace
 
-void ProgramCache::buildTogether(
+bool ProgramCache::buildTogether(
     std::span<const std::unique_ptr<format::VariantT>> variants) {
   std::vector<format::VariantT> renamed(variants.size());
   std::vector<const format::VariantT *> parts(variants.size());
   for (std::size_t i = 0; i < variants.size(); ++i)
-    parts[i] =
-        &(renamed[i] = withSuffix(*variants[i], "_try" + std::to_string(i)));
+    parts[i] = &(renamed[i] = i == 0 ? *variants[i]
+                                     : withSuffix(*variants[i],
+                                                  "_try" + std::to_string(i)));
   std::shared_ptr<const Module> module;
   try {
     module = device->build(parts);
   } catch (const Error &) {
-    return;
+    return false;
   }
   for (std::size_t i = 0; i < variants.size(); ++i)
     entries.get(variantChecksum(*variants[i]), [&] {
       return std::make_shared<Entry>(Entry{renamed[i], module});
     });
+  return true;
 }
 
 BuiltVariant ProgramCache::get(const format::VariantT &variant) {

@@ -12,8 +12,8 @@ class ProgramCache {
 public:
   explicit ProgramCache(const Device &device) : device(&device) {}
 
-  /// Does nothing if the driver refuses the program.
-  void
+  /// False if the driver refuses the program.
+  bool
   buildTogether(std::span<const std::unique_ptr<format::VariantT>> variants);
 
   /// Builds `variant` alone, unless it is kept. Throws an Error if that fails.

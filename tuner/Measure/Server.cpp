@@ -25,7 +25,7 @@
 namespace tilewright::tuner {
 namespace {
 
-void prepareProcess(const std::string &folder) {
+void prepareProcess(const message::OpenT &open) {
   // Blocked and not ignored, since a driver's LLVM installs its own handler.
   sigset_t interrupt;
   sigemptyset(&interrupt);
@@ -35,10 +35,16 @@ void prepareProcess(const std::string &folder) {
   const rlimit none = {0, 0};
   ::setrlimit(RLIMIT_CORE, &none);
   // Thousands of candidates do not belong in the user's driver caches.
-  ::setenv("POCL_CACHE_DIR", folder.c_str(), 1);
+  const bool isBuilder = !open.builds_into.empty();
+  ::setenv("POCL_CACHE_DIR",
+           (isBuilder ? open.builds_into : open.folder).c_str(), 1);
+  ::setenv("POCL_KERNEL_CACHE", "1", 1);
   ::setenv("CUDA_CACHE_DISABLE", "1", 1);
   ::setenv("NEO_CACHE_PERSISTENT", "0", 1);
   ::setenv("MESA_SHADER_CACHE_DISABLE", "true", 1);
+  // Pinned, two builders could compile on one core.
+  if (isBuilder)
+    ::setenv("POCL_AFFINITY", "0", 1);
 }
 
 message::OpenedT describe(const DeviceInfo &info) {
@@ -99,6 +105,8 @@ public:
     }
     channel->send(describe(device->info()));
     programs.emplace(*device);
+    while (!open.builds_into.empty())
+      channel->send(rehearse(channel->receive<message::PrebuildT>()));
     while (true) {
       const auto request = channel->receive<message::RequestT>();
       if (request.build)
@@ -123,7 +131,24 @@ private:
   }
 
   message::BuiltT answer(const message::PrebuildT &request) {
-    programs->buildTogether(request.variants);
+    for (const auto &batch : request.batches)
+      programs->buildTogether(batch->variants);
+    return {};
+  }
+
+  /// A builder's answer. It keeps nothing in memory.
+  message::BuiltT rehearse(const message::PrebuildT &request) const {
+    for (const auto &batch : request.batches) {
+      ProgramCache built(*device);
+      if (!built.buildTogether(batch->variants))
+        continue;
+      for (const auto &variant : batch->variants)
+        try {
+          runOnce(*device, *batch->kernel, built.get(*variant));
+        } catch (const Error &) {
+          continue;
+        }
+    }
     return {};
   }
 
@@ -177,7 +202,7 @@ private:
 
 void serve(const Channel &channel) {
   const auto open = channel.receive<message::OpenT>();
-  prepareProcess(open.folder);
+  prepareProcess(open);
   // The driver gets a thread of its own, so that this one can still end the
   // process while a kernel hangs.
   std::thread([&] {
@@ -192,6 +217,7 @@ void serve(const Channel &channel) {
   channel.awaitHangUp();
   std::error_code ignored;
   std::filesystem::remove_all(open.folder, ignored);
+  std::filesystem::remove_all(open.builds_into, ignored);
   std::_Exit(EXIT_SUCCESS);
 }
 

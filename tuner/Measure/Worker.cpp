@@ -4,8 +4,8 @@
 #include "tuner/Measure/Worker.h"
 
 #include "runtime/Base/Error.h"
-#include "tuner/Measure/ChildProcess.h"
-#include "tuner/Measure/Messages_generated.h"
+#include "runtime/Package/ElementType.h"
+#include "tuner/Measure/Builders.h"
 
 #include <fmt/core.h>
 
@@ -14,7 +14,10 @@ namespace {
 
 constexpr std::chrono::seconds openTimeout{120};
 constexpr std::chrono::seconds buildTimeoutPerKernel{60};
-constexpr std::chrono::seconds prebuildTimeout{20};
+constexpr std::chrono::seconds prebuildTimeoutPerBatch{20};
+/// Each builder needs a kernel's operands, and a larger kernel's trials are
+/// mostly running.
+constexpr std::uint64_t maxBuilderBytes = std::uint64_t{128} << 20;
 
 DeviceInfo toDeviceInfo(const message::OpenedT &opened) {
   return {.address = opened.address,
@@ -57,10 +60,44 @@ DeviceInfo openDeviceIn(ChildProcess &process, const std::string &selector,
   }
 }
 
+/// A driver's cache has a folder for each program.
+bool hasSubfolder(const std::filesystem::path &folder) {
+  std::error_code ignored;
+  return std::ranges::any_of(
+      std::filesystem::directory_iterator(folder, ignored),
+      [&](const auto &entry) { return entry.is_directory(ignored); });
+}
+
+bool suitsBuilders(const Batch &batch) {
+  std::uint64_t bytes = 0;
+  for (const auto &operand : batch.kernel->operands)
+    bytes += byteSize(*operand);
+  return bytes <= maxBuilderBytes;
+}
+
+/// Deals `batch` out into `programs` parts. Only OpenCL C can share one.
+void addParts(message::PrebuildT &request, const Batch &batch,
+              std::size_t programs) {
+  const auto isText = [](const format::VariantT &variant) {
+    return variant.format == format::CodeFormat::OpenCLC;
+  };
+  if (!std::ranges::all_of(batch.variants, isText))
+    programs = batch.variants.size();
+  const std::size_t first = request.batches.size();
+  for (std::size_t i = 0; i < batch.variants.size(); ++i) {
+    if (i < programs)
+      request.batches.emplace_back(std::make_unique<message::BatchT>())
+          ->kernel = std::make_unique<format::KernelT>(*batch.kernel);
+    request.batches[first + (i % programs)]->variants.push_back(
+        std::make_unique<format::VariantT>(batch.variants[i]));
+  }
+}
+
 } // namespace
 
 struct Worker::State {
   void start(const std::string &selector) {
+    builders.reset();
     auto started = std::make_unique<ChildProcess>(options.program);
     started->channel().setWatcher(watcher);
     DeviceInfo opened = openDeviceIn(*started, selector, options);
@@ -110,6 +147,9 @@ struct Worker::State {
   /// Null between a failure and the next measurement.
   std::unique_ptr<ChildProcess> process;
   bool problemSent = false;
+  bool keepsBuilds = false;
+  /// They build into the folder of `process`.
+  std::optional<Builders> builders;
 };
 
 Worker::Worker(const std::string &selector, WorkerOptions options)
@@ -133,26 +173,37 @@ void Worker::watch() const {
     state->watcher();
 }
 
-void Worker::prebuild(std::span<const format::VariantT> variants) {
-  if (variants.size() < 2 ||
-      variants.front().format != format::CodeFormat::OpenCLC)
-    return;
+std::size_t Worker::buildsAtOnce() const {
+  return state->keepsBuilds ? Builders::count() : 1;
+}
+
+void Worker::prebuild(std::span<const Batch> batches) {
+  const std::size_t width =
+      std::ranges::all_of(batches, suitsBuilders) ? buildsAtOnce() : 1;
   message::RequestT request;
   request.prebuild = std::make_unique<message::PrebuildT>();
-  for (const format::VariantT &variant : variants)
-    request.prebuild->variants.push_back(
-        std::make_unique<format::VariantT>(variant));
-  std::unique_ptr<ChildProcess> process = state->take();
-  try {
-    process->channel().setDeadline(prebuildTimeout);
-    process->channel().send(request);
-    process->channel().receive<message::BuiltT>();
-  } catch (const DeadlinePassed &) {
-    return;
-  } catch (const ChannelBroken &) {
-    return;
+  message::PrebuildT &work = *request.prebuild;
+  std::size_t variants = 0;
+  for (const Batch &batch : batches) {
+    addParts(work, batch, std::max<std::size_t>(width / batches.size(), 1));
+    variants += batch.variants.size();
   }
-  state->process = std::move(process);
+  const bool isParallel = width > 1 && work.batches.size() > 1;
+  if (!isParallel && variants == work.batches.size())
+    return;
+  std::unique_ptr<ChildProcess> process = state->take();
+  if (isParallel) {
+    if (!state->builders)
+      state->builders.emplace(state->options.program, device().address,
+                              process->folder());
+    state->builders->build(work, state->watcher);
+  }
+  if (process->attempt(prebuildTimeoutPerBatch * work.batches.size(),
+                       [&](const Channel &channel) {
+                         channel.send(request);
+                         channel.receive<message::BuiltT>();
+                       }))
+    state->process = std::move(process);
 }
 
 format::DeviceBinaryT
@@ -216,6 +267,7 @@ Measurement Worker::measure(const format::VariantT &candidate,
   } catch (const ChannelBroken &) {
     result = {Outcome::Crashed, process->postMortem()};
   }
+  state->keepsBuilds = state->keepsBuilds || hasSubfolder(process->folder());
   // Code that ran and went wrong may have damaged the driver or any memory, and
   // a later candidate would take the blame.
   if (result.outcome == Outcome::Ok || result.outcome == Outcome::BuildFailed)

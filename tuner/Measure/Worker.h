@@ -55,6 +55,12 @@ struct TimingOptions {
   std::chrono::duration<double> timeout{60};
 };
 
+/// Variants of one kernel.
+struct Batch {
+  const format::KernelT *kernel = nullptr;
+  std::vector<format::VariantT> variants;
+};
+
 struct WorkerOptions {
   /// By default, the tilewright-worker that lies beside the running program.
   std::filesystem::path program;
@@ -79,9 +85,13 @@ public:
   /// Calls it now, for a caller that has long work of its own.
   void watch() const;
 
-  /// Builds variants that are soon to be measured as one program, where that
-  /// saves time. A failure is ignored, as each is then built alone.
-  void prebuild(std::span<const format::VariantT> variants);
+  /// How many programs prebuild() builds at once. It is 1 until the driver has
+  /// shown that it keeps what it builds on disk.
+  std::size_t buildsAtOnce() const;
+  /// Builds variants that are soon to be measured, several in one program and
+  /// several programs at once, where that saves time. A failure is ignored, as
+  /// each is then built alone.
+  void prebuild(std::span<const Batch> batches);
 
   /// Builds the variants of `kernels` as one module, and runs each once, as
   /// some drivers finish compiling only then. Throws an Error if that fails.

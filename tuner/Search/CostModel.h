@@ -34,6 +34,9 @@ public:
   /// Logarithms of times, which compare only within a kernel.
   std::vector<float> predict(BoostedTrees::Rows rows);
 
+  /// How often the run's kernels have tried each Schedule::shape.
+  std::map<std::size_t, std::size_t> shapeTrials;
+
 private:
   std::map<std::string, std::vector<Observation>> kernels;
   BoostedTrees trees;

@@ -14,10 +14,10 @@ using namespace mlir::tw;
 
 namespace {
 
-/// The winners of this many similar kernels, within this many doublings, join
-/// the first population.
-constexpr size_t precedentCount = 4;
-constexpr double precedentReach = 8;
+/// The search is told of the winners of this many similar kernels, within this
+/// many doublings.
+constexpr size_t precedentCount = 6;
+constexpr double precedentReach = 10;
 /// Recorded trials that the model reads for each second of the budget, and at
 /// most.
 constexpr double recallRate = 50;
@@ -74,8 +74,14 @@ public:
   double estimatedCost() const override { return cycles; }
 
 private:
+  format::VariantT makeStandard() override {
+    if (standardCode.launches.empty())
+      standardCode = source.generate(standard, profile);
+    return standardCode;
+  }
+
   void start() override {
-    format::VariantT variant = source.generate(standard, profile);
+    format::VariantT variant = makeStandard();
     programs.insert(programHash(variant));
     Measurement first =
         measureStandard(variant, makeProblem(workspace, kernel));
@@ -135,20 +141,24 @@ private:
           defend(std::move(*variant));
   }
 
-  /// The estimate's favourites, and what won for this kernel on related devices
-  /// and for similar kernels.
-  std::vector<Schedule> founders(Precedents &precedents) const {
-    std::vector<Schedule> all = pruned->roots();
-    if (profile.keepsToFamily)
-      return all;
+  /// What has won for this kernel on related devices and for similar kernels,
+  /// which includes this run's winners so far.
+  void suggestPrecedents() {
+    const SearchOptions &options = campaign.options;
+    if (options.strategy != StrategyKind::Learned || options.isBlind ||
+        profile.keepsToFamily)
+      return;
+    Precedents &precedents = campaign.recall(lab);
+    precedents.refresh();
     auto records = precedents.alike(source, precedentCount, precedentReach);
     for (const Precedent &record : precedents.all())
       if (record.key == kernel.key)
         records.push_back(&record);
     for (const Precedent *record : records)
-      if (auto schedule = precedents.adapt(*record, source.formula()))
-        all.push_back(*schedule);
-    return all;
+      if (auto schedule = precedents.adapt(*record, source.formula())) {
+        strategy->suggest(*schedule, record->ratio);
+        strategy->suggest(space.renested(*schedule), record->ratio);
+      }
   }
 
   std::unique_ptr<Strategy> makeStrategy() {
@@ -161,13 +171,13 @@ private:
       return makeExhaustiveSearch(*pruned);
     if (options.isBlind)
       campaign.experience.holdOut(kernel.key);
-    Precedents &precedents = campaign.recall(lab);
+    campaign.recall(lab);
     return makeLearnedSearch(
         *pruned, source, profile, campaign.experience,
-        options.isBlind ? std::vector<Schedule>() : founders(precedents), seed);
+        options.isBlind ? std::vector<Schedule>() : pruned->roots(), seed);
   }
 
-  void tellStrategy(const std::string &text) {
+  void review(const std::string &text) override {
     std::optional<Schedule> schedule = parse(text);
     if (!schedule)
       return;
@@ -178,43 +188,32 @@ private:
                                      : std::nullopt);
   }
 
-  /// Queues a turn's worth of new code. False if the strategy has no more.
-  bool refill() {
-    while (queued.empty()) {
-      std::vector<Schedule> proposed = strategy->propose(trialsPerTurn);
-      if (proposed.empty())
-        return false;
-      for (const Schedule &schedule : proposed)
-        if (auto variant = generate(schedule); !variant)
-          strategy->learn(schedule, std::nullopt);
-        else if (programs.insert(programHash(*variant)).second)
-          queued.push_back(std::move(*variant));
-      lab.worker.watch();
-    }
-    lab.worker.prebuild(queued);
-    return true;
-  }
-
-  bool tryAnother() override {
-    if (const auto &auditions = campaign.options.auditions;
-        !auditions.empty()) {
-      for (const std::string &text : auditions)
+  std::vector<format::VariantT> propose(size_t count) override {
+    if (!campaign.options.auditions.empty()) {
+      for (const std::string &text : campaign.options.auditions)
         if (std::optional<Schedule> schedule = parse(text))
           audition(source.generate(*schedule, profile));
-      return false;
+      return {};
     }
     if (!strategy) {
       strategy = makeStrategy();
       for (const std::string &text : tried)
-        tellStrategy(text);
+        review(text);
     }
-    if (queued.empty() && !refill())
-      return false;
-    format::VariantT next = std::move(queued.front());
-    queued.erase(queued.begin());
-    challenge(next);
-    tellStrategy(next.schedule);
-    return true;
+    suggestPrecedents();
+    std::vector<format::VariantT> chosen;
+    while (chosen.size() < count) {
+      std::vector<Schedule> proposed = strategy->propose(count - chosen.size());
+      if (proposed.empty())
+        break;
+      for (const Schedule &schedule : proposed)
+        if (auto variant = generate(schedule); !variant)
+          strategy->learn(schedule, std::nullopt);
+        else if (programs.insert(programHash(*variant)).second)
+          chosen.push_back(std::move(*variant));
+      lab.worker.watch();
+    }
+    return chosen;
   }
 
   Campaign &campaign;
@@ -223,11 +222,11 @@ private:
   KernelSource source;
   ScheduleSpace space;
   Schedule standard;
+  format::VariantT standardCode;
   double cycles;
   /// Made at the first trial, which many of a model's kernels never get.
   std::optional<PrunedSpace> pruned;
   std::unique_ptr<Strategy> strategy;
-  std::vector<format::VariantT> queued;
   /// Hashes of the code that was tried, which different schedules may share.
   std::set<size_t> programs;
 };

@@ -28,10 +28,15 @@ constexpr size_t maxPopulation = 500;
 constexpr size_t maxSeen = 20000;
 /// These are in the logarithm of time, as predictions are.
 constexpr double noveltyBonus = 0.1;
+/// For a shape that no kernel has tried. The estimate is often this far off for
+/// a whole shape on a device that it was not fitted to.
+constexpr double shapeBonus = 0.2;
 constexpr double drawNoise = 0.015;
 /// For a strategy that has had no trial on a GPU, whose estimate barely
 /// compares two.
 constexpr double strategyBonus = 1;
+/// The share of a suggestion's gain elsewhere that is hoped for here.
+constexpr double carriedGain = 0.7;
 
 /// `tiled`, with the blocks and orders of `nested`.
 Schedule crossed(Schedule tiled, const Schedule &nested) {
@@ -68,9 +73,19 @@ public:
   void learn(const Schedule &schedule, std::optional<double> score) override {
     observations.push_back({describe(schedule), score});
     ++lineages[lineageOf(schedule)];
+    ++experience.shapeTrials[schedule.shape()];
     strategies.insert(schedule.strategy());
     if (score)
       timed.emplace(*score, schedule);
+  }
+
+  void suggest(const Schedule &schedule, double score) override {
+    if (settled.contains(schedule))
+      return;
+    seen.insert(schedule);
+    auto known = std::ranges::find(population, schedule, &Member::schedule);
+    Member &member = known != population.end() ? *known : adopt(schedule);
+    member.hope = std::min(member.hope, carriedGain * std::log(score));
   }
 
   std::vector<Schedule> propose(size_t count) override {
@@ -100,11 +115,15 @@ private:
     Schedule schedule;
     Features features;
     size_t lineage = 0;
+    size_t shape = 0;
+    /// Added to each prediction.
+    double hope = 0;
     std::optional<double> predicted;
   };
 
-  void adopt(const Schedule &schedule) {
-    population.push_back({schedule, describe(schedule), lineageOf(schedule)});
+  Member &adopt(const Schedule &schedule) {
+    return population.emplace_back(Member{
+        schedule, describe(schedule), lineageOf(schedule), schedule.shape()});
   }
 
   void addRandom() {
@@ -143,7 +162,7 @@ private:
         rows.push_back(&members.emplace_back(&member)->features);
     for (auto [member, predicted] :
          llvm::zip_equal(members, model.predict(rows)))
-      member->predicted = predicted;
+      member->predicted = predicted + member->hope;
   }
 
   /// Each one that is chosen counts against its lineage for the next.
@@ -154,6 +173,7 @@ private:
       if (!(asParents ? mutated : settled).contains(member.schedule))
         open.emplace_back(&member, *member.predicted + noise(generator));
     std::map<size_t, size_t> turns = asParents ? mutations : lineages;
+    std::map<size_t, size_t> shapes = experience.shapeTrials;
     std::vector<Member> chosen;
     while (chosen.size() < count && !open.empty()) {
       bool explores = chosen.size() % 2 == 1;
@@ -161,11 +181,15 @@ private:
         size_t had = turns[entry.first->lineage];
         bool isForeign = explores && isForGpu &&
                          !strategies.contains(entry.first->schedule.strategy());
+        double bonus = noveltyBonus / std::sqrt(1.0 + had);
+        if (explores)
+          bonus += shapeBonus / std::sqrt(1.0 + shapes[entry.first->shape]);
         return std::pair(explores && had > 0,
-                         entry.second - noveltyBonus / std::sqrt(1.0 + had) -
+                         entry.second - bonus -
                              (isForeign ? strategyBonus : 0));
       });
       ++turns[chosen.emplace_back(*best->first).lineage];
+      ++shapes[chosen.back().shape];
       open.erase(best);
     }
     return chosen;

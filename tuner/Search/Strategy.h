@@ -22,6 +22,8 @@ public:
   void settle(const Schedule &schedule) { settled.insert(schedule); }
   /// A trial's result: a time over the default's, or nothing if it failed.
   virtual void learn(const Schedule &, std::optional<double>) {}
+  /// A schedule like one that had this score for another kernel or device.
+  virtual void suggest(const Schedule &, double) {}
 
 protected:
   ScheduleSet settled;

@@ -1,0 +1,91 @@
+// A builder runs each variant once, as PoCL finishes compiling only then. Code
+// that hangs or crashes there costs only the builder; the worker finds the
+// cause.
+
+#include "tuner/Measure/Builders.h"
+
+#include "runtime/Base/Cores.h"
+#include "runtime/Base/Stopwatch.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tilewright::tuner {
+namespace {
+
+/// A turn has no work for more.
+constexpr std::size_t maxBuilders = 4;
+constexpr std::chrono::seconds timeoutPerVariant{10};
+
+struct Share {
+  message::PrebuildT request;
+  std::size_t codeBytes = 0;
+  std::size_t variants = 0;
+};
+
+/// The longest code first, each to the builder that has the least.
+std::vector<Share> shareOut(const message::PrebuildT &request,
+                            std::size_t builders) {
+  std::multimap<std::size_t, const message::BatchT *, std::greater<>> bySize;
+  for (const auto &batch : request.batches) {
+    std::size_t bytes = 0;
+    for (const auto &variant : batch->variants)
+      bytes += variant->code.size();
+    bySize.emplace(bytes, batch.get());
+  }
+  std::vector<Share> shares(std::min(builders, bySize.size()));
+  for (const auto &[bytes, batch] : bySize) {
+    Share &share = *std::ranges::min_element(shares, {}, &Share::codeBytes);
+    share.request.batches.push_back(std::make_unique<message::BatchT>(*batch));
+    share.codeBytes += bytes;
+    share.variants += batch->variants.size();
+  }
+  return shares;
+}
+
+} // namespace
+
+std::size_t Builders::count() {
+  return std::clamp<std::size_t>(usableCoreCount(), 1, maxBuilders);
+}
+
+Builders::Builders(std::filesystem::path program, const std::string &address,
+                   const std::filesystem::path &cache)
+    : program(std::move(program)) {
+  open.selector = address;
+  open.builds_into = cache;
+}
+
+void Builders::build(const message::PrebuildT &request,
+                     const std::function<void()> &watcher) {
+  const std::vector<Share> shares = shareOut(request, processes.size());
+  // Those that have not answered are killed with this list.
+  std::vector<std::unique_ptr<ChildProcess>> busy(shares.size());
+  std::vector<bool> isNew(shares.size());
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    isNew[i] = !processes[i];
+    busy[i] = isNew[i] ? std::make_unique<ChildProcess>(program)
+                       : std::move(processes[i]);
+    busy[i]->channel().setWatcher(watcher);
+    busy[i]->attempt(timeoutPerVariant * shares[i].variants,
+                     [&](const Channel &channel) {
+                       open.folder = busy[i]->folder();
+                       if (isNew[i])
+                         channel.send(open);
+                       channel.send(shares[i].request);
+                     });
+  }
+  const Stopwatch waited;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    const std::chrono::duration<double> spent(waited.seconds());
+    const auto left = timeoutPerVariant * shares[i].variants - spent;
+    if (busy[i]->attempt(left, [&](const Channel &channel) {
+          if (isNew[i])
+            channel.receive<message::OpenedT>();
+          channel.receive<message::BuiltT>();
+        }))
+      processes[i] = std::move(busy[i]);
+  }
+}
+
+} // namespace tilewright::tuner
