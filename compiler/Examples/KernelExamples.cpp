@@ -15,6 +15,8 @@ namespace {
 
 constexpr uint64_t elementsPerOutlier = 200;
 constexpr size_t sampledElements = 2048;
+/// The reference does this many in under a second.
+constexpr uint64_t briefFlops = 500'000'000;
 
 /// Whether a tiny change in a float can change `term` by much. A choice between
 /// the things compared, as in a ReLU, cannot.
@@ -66,7 +68,7 @@ bool hasSteps(const Formula &formula) {
 }
 
 SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
-                         Signs signs) {
+                         Signs signs, const std::function<void()> &watcher) {
   KernelSource source(workspace, kernel);
   uint64_t seed = 0;
   StringRef(kernel.key).take_front(16).getAsInteger(16, seed);
@@ -82,7 +84,8 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
     solved.operands.push_back(tilewright::drawArray(draw, input));
   }
   solved.operands.emplace_back(tilewright::byteSize(signature.outputs.front()));
-  workspace.check(runReference(source.op(), solved.operands));
+  workspace.check(runReference(source.op(), solved.operands,
+                               kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))
     solved.outliers = signature.outputs.front().elements / elementsPerOutlier;
   return solved;

@@ -18,8 +18,10 @@ struct SolvedKernel {
   uint64_t outliers = 0;
 };
 
+/// `watcher` is as runReference's, but only for a kernel that takes long.
 SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
-                         Signs signs);
+                         Signs signs,
+                         const std::function<void()> &watcher = {});
 
 /// Whether a tiny change in a float can change the result by much.
 bool hasSteps(const Formula &formula);

@@ -4,6 +4,7 @@
 #include "compiler/Schedule/Cost.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Schedule/CacheTraffic.h"
 #include "compiler/Schedule/Product.h"
 #include "compiler/Schedule/Winograd.h"
 
@@ -24,7 +25,6 @@ constexpr double transcendentalWeight = 16;
 constexpr double spillCycles = 4;
 constexpr double loopEntryCycles = 8;
 constexpr double taskCycles = 40;
-constexpr double cacheLineBytes = 64;
 /// Addresses this far apart share a set of the near cache. Of its ways, the
 /// other operands need some.
 constexpr int64_t cacheSetPeriod = 4096;
@@ -35,67 +35,11 @@ constexpr double memoryBandwidth = 4;
 /// Nothing has prefetched the start of a run of consecutive addresses. The wait
 /// is as long as fetching this many more bytes takes.
 constexpr double runStartBytes = 256;
-constexpr double prefetchedStreams = 32;
 /// For vectors that a reduction reads a page or so apart.
 constexpr double stridedPanelWeight = 1.12;
 constexpr double stagingBandwidth = 8;
 /// For one vector at one point of a Winograd patch.
 constexpr double transformCycles = 5;
-
-/// How many values each loop takes in some part of the nest.
-using Spans = SmallVector<double, 12>;
-
-struct Array {
-  Index index;
-  ArrayRef<unsigned> loops;
-  double elementBytes = 0;
-  bool isPacked = false;
-  bool isLookup = false;
-
-  /// Lanes that are loaded or stored one by one.
-  bool isScattered(unsigned loop) const {
-    return !isPacked && llvm::is_contained(loops, loop) &&
-           (index.stride(loop) != 1 || (isLookup && !index.uses(loop)));
-  }
-
-  /// Distinct elements, rounded up to whole units of `granule` elements.
-  /// Windows that overlap count once.
-  double footprint(const Spans &spans, double granule) const {
-    return measure(spans, granule).first;
-  }
-
-  /// How many of them lie side by side.
-  double run(const Spans &spans, double granule) const {
-    return isPacked ? HUGE_VAL : measure(spans, granule).second;
-  }
-
-private:
-  std::pair<double, double> measure(const Spans &spans, double granule) const {
-    SmallVector<std::pair<double, double>, 12> steps;
-    double count = 1;
-    std::optional<double> firstRun;
-    for (unsigned loop : loops) {
-      int64_t stride = isPacked ? 0 : index.stride(loop).value_or(0);
-      if (stride == 0)
-        count *= spans[loop];
-      else if (spans[loop] > 1)
-        steps.emplace_back(std::abs(stride), spans[loop]);
-    }
-    llvm::sort(steps);
-    double unit = 1;
-    double length = isPacked ? 1 : granule;
-    for (auto [stride, span] : steps) {
-      if (stride <= unit * length) {
-        length += (span - 1) * stride / unit;
-        continue;
-      }
-      count *= length;
-      firstRun = firstRun.value_or(length);
-      std::tie(unit, length) = std::pair(stride, span);
-    }
-    return {count * length, firstRun.value_or(length)};
-  }
-};
 
 double issueWeight(const Term &term) {
   if (term.kind != Term::Kind::Compute)
@@ -147,13 +91,13 @@ public:
         pieces[key] = key == attend->loops.back() ? schedule.tile[key] : 1;
     }
     for (const Term *read : termsUnder(formula.result, Term::Kind::Read))
-      arrays.emplace_back(read, Array{read->index, read->freeLoops,
-                                      double(storageBytes(read->type)),
-                                      llvm::is_contained(packed, read),
-                                      !read->lookups.empty()});
+      arrays.emplace_back(read, ArrayUse{read->index, read->freeLoops,
+                                         double(storageBytes(read->type)),
+                                         llvm::is_contained(packed, read),
+                                         !read->lookups.empty()});
     arrays.emplace_back(nullptr,
-                        Array{formula.outputIndex(), parallel,
-                              double(storageBytes(formula.result->type))});
+                        ArrayUse{formula.outputIndex(), parallel,
+                                 double(storageBytes(formula.result->type))});
   }
 
   double total() const {
@@ -162,12 +106,13 @@ public:
       issue += reductionCycles(*reduce) * evaluations(*reduce);
     if (attend)
       issue += attentionCycles();
-    double far = traffic(profile.nearCacheBytes, 0) / farCacheBandwidth;
+    CacheTraffic traffic = cacheTraffic();
+    double far = traffic.into(profile.nearCacheBytes, 0) / farCacheBandwidth;
     // A product has enough arithmetic to hide the starts of runs.
     double startBytes =
         matchProduct(formula, schedule.vectorLoop) ? 0 : runStartBytes;
     double shared =
-        traffic(profile.farCacheBytes, startBytes) / sharedCacheBandwidth;
+        traffic.into(profile.farCacheBytes, startBytes) / sharedCacheBandwidth;
     double work = std::hypot(issue, far) + shared + tasks * taskCycles;
     // Tasks differ in cost and units in speed, so the last ones leave some
     // idle.
@@ -187,14 +132,14 @@ private:
     return result;
   }
 
-  const Array &arrayOf(const Term *read) const {
+  const ArrayUse &arrayOf(const Term *read) const {
     return llvm::find_if(arrays,
                          [&](const auto &entry) { return entry.first == read; })
         ->second;
   }
 
   /// Load or store instructions for one tile, with vectors along `lanes`.
-  double accesses(const Array &array, Spans spans, unsigned lanes) const {
+  double accesses(const ArrayUse &array, Spans spans, unsigned lanes) const {
     double vectors = 1;
     if (llvm::is_contained(array.loops, lanes))
       vectors = std::exchange(spans[lanes], 1);
@@ -285,7 +230,7 @@ private:
     return llvm::any_of(
         termsUnder(reduce.operands[1], Term::Kind::Read),
         [&](const Term *read) {
-          const Array &array = arrayOf(read);
+          const ArrayUse &array = arrayOf(read);
           double bytes =
               array.elementBytes * read->index.stride(step).value_or(0);
           return !array.isPacked && read->dependsOn(schedule.vectorLoop) &&
@@ -363,7 +308,7 @@ private:
   double conflicts(const Term &reduce) const {
     double worst = 0;
     for (const Term *read : termsUnder(reduce.operands[1], Term::Kind::Read)) {
-      const Array &array = arrayOf(read);
+      const ArrayUse &array = arrayOf(read);
       double rivals = 1;
       for (unsigned loop : parallel) {
         int64_t bytes =
@@ -400,7 +345,7 @@ private:
     for (unsigned loop : reduce.loops)
       unrolled[loop] = schedule.tile[loop];
     for (const Term *read : termsUnder(reduce.operands[1], Term::Kind::Read)) {
-      const Array &array = arrayOf(read);
+      const ArrayUse &array = arrayOf(read);
       double loads = accesses(array, unrolled, schedule.vectorLoop);
       shared += product(widest, array.loops) *
                 std::clamp(2 * (1 - loads / product(unrolled, array.loops)),
@@ -426,17 +371,6 @@ private:
     return count;
   }
 
-  /// Each array's bytes count `weights` times, or else once.
-  double footprintBytes(const Spans &spans,
-                        ArrayRef<double> weights = {}) const {
-    double bytes = 0;
-    for (auto [number, array] :
-         llvm::enumerate(llvm::make_second_range(arrays)))
-      bytes += (weights.empty() ? 1 : weights[number]) * array.elementBytes *
-               array.footprint(spans, cacheLineBytes / array.elementBytes);
-    return bytes;
-  }
-
   /// The loops around a register tile with their trips, innermost first. A
   /// compute unit takes consecutive tasks, so they nest like further loops.
   SmallVector<std::pair<unsigned, double>> outerLoops() const {
@@ -453,56 +387,13 @@ private:
     return nest;
   }
 
-  /// For each array, how much more its bytes cost for coming in short runs.
-  /// Prefetchers follow a tile's runs into `streamed`, if they are few enough.
-  SmallVector<double> runWeights(const Spans &tile, const Spans &streamed,
-                                 double startBytes) const {
-    double streams = 0;
-    for (const auto &[read, array] : arrays)
-      streams += array.footprint(tile, 1) / array.run(tile, 1);
-    double lost = std::clamp(streams / prefetchedStreams - 1, 0.0, 1.0);
-    SmallVector<double> weights;
-    for (const auto &[read, array] : arrays) {
-      double line = cacheLineBytes / array.elementBytes;
-      weights.push_back(1 + startBytes / array.elementBytes *
-                                (lost / array.run(tile, line) +
-                                 (1 - lost) / array.run(streamed, line)));
-    }
-    return weights;
-  }
-
-  /// The bytes that enter a cache of `capacity`, and `startBytes` more for each
-  /// run of them. While one iteration of a loop fits, the whole loop fetches
-  /// each element once.
-  double traffic(double capacity, double startBytes) const {
-    auto nest = outerLoops();
+  CacheTraffic cacheTraffic() const {
     Spans spans = elements;
     for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
          ++loop)
       spans[loop] = formula.extents[loop] /
                     (loop == schedule.outermostStep() ? slices : 1);
-    Spans streamed = spans;
-    if (!nest.empty())
-      streamed[nest.front().first] *= nest.front().second;
-    SmallVector<double> weights = runWeights(spans, streamed, startBytes);
-
-    double repeats = product(tiles, parallel) * slices;
-    double total = footprintBytes(spans, weights) * repeats;
-    // The share of reuse that survives falls as a footprint nears the capacity.
-    double kept = 1;
-    double before = total;
-    for (auto [loop, trips] : nest) {
-      kept = std::min(
-          kept,
-          std::clamp(1.5 - 1.25 * footprintBytes(spans) / capacity, 0.0, 1.0));
-      if (kept == 0)
-        break;
-      spans[loop] *= trips;
-      repeats /= trips;
-      double after = footprintBytes(spans, weights) * repeats;
-      total -= kept * (std::exchange(before, after) - after);
-    }
-    return total;
+    return {arrays, outerLoops(), spans, product(tiles, parallel) * slices};
   }
 
   const Formula &formula;
@@ -518,7 +409,7 @@ private:
   double slices = 1;
   SmallVector<const Term *, 2> staged;
   /// Each Read's array, and last the output's.
-  SmallVector<std::pair<const Term *, Array>, 4> arrays;
+  SmallVector<std::pair<const Term *, ArrayUse>, 4> arrays;
 };
 
 double winogradCycles(const Formula &formula, const Schedule &schedule,

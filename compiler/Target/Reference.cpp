@@ -2,6 +2,7 @@
 
 #include "compiler/Target/Reference.h"
 
+#include "compiler/Target/Interruptible.h"
 #include "compiler/Target/Llvm.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -172,7 +173,9 @@ LogicalResult lowerToLoops(ModuleOp module) {
   return passes.run(module);
 }
 
-llvm::Error execute(ModuleOp lowered, MutableArrayRef<void *> arguments) {
+llvm::Error execute(ModuleOp lowered,
+                    std::span<std::vector<std::byte>> operands,
+                    const std::function<void()> &watcher) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   auto host = llvm::orc::JITTargetMachineBuilder::detectHost();
@@ -189,7 +192,7 @@ llvm::Error execute(ModuleOp lowered, MutableArrayRef<void *> arguments) {
       translateToLlvm(lowered, *context, **machine);
   if (!module)
     return llvm::createStringError("it cannot be translated to LLVM IR");
-  gatherArguments(*module->getFunction(bodyName), arguments.size(),
+  gatherArguments(*module->getFunction(bodyName), operands.size(),
                   entryName.str());
   optimize(*module, **machine, /*vectorises=*/true);
   if (llvm::Error error =
@@ -198,14 +201,26 @@ llvm::Error execute(ModuleOp lowered, MutableArrayRef<void *> arguments) {
   auto entry = (*jit)->lookup(entryName);
   if (!entry)
     return entry.takeError();
-  entry->toPtr<void(void **)>()(arguments.data());
+  auto compute = [&](std::byte *output) {
+    SmallVector<void *> arguments;
+    for (std::vector<std::byte> &operand : operands)
+      arguments.push_back(operand.data());
+    arguments.back() = output;
+    entry->toPtr<void(void **)>()(arguments.data());
+  };
+  if (!watcher)
+    compute(operands.back().data());
+  else if (!computeInterruptibly(operands.back(), compute, watcher))
+    return llvm::createStringError(
+        "its process died, perhaps for lack of memory");
   return llvm::Error::success();
 }
 
 } // namespace
 
 LogicalResult runReference(KernelOp kernel,
-                           std::span<std::vector<std::byte>> operands) {
+                           std::span<std::vector<std::byte>> operands,
+                           const std::function<void()> &watcher) {
   loadDialects(*kernel.getContext());
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
   func::FuncOp function = wrap(kernel, *module);
@@ -216,10 +231,7 @@ LogicalResult runReference(KernelOp kernel,
   function.walk(clampIndices);
   if (failed(bufferize(function)) || failed(lowerToLoops(*module)))
     return failure();
-  SmallVector<void *> arguments;
-  for (std::vector<std::byte> &operand : operands)
-    arguments.push_back(operand.data());
-  if (llvm::Error error = execute(*module, arguments))
+  if (llvm::Error error = execute(*module, operands, watcher))
     return kernel.emitError("the reference failed: ")
            << toString(std::move(error));
   return success();

@@ -7,13 +7,16 @@
 #include "dialects/Tilewright.h"
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
 namespace mlir::tw {
 
 /// `operands` has the bytes of each input, and last room for the output.
+/// `watcher` is called often while it runs, and may throw to end it.
 LogicalResult runReference(KernelOp kernel,
-                           std::span<std::vector<std::byte>> operands);
+                           std::span<std::vector<std::byte>> operands,
+                           const std::function<void()> &watcher = {});
 
 } // namespace mlir::tw

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -109,6 +110,22 @@ def test_ctrl_c_keeps_what_was_measured(tw, product):
     assert tuner.returncode == 0
     assert trials(database)[: len(seen)] == seen
     assert tw.bench("out.twp", "--device=host", "--db=none")["tuned_kernels"] == 1
+
+
+def test_ctrl_c_ends_a_reference_that_would_take_an_hour(tw, g):
+    g.output(g.op("Conv", g.input(1, 1, 4096, 4096), g.input(1, 1, 2048, 2048)))
+    with tw.start("tune", tw.save(g), *ON_HOST, stdout=subprocess.PIPE) as tuner:
+        children = Path(f"/proc/{tuner.pid}/task/{tuner.pid}/children")
+        # The worker, and the reference.
+        wait_for(lambda: len(children.read_text().split()) == 2, tuner)
+        tuner.send_signal(signal.SIGINT)
+        assert tuner.communicate(timeout=HANG_SECONDS)[0].startswith("Interrupted")
+
+
+def test_large_kernel_is_checked_against_its_reference(tw, g):
+    g.output(g.op("MatMul", g.input(700, 700), g.weight(700, 700)))
+    tw("tune", tw.save(g), *ON_HOST, "--trials=0")
+    assert query(tw.folder / "lab.db", "SELECT outcome FROM trials") == [("ok",)]
 
 
 @pytest.fixture

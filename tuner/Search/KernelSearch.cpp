@@ -83,12 +83,14 @@ private:
   void start() override {
     format::VariantT variant = makeStandard();
     programs.insert(programHash(variant));
-    Measurement first =
-        measureStandard(variant, makeProblem(workspace, kernel));
+    auto measureWith = [&](Signs signs) {
+      return measureStandard(variant, makeProblem(workspace, kernel, signs,
+                                                  [&] { lab.worker.watch(); }));
+    };
+    Measurement first = measureWith(Signs::Mixed);
     // Dividing by a sum that nearly cancels magnifies its rounding error.
     if (first.outcome == Outcome::WrongResult)
-      first = measureStandard(variant,
-                              makeProblem(workspace, kernel, Signs::Positive));
+      first = measureWith(Signs::Positive);
     if (!open(first, profile.keepsToFamily ? variant.schedule : ""))
       return;
     defendIncumbents();

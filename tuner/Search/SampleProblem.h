@@ -10,8 +10,10 @@ namespace tilewright::tuner {
 
 inline std::shared_ptr<Problem>
 makeProblem(mlir::tw::Workspace &workspace, const format::KernelT &kernel,
-            mlir::tw::Signs signs = mlir::tw::Signs::Mixed) {
-  mlir::tw::SolvedKernel solved = solveKernel(workspace, kernel, signs);
+            mlir::tw::Signs signs = mlir::tw::Signs::Mixed,
+            const std::function<void()> &watcher = {}) {
+  mlir::tw::SolvedKernel solved =
+      solveKernel(workspace, kernel, signs, watcher);
   return std::make_shared<Problem>(
       Problem{.kernel = kernel,
               .operands = std::move(solved.operands),

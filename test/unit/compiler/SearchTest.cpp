@@ -84,6 +84,36 @@ TEST_CASE(
   CHECK(second.search(experience, 1) == 3);
 }
 
+TEST_CASE("a schedule that gained elsewhere is tried first") {
+  const Product product(196);
+  std::mt19937_64 generator(1);
+  const Schedule winner = product.space.draw(generator);
+  const auto firstWith = [&](double score) {
+    Experience experience;
+    const auto strategy =
+        makeLearnedSearch(product.space, product.source, product.profile,
+                          experience, product.space.roots(), 0);
+    strategy->suggest(winner, score);
+    return strategy->propose(1).front();
+  };
+  CHECK(firstWith(0.4) == winner);
+  CHECK(firstWith(1) != winner);
+}
+
+TEST_CASE("a shape that other kernels have tried is explored less") {
+  const Product product(196);
+  Experience experience;
+  std::set<size_t> shapes;
+  for (int kernel = 0; kernel < 3; ++kernel) {
+    const auto strategy =
+        makeLearnedSearch(product.space, product.source, product.profile,
+                          experience, product.space.roots(), 0);
+    const size_t explored = strategy->propose(2).back().shape();
+    CHECK(shapes.insert(explored).second);
+    experience.shapeTrials[explored] = 100;
+  }
+}
+
 TEST_CASE("a search on a CPU starts with the CPU's own schedules") {
   const Product product(196, "generic-cpu");
   REQUIRE(std::ranges::any_of(product.space.roots(), &Schedule::isCooperative));

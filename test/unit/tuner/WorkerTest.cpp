@@ -132,6 +132,33 @@ TEST_CASE_METHOD(Fixture, "the search survives a hang and a crash") {
   CHECK(measure(right).outcome == Outcome::Ok);
 }
 
+TEST_CASE_METHOD(Fixture,
+                 "candidates that are built ahead keep their own outcomes") {
+  if (worker.device().kind != format::DeviceKind::Cpu) {
+    WARN("skipped: only on a CPU can a kernel crash harmlessly");
+    return;
+  }
+  const std::array<std::pair<const char *, Outcome>, 6> cases{{
+      {"y[i] = w[i] * x[i]", Outcome::Ok},
+      {"y[i] = undeclared", Outcome::BuildFailed},
+      {"y[i] = x[i]", Outcome::WrongResult},
+      {"y[i] = x[i] * w[i] + 0", Outcome::Ok},
+      {"y[(long)1 << 50] = 0", Outcome::Crashed},
+      {"y[i] = 1 * x[i] * w[i]", Outcome::Ok},
+  }};
+  Batch batch{&kernel};
+  for (const auto &[statement, outcome] : cases)
+    batch.variants.push_back(makeVariant(kernel, statement));
+  CHECK(worker.buildsAtOnce() == 1);
+  CHECK(measure(right).outcome == Outcome::Ok);
+  // The second time, the worker and a builder have both been replaced.
+  for (int round = 0; round < 2; ++round) {
+    worker.prebuild({&batch, 1});
+    for (const auto &[statement, outcome] : cases)
+      detailOf(outcome, statement);
+  }
+}
+
 TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
   const TemporaryFolder folder;
   const std::string before = environmentVariable("TMPDIR");
@@ -139,7 +166,11 @@ TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
   {
     Fixture fixture;
     CHECK(fixture.measure(fixture.right).outcome == Outcome::Ok);
-    CHECK_FALSE(is_empty(folder.path()));
+    const Batch batch{&fixture.kernel, {fixture.right, fixture.right}};
+    fixture.worker.prebuild({&batch, 1});
+    // A folder for the worker, and one for each builder.
+    CHECK(std::distance(std::filesystem::directory_iterator(folder.path()),
+                        {}) == (fixture.worker.buildsAtOnce() > 1 ? 3 : 1));
   }
   ::setenv("TMPDIR", before.empty() ? "/tmp" : before.c_str(), 1);
   CHECK(is_empty(folder.path()));
