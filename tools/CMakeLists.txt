@@ -3,8 +3,8 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
-add_library(TilewrightProgramMain STATIC ProgramMain.cpp)
-target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11)
+add_library(TilewrightProgramMain STATIC Outputs.cpp ProgramMain.cpp)
+target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11 PRIVATE TilewrightRuntime)
 
 add_library(TilewrightTuneFlags STATIC Tuning/ProgressDisplay.cpp Tuning/TuneFlags.cpp)
 target_link_libraries(TilewrightTuneFlags

@@ -184,3 +184,27 @@ def test_report_of_no_records(tw):
     tw("db", "report", "--db", "blank.db", "-o", "report.html")
     assert "no records" in (tw.folder / "report.html").read_text()
     tw.fails("db", "report", "--db", "absent.db", "-o", "other.html", mentions=["absent.db"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tune model.onnx --device=host --trials=0 --db=lab.db -o lab.db",
+        "tune model.onnx --device=host --trials=0 --db=new.db -o ./new.db",
+        "tune model.twp --device=host --candidates-only --db=new.db -o new.db",
+        "compile model.onnx --db=none -o lab.db",
+        "run model.twp -o lab.db",
+        "run model.twp -o model.twp",
+        "bench model.twp --trace=lab.db",
+        "bench model.twp --trace=model.twp",
+        "devices --save-profile=lab.db",
+    ],
+)
+def test_no_output_replaces_a_database_or_the_package(tw, product, command):
+    model = tw.save(product)
+    tw("tune", model, "--device=host", "--trials=0", "--db=lab.db")
+    tw("compile", model, "--target=host", "--candidates=2", "-o", "model.twp")
+    files = [tw.folder / "lab.db", tw.folder / "model.twp"]
+    before = [file.read_bytes() for file in files]
+    tw.fails(*command.split(), status=BAD_USAGE, mentions=["would replace"])
+    assert [file.read_bytes() for file in files] == before

@@ -45,7 +45,8 @@ GivenInputs readCheckInputs(const format::PackageT &table,
 
 void compileCommand(const CompileOptions &options) {
   std::vector<ImportOptions> flags = readModelFlags(options.model);
-  checkOutput(options.output, options.model);
+  checkPackageOutput(options.output, options.model,
+                     databasePath(options.database));
   std::vector<TargetRequest> targets = readTargetFlags(options);
 
   Workspace workspace;

@@ -4,6 +4,7 @@
 
 #include "runtime/Base/Files.h"
 #include "runtime/Package/Package.h"
+#include "tools/Outputs.h"
 #include "tools/ProgramMain.h"
 #include "tools/tilewright/Arrays/Npy.h"
 
@@ -125,14 +126,15 @@ std::vector<ImportOptions> readModelFlags(const ModelFlags &flags) {
   return programs;
 }
 
-void checkOutput(const std::string &output, const ModelFlags &flags) {
+void checkPackageOutput(const std::string &output, const ModelFlags &flags,
+                        const std::filesystem::path &database) {
   std::error_code missing;
   if (std::filesystem::equivalent(output, flags.path, missing) &&
       !Package::looksLikePackage(MappedFile(output).bytes()))
     throw Error(Fault::Usage,
                 output + ": the package would replace the model; give -o "
                          "another name");
-  checkWritable(output);
+  checkOutput(output, {database});
 }
 
 } // namespace tilewright

@@ -12,6 +12,7 @@ namespace tilewright {
 std::vector<mlir::tw::ImportOptions> readModelFlags(const ModelFlags &flags);
 
 /// Throws an Error if `output` cannot be written, or is the model itself.
-void checkOutput(const std::string &output, const ModelFlags &flags);
+void checkPackageOutput(const std::string &output, const ModelFlags &flags,
+                        const std::filesystem::path &database);
 
 } // namespace tilewright

@@ -42,7 +42,7 @@ void tuneCommand(const TuneOptions &options) {
   const std::string &path = options.model.path;
   const std::string &output = options.run.output;
   if (!output.empty())
-    checkOutput(output, options.model);
+    checkPackageOutput(output, options.model, tuning.database);
 
   Workspace workspace;
   std::optional<Package> package;

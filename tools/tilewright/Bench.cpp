@@ -5,6 +5,7 @@
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Device/Discovery.h"
 #include "runtime/Package/ElementType.h"
+#include "tools/Outputs.h"
 #include "tools/Printable.h"
 #include "tools/ProgramMain.h"
 #include "tools/tilewright/Json.h"
@@ -160,14 +161,14 @@ void printText(const BenchReport &result) {
 } // namespace
 
 void bench(const BenchOptions &options) {
-  std::optional<AtomicFile> trace;
   if (!options.trace.empty())
-    trace.emplace(options.trace);
+    checkOutput(options.trace, {options.model.package, options.inputs.archive});
   BenchReport result = measure(options);
-  if (trace) {
+  if (!options.trace.empty()) {
+    AtomicFile trace(options.trace);
     const std::string text = traceJson(result);
-    trace->write(std::as_bytes(std::span(text)));
-    trace->commit();
+    trace.write(std::as_bytes(std::span(text)));
+    trace.commit();
   }
   if (!options.profile)
     result.profile.reset();

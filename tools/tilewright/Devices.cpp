@@ -3,6 +3,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
 #include "runtime/Device/Discovery.h"
+#include "tools/Outputs.h"
 #include "tools/ProgramMain.h"
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/Runner.h"
@@ -45,6 +46,7 @@ void devices(const DevicesOptions &options) {
   prepareDrivers();
   const std::span<const AvailableDevice> found = availableDevices();
   if (!options.profile.empty()) {
+    checkOutput(options.profile);
     const std::string text = profileJson(findDevice(options.device).info);
     AtomicFile file(options.profile);
     file.write(std::as_bytes(std::span(text)));

@@ -1,6 +1,7 @@
 // tilewright run: one inference, from NumPy files to a NumPy archive. Whatever
 // can be found wrong without the device is found before it is opened.
 
+#include "tools/Outputs.h"
 #include "tools/tilewright/Arrays/Npz.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Runner.h"
@@ -8,7 +9,7 @@
 namespace tilewright::command {
 
 void run(const RunOptions &options) {
-  checkWritable(options.output);
+  checkOutput(options.output, {options.model.package});
   const Package package = Package::open(options.model.package);
   package.requireWeights();
   const Feed feed = readInputs(package.table().programs, options.inputs);

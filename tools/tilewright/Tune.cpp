@@ -2,6 +2,7 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/Package/PackageWriter.h"
+#include "tools/Outputs.h"
 #include "tools/tilewright/Commands.h"
 #include "tuner/Contest/Candidates.h"
 
@@ -15,7 +16,7 @@ void tune(const TuneOptions &options) {
                     ": only the compiler can tune a model; install it, or tune "
                     "a package that was compiled with --candidates N");
   if (!options.run.output.empty())
-    checkWritable(options.run.output);
+    checkOutput(options.run.output, {tuning.database});
   const Package package = Package::open(options.package);
   const auto worker = tuner::startWorkerFor(package, options.run.device);
   showTuning(tuning, package.name(), worker->device(),

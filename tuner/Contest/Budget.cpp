@@ -18,6 +18,8 @@ constexpr double patience = 25;
 constexpr double grace = 0.05;
 /// Enough to even out their sizes.
 constexpr std::size_t standardsPerBuilder = 3;
+/// The share of the time left that may go on building ahead.
+constexpr double lookAhead = 0.5;
 
 struct Task {
   /// What a second of tuning may save. A kernel that has not been timed goes by
@@ -97,16 +99,19 @@ public:
       if (task.isOver())
         return;
       awaitDevice();
-      if (!task.contest->hasStarted() && !task.isPrepared)
+      const bool isStart = !task.contest->hasStarted();
+      if (isStart && !task.isPrepared)
         prepareStandards(scale);
       const Stopwatch turn;
-      std::size_t steps = task.contest->hasStarted() ? trialsPerTurn : 1;
+      std::size_t steps = isStart ? 1 : trialsPerTurn;
       do {
         task.contest->step(task.maxTrials -
                            std::min(task.maxTrials, task.contest->newTrials()));
         hasStepped = true;
       } while (--steps > 0 && !task.isOver() && hasTime());
       task.spentSeconds += turn.seconds();
+      if (isStart)
+        startingSeconds += task.spentSeconds;
       lock.unlock();
     }
   }
@@ -144,21 +149,43 @@ private:
     return !hasStepped || elapsed() < options->budget.count();
   }
 
+  /// How many standards to build ahead: as many as could be built one by one in
+  /// a part of the time that is left, since a build that is never timed is
+  /// lost.
+  std::size_t affordableStandards() const {
+    double started = 0;
+    for (const Task &task : tasks)
+      started += task.contest->hasStarted() ? 1 : 0;
+    const double left = options->budget.count() - elapsed();
+    const double affordable =
+        lookAhead * left * started / (startingSeconds + 0.1);
+    return static_cast<std::size_t>(std::clamp<double>(
+        affordable, 0,
+        static_cast<double>(standardsPerBuilder * worker->buildsAtOnce())));
+  }
+
   /// Builds the standards of the kernels that are next to start, side by side.
   void prepareStandards(double scale) {
-    if (worker->buildsAtOnce() == 1)
-      return;
-    std::multimap<double, Task *, std::greater<>> waiting;
+    std::vector<Task *> next;
     for (Task &task : tasks)
       if (!task.contest->hasStarted() && !task.isPrepared)
-        waiting.emplace(task.claim(scale), &task);
-    std::vector<Batch> batches;
-    for (const auto &[claim, task] : waiting)
-      if (batches.size() < standardsPerBuilder * worker->buildsAtOnce()) {
-        batches.push_back(task->contest->opening());
-        task->isPrepared = true;
-      }
+        next.push_back(&task);
+    std::ranges::sort(next, std::greater(),
+                      [&](const Task *task) { return task->claim(scale); });
+    next.resize(std::min(next.size(), affordableStandards()));
+    if (worker->buildsAtOnce() == 1 || next.size() <= standardsPerBuilder)
+      return;
+    const Stopwatch building;
+    std::vector<Batch> batches(next.size());
+    std::ranges::transform(next, batches.begin(),
+                           [](Task *task) { return task->contest->opening(); });
     worker->prebuild(batches);
+    const double share = building.seconds() / static_cast<double>(next.size());
+    for (Task *task : next) {
+      task->isPrepared = true;
+      task->spentSeconds += share;
+      task->contest->charge(share);
+    }
   }
 
   void awaitDevice() {
@@ -189,6 +216,8 @@ private:
   std::vector<Task> tasks;
   bool hasStepped = false;
   double waitedSeconds = 0;
+  /// Spent on first steps.
+  double startingSeconds = 0;
 };
 
 } // namespace

@@ -59,7 +59,8 @@ Trial Contest::record(const format::VariantT &variant,
   Trial trial{variant.schedule, variant.generator, measurement.outcome,
               measurement.detail};
   trial.baseline = baseline;
-  trial.tuningSeconds = std::exchange(sinceRecord, {}).seconds();
+  trial.tuningSeconds =
+      std::exchange(sinceRecord, {}).seconds() + std::exchange(owedSeconds, 0);
   if (measurement.outcome == Outcome::Ok) {
     trial.seconds = measurement.seconds;
     trial.baselineSeconds = measurement.seconds / score;

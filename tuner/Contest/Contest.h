@@ -45,6 +45,8 @@ public:
 
   /// What the first step will time first, so that it can be built ahead.
   Batch opening() { return {&kernel, {makeStandard()}}; }
+  /// Counts time that was spent on that into the next trial's.
+  void charge(double seconds) { owedSeconds += seconds; }
 
   /// The standard's time, in any unit that the run's contests share.
   virtual double estimatedCost() const = 0;
@@ -122,6 +124,7 @@ private:
   std::string fault;
   /// Or since the step began.
   Stopwatch sinceRecord;
+  double owedSeconds = 0;
 };
 
 } // namespace tilewright::tuner

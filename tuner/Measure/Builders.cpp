@@ -15,7 +15,8 @@ namespace {
 
 /// A turn has no work for more.
 constexpr std::size_t maxBuilders = 4;
-constexpr std::chrono::seconds timeoutPerVariant{10};
+/// Short, as the worker builds whatever a builder did not.
+constexpr std::chrono::seconds timeoutPerVariant{5};
 
 struct Share {
   message::PrebuildT request;

@@ -6,6 +6,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
 #include "runtime/Database/DatabaseReader.h"
+#include "tools/Outputs.h"
 #include "tools/Tuning/Duration.h"
 #include "tools/tilewright/Database/Export.h"
 #include "tools/tilewright/Report/Report.h"
@@ -31,10 +32,7 @@ void exportWith(Exporter exporter, const ExportOptions &options) {
                     [](std::string_view text) {
                       std::fwrite(text.data(), 1, text.size(), stdout);
                     });
-  if (std::error_code ignored; equivalent(database, options.output, ignored))
-    throw Error(Fault::Usage,
-                options.output +
-                    ": this is the database itself; name another output");
+  checkOutput(options.output, {database});
   AtomicFile file(options.output);
   std::string pending;
   exporter(database, options.records.filter, [&](std::string_view text) {
