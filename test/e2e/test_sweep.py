@@ -250,3 +250,11 @@ def test_lost_scheduler_is_an_error(tw):
         messages = sweep.communicate(timeout=HANG_SECONDS)[1]
     assert sweep.returncode != 0
     assert messages.splitlines()[-1].startswith("error: ")
+
+
+def test_kernels_that_a_slice_did_not_reach_get_a_job_of_their_own():
+    job = Job(None, ["a", "b", "c"], 0)
+    # Also when the slice did nothing but time a known kernel again.
+    assert job.leftover({"a"}).kernels == ["b", "c"]
+    assert job.leftover({"a", "b", "c"}) is None
+    assert job.leftover(set()) is None

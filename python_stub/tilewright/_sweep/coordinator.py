@@ -15,7 +15,7 @@ from typing import Any
 
 from tilewright import _installation
 from tilewright._errors import Error
-from tilewright._sweep.jobs import Job, Survey, compile_kit, plan_jobs
+from tilewright._sweep.jobs import SHORTEST_SECONDS, Job, Survey, compile_kit, plan_jobs
 from tilewright._sweep.ledger import Ledger
 from tilewright._sweep.messages import clock, say
 from tilewright._sweep.sites import PROCESSOR, Site, Station
@@ -23,7 +23,6 @@ from tilewright._sweep.worker import Identity, Order, Outcome, carry_out
 
 # The most that a lost worker can take with it.
 SLICE_SECONDS = 120
-SHORTEST_SECONDS = 1
 # How long a sweep that is stopping waits for its slices, some of which may have no worker.
 STOP_SECONDS = 30
 
@@ -151,18 +150,16 @@ class Coordinator:
             return
         if self.deadline:
             return
-        untimed = [key for key in job.kernels if key not in timed]
         recorded = sum(timed.get(key, 0) - before.get(key, 0) for key in job.kernels)
         job.charge(seconds, outcome.seconds, recorded)
         if outcome.failure:
             self.fail(f"{title}: {outcome.failure}")
         if job.seconds >= SHORTEST_SECONDS and not outcome.failure:
             backlog.jobs.append(job)
-        elif untimed and any(key in timed and key not in before for key in job.kernels):
-            # However small its share, each kernel is checked and timed.
-            backlog.jobs.append(Job(job.survey, untimed, SHORTEST_SECONDS * len(untimed)))
-        elif untimed and not outcome.failure:
-            self.fail(f"{title}: {len(untimed)} kernels got no turn on the device")
+        elif leftover := job.leftover(timed):
+            backlog.jobs.append(leftover)
+        elif timed.keys().isdisjoint(job.kernels) and not outcome.failure:
+            self.fail(f"{title}: {len(job.kernels)} kernels got no turn on the device")
         waiting = [j for b in self.backlogs.values() for j in b.jobs]
         left = sum(j.seconds for j in [*waiting, *(entry[2] for entry in self.flying.values())])
         say(f"{title}: {len(job.kernels)} kernels in {clock(outcome.seconds)}; {clock(left)} to go")

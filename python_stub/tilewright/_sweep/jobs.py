@@ -1,6 +1,6 @@
 """Cuts workloads into jobs, so that a device model tunes each distinct kernel once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ EQUAL_SHARE = 0.3
 # Trials do not record all of a job's time, so it counts as done this near to its end.
 UNRECORDED_SHARE, UNRECORDED_SECONDS = 0.1, 3
 EXHAUSTED_SHARE = 0.9
+SHORTEST_SECONDS = 1  # Of a slice.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Job:
             self.seconds = 0
         else:
             self.seconds -= min(allowed, recorded * (1 + UNRECORDED_SHARE) + UNRECORDED_SECONDS)
+
+    def leftover(self, timed: Container[str]) -> "Job | None":
+        """However small its share, each kernel is checked and timed. This is a job for those that
+        were not, unless it would only repeat this one."""
+        untimed = [key for key in self.kernels if key not in timed]
+        if 0 < len(untimed) < len(self.kernels):
+            return Job(self.survey, untimed, SHORTEST_SECONDS * len(untimed))
+        return None
 
 
 def compile_kit(workload: Workload, out: Path, *flags: str) -> None:
