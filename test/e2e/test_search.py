@@ -36,6 +36,13 @@ def test_seed_fixes_the_draws(tw, product, strategy):
     assert first == again != other
 
 
+def test_seed_is_any_unsigned_number_of_64_bits(tw, product):
+    tune = ["tune", tw.save(product), "--db=lab.db", *ON_HOST, "--trials=1"]
+    tw.fails(*tune, "--seed=-1", status=BAD_USAGE, mentions=["negative"])
+    tw(*tune, f"--seed={2**64 - 1}")
+    assert len(trials(tw.folder / "lab.db")) == 2
+
+
 @pytest.mark.parametrize("strategy", ["learned", "random", "exhaustive"])
 def test_search_of_a_small_space_ends(tw, g, strategy):
     g.output(g.op("Relu", g.input(3)))

@@ -106,7 +106,10 @@ void addTune(CLI::App &app, TuneOptions &options) {
       ->capture_default_str();
   command.add_option("--seed", options.seed, "Fixes the search's random draws")
       ->type_name("N")
-      ->check(CLI::Range(std::int64_t{0}, INT64_MAX).description(""));
+      ->check([](const std::string &text) -> std::string {
+        return text.find('-') == std::string::npos ? ""
+                                                   : "it must not be negative";
+      });
   // Hidden, as only tools/bench has a use for them.
   command.add_flag("--blind", options.isBlind)->group("");
   command.add_option("--audition", options.auditions)
