@@ -11,7 +11,7 @@ namespace tilewright {
 /// --dim. Throws a usage Error for a malformed flag.
 std::vector<mlir::tw::ImportOptions> readModelFlags(const ModelFlags &flags);
 
-/// Throws an Error if `output` cannot be written, or is the model itself.
+/// As checkOutput, and it also refuses the model itself.
 void checkPackageOutput(const std::string &output, const ModelFlags &flags,
                         const std::filesystem::path &database);
 

@@ -100,13 +100,12 @@ public:
         return;
       awaitDevice();
       const bool isStart = !task.contest->hasStarted();
-      if (isStart && !task.isPrepared)
+      if (isStart && !task.isPrepared && worker->buildsAtOnce() > 1)
         prepareStandards(scale);
       const Stopwatch turn;
       std::size_t steps = isStart ? 1 : trialsPerTurn;
       do {
-        task.contest->step(task.maxTrials -
-                           std::min(task.maxTrials, task.contest->newTrials()));
+        task.contest->step(task.maxTrials - task.contest->newTrials());
         hasStepped = true;
       } while (--steps > 0 && !task.isOver() && hasTime());
       task.spentSeconds += turn.seconds();
@@ -173,7 +172,7 @@ private:
     std::ranges::sort(next, std::greater(),
                       [&](const Task *task) { return task->claim(scale); });
     next.resize(std::min(next.size(), affordableStandards()));
-    if (worker->buildsAtOnce() == 1 || next.size() <= standardsPerBuilder)
+    if (next.size() <= standardsPerBuilder)
       return;
     const Stopwatch building;
     std::vector<Batch> batches(next.size());

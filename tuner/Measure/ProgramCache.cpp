@@ -35,6 +35,7 @@ bool ProgramCache::buildTogether(
     std::span<const std::unique_ptr<format::VariantT>> variants) {
   std::vector<format::VariantT> renamed(variants.size());
   std::vector<const format::VariantT *> parts(variants.size());
+  // The first keeps its names, as SPIR-V comes alone and takes no macros.
   for (std::size_t i = 0; i < variants.size(); ++i)
     parts[i] = &(renamed[i] = i == 0 ? *variants[i]
                                      : withSuffix(*variants[i],
