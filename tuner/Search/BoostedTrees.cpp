@@ -32,12 +32,13 @@ std::shared_ptr<void> makeMatrix(BoostedTrees::Rows rows) {
 } // namespace
 
 BoostedTrees::BoostedTrees(Rows rows, std::span<const float> targets,
-                           const Shape &shape) {
+                           std::span<const float> weights, const Shape &shape) {
   if (rows.empty())
     return;
   const std::shared_ptr<void> owner = makeMatrix(rows);
   DMatrixHandle matrix = owner.get();
   check(XGDMatrixSetFloatInfo(matrix, "label", targets.data(), targets.size()));
+  check(XGDMatrixSetFloatInfo(matrix, "weight", weights.data(), weights.size()));
   BoosterHandle handle = nullptr;
   check(XGBoosterCreate(&matrix, 1, &handle));
   booster = {handle, XGBoosterFree};
@@ -52,8 +53,8 @@ BoostedTrees::BoostedTrees(Rows rows, std::span<const float> targets,
   set("eta", shape.learningRate);
   set("lambda", shape.caution);
   // Where few rows leave many features tied, this spreads the credit among
-  // them.
-  set("colsample_bynode", 0.4);
+  // them. Newer XGBoosts cannot draw for each node with the exact method.
+  set("colsample_bylevel", 0.4);
   set("seed", 0);
   for (int tree = 0; tree < shape.trees; ++tree)
     check(XGBoosterUpdateOneIter(handle, tree, matrix));

@@ -23,7 +23,8 @@ public:
 
   /// Predicts zero.
   BoostedTrees() = default;
-  BoostedTrees(Rows rows, std::span<const float> targets, const Shape &shape);
+  BoostedTrees(Rows rows, std::span<const float> targets,
+               std::span<const float> weights, const Shape &shape);
 
   std::vector<float> predict(Rows rows) const;
 

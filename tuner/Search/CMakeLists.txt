@@ -4,11 +4,15 @@ find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 add_library(TilewrightSearch STATIC
   BoostedTrees.cpp
   CostModel.cpp
+  Experience.cpp
   Features.cpp
+  GaussianProcess.cpp
   KernelSearch.cpp
   LearnedSearch.cpp
   PlainSearches.cpp
-  PrunedSpace.cpp)
+  PrunedSpace.cpp
+  Tiling.cpp
+  Traits.cpp)
 target_include_directories(TilewrightSearch SYSTEM PRIVATE ${XGBOOST_INCLUDE_DIR})
 target_link_libraries(TilewrightSearch
   PUBLIC TilewrightCompiler TilewrightContest

@@ -1,60 +1,52 @@
-// Predicts a schedule's time in two learned steps from the analytic estimate:
-// what all kernels' trials say that it gets wrong, and then what this kernel's
-// own do.
+// One kernel's model: what experience expects of a schedule, corrected by the
+// trials of schedules like it, and how far off that may still be.
 
 #pragma once
 
-#include "compiler/Records/Precedents.h"
-#include "tuner/Contest/Contest.h"
-#include "tuner/Search/BoostedTrees.h"
-#include "tuner/Search/Features.h"
+#include "tuner/Search/Experience.h"
+#include "tuner/Search/GaussianProcess.h"
 
 namespace tilewright::tuner {
 
-struct Observation {
-  Features features;
-  /// Its time over some baseline's, or nothing if it failed.
-  std::optional<double> score;
+/// Near the best trial, these are in the logarithm of time. Slower ones are
+/// drawn together, as it matters little how slow they are.
+struct Forecast {
+  double mean = 0;
+  double deviation = 0;
+
+  double hoping(double deviations) const {
+    return mean - deviations * deviation;
+  }
 };
 
-/// The trials of all kernels, which the searches of a run share.
-class Experience {
-public:
-  /// Takes up to `limit` trials from the database, of the kernels and devices
-  /// that are nearest to those of the run.
-  void recall(Laboratory &lab, const mlir::tw::Profile &profile,
-              mlir::tw::Precedents &precedents, std::size_t limit);
-
-  /// Keeps recall() from reading a kernel's trials.
-  void holdOut(const std::string &key) { kernels[key] = {}; }
-
-  /// Replaces what is known of a kernel on the run's device.
-  void update(const std::string &key, std::vector<Observation> observations);
-
-  /// Logarithms of times, which compare only within a kernel.
-  std::vector<float> predict(BoostedTrees::Rows rows);
-
-  /// How often the run's kernels have tried each Schedule::shape.
-  std::map<std::size_t, std::size_t> shapeTrials;
-
-private:
-  std::map<std::string, std::vector<Observation>> kernels;
-  BoostedTrees trees;
-  std::size_t rowsTrained = 0;
-  std::size_t rowsSince = 0;
-};
-
-/// One kernel's model, as its observations stand.
+/// It refers to the traits that it is given.
 class CostModel {
 public:
   CostModel(Experience &experience, std::span<const Observation> own);
 
-  /// As Experience::predict.
-  std::vector<float> predict(BoostedTrees::Rows rows) const;
+  /// `expected` is the schedule's Experience::predict.
+  Forecast forecast(const Traits &traits, double expected) const;
+  /// As if a trial had borne out the forecast, which leaves less to be learned
+  /// from schedules like this one.
+  void anticipate(const Traits &traits, double expected);
 
 private:
-  Experience &experience;
-  BoostedTrees trees;
+  struct Point {
+    const Traits *traits = nullptr;
+    /// The expected time over that of the best trial, within limits.
+    double lead = 0;
+  };
+
+  Point pointOf(const Traits &traits, double expected) const;
+  std::vector<double> covariancesOf(const Point &point) const;
+  void add(const Point &point, double error);
+
+  /// What was expected of the best trial.
+  double origin = 0;
+  /// How much more than is typical this kernel's trials have surprised.
+  double roughness = 1;
+  std::vector<Point> points;
+  GaussianProcess errors;
 };
 
 } // namespace tilewright::tuner

@@ -26,41 +26,17 @@ void addLast(Features &features, llvm::ArrayRef<int64_t> list) {
 }
 
 /// How the parallel loops are cut and nested.
-void addTiling(Features &features, const Formula &formula, const Schedule &s) {
-  double rows = 1;
-  double vectors = 1;
-  double waste = 1;
-  double tasks = 1;
-  double taskRows = 1;
-  double taskVectors = 1;
-  llvm::SmallVector<int64_t> blocks;
-  for (auto [loop, extent] : llvm::enumerate(formula.parallelExtents())) {
-    int64_t tiles = llvm::divideCeilSigned(extent, s.tile[loop]);
-    int64_t block = blocks.emplace_back(std::min(s.block[loop], tiles));
-    bool isVector = int64_t(loop) == s.vectorLoop;
-    (isVector ? vectors : rows) *= s.pieces(loop, s.tile[loop]).size();
-    (isVector ? taskVectors : taskRows) *= block * s.tile[loop];
-    waste *= double(tiles * s.tile[loop]) / extent;
-    tasks *= llvm::divideCeilSigned(tiles, block);
-  }
-  add(features, rows, vectors, rows * vectors, waste, tasks, taskRows,
-      taskVectors);
-  addLast(features, llvm::ArrayRef(s.tile).take_front(formula.parallelLoops));
-  addLast(features, blocks);
-
-  // A loop of one trip has no place in an order.
-  auto addPlaces = [&](llvm::ArrayRef<int64_t> order, auto moves) {
-    llvm::SmallVector<int64_t> roles;
-    for (int64_t loop : order)
-      if (loop < formula.parallelLoops && moves(loop))
-        roles.push_back(loop == s.vectorLoop ? -1
-                                             : formula.parallelLoops - loop);
+void addTiling(Features &features, const Schedule &s, const Tiling &t) {
+  add(features, t.rows, t.vectors, t.rows * t.vectors,
+      t.rows * t.vectors * t.unrolled, t.waste, t.tasks, t.taskRows,
+      t.taskLanes, t.tileRun, t.taskRun, t.streamRun, t.streams);
+  addLast(features, llvm::ArrayRef(s.tile).take_front(t.blocks.size()));
+  addLast(features, t.blocks);
+  for (llvm::SmallVector<int64_t> roles : {t.withinTask, t.acrossTasks}) {
+    for (int64_t &loop : roles)
+      loop = loop == s.vectorLoop ? -1 : std::ssize(t.blocks) - loop;
     addLast(features, roles);
-  };
-  addPlaces(s.order, [&](int64_t loop) { return blocks[loop] > 1; });
-  addPlaces(s.taskOrder, [&](int64_t loop) {
-    return blocks[loop] * s.tile[loop] < formula.extents[loop];
-  });
+  }
 }
 
 } // namespace
@@ -84,7 +60,7 @@ FeatureMaker::FeatureMaker(const Formula &formula, const Profile &profile)
       findAttention(formula) != nullptr, storageBytes(formula.result->type));
 }
 
-Features FeatureMaker::operator()(const Schedule &s) const {
+Description FeatureMaker::operator()(const Schedule &s) const {
   Features features;
   double estimate = space.estimate(s) + 1;
   add(features,
@@ -96,9 +72,11 @@ Features FeatureMaker::operator()(const Schedule &s) const {
   add(features, s.vectorWidth,
       hasVectors ? formula.parallelLoops - s.vectorLoop : 0,
       hasVectors ? formula.extents[s.vectorLoop] : 0);
-  addTiling(features, formula, s);
+  Tiling tiling(formula, s);
+  addTiling(features, s, tiling);
   auto unrolled = llvm::ArrayRef(s.tile).drop_front(formula.parallelLoops);
-  add(features, llvm::product_of(unrolled),
+  addLast(features, unrolled);
+  add(features, tiling.unrolled,
       unrolled.empty() ? 0 : formula.extents[s.order.back()]);
   add(features, s.group, s.pack, s.peel, s.prefetch, s.winograd, s.slice,
       s.stageVectors, s.stageRows, !s.matrix.empty(), s.doubleBuffer, s.team,
@@ -106,7 +84,7 @@ Features FeatureMaker::operator()(const Schedule &s) const {
   addLast(features, llvm::ArrayRef(s.groupTile).take_front(listLength));
   addLast(features, llvm::ArrayRef(s.itemTile).take_front(listLength));
   llvm::append_range(features, ofKernel);
-  return features;
+  return {std::move(features), Traits(s, tiling)};
 }
 
 } // namespace tilewright::tuner

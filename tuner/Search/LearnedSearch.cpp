@@ -4,10 +4,11 @@
 // 1. the model learns from the trials so far;
 // 2. the fastest schedules that were timed are mutated and crossed;
 // 3. for a few generations, so are those that the model favours;
-// 4. the best are proposed, with a bonus for tiles that few trials have had.
+// 4. the best are proposed.
 //
-// Every second choice, of a parent or of a trial, is of a tile that has not had
-// one. A model that only sees its favourite cannot learn that it is wrong.
+// The best is that which may well be the fastest: its forecast, less some of
+// the forecast's deviation. A model that only sees its favourite cannot learn
+// that it is wrong, so every second choice is bolder.
 
 #include "tuner/Search/Strategy.h"
 
@@ -26,17 +27,23 @@ constexpr size_t parentsPerGeneration = 2;
 constexpr size_t maxPopulation = 500;
 /// Beyond this, the search forgets which schedules it has looked at.
 constexpr size_t maxSeen = 20000;
-/// These are in the logarithm of time, as predictions are.
-constexpr double noveltyBonus = 0.1;
+/// The deviations by which a choice hopes to beat its forecast.
+constexpr double modestHope = 0.75;
+constexpr double boldHope = 1.75;
+/// After this many trials without a gain, bold choices reach twice as far.
+constexpr double patience = 18;
+/// A ratio of times that counts as a gain.
+constexpr double gain = 0.98;
+/// The next are in the units of a Forecast.
 /// For a shape that no kernel has tried. The estimate is often this far off for
 /// a whole shape on a device that it was not fitted to.
-constexpr double shapeBonus = 0.2;
-constexpr double drawNoise = 0.015;
+constexpr double shapeBonus = 0.06;
+constexpr double drawNoise = 0.005;
 /// For a strategy that has had no trial on a GPU, whose estimate barely
 /// compares two.
-constexpr double strategyBonus = 1;
+constexpr double strategyBonus = 0.5;
 /// The share of a suggestion's gain elsewhere that is hoped for here.
-constexpr double carriedGain = 0.7;
+constexpr double carriedGain = 0.5;
 
 /// `tiled`, with the blocks and orders of `nested`.
 Schedule crossed(Schedule tiled, const Schedule &nested) {
@@ -72,9 +79,11 @@ public:
 
   void learn(const Schedule &schedule, std::optional<double> score) override {
     observations.push_back({describe(schedule), score});
-    ++lineages[lineageOf(schedule)];
     ++experience.shapeTrials[schedule.shape()];
     strategies.insert(schedule.strategy());
+    ++fruitless;
+    if (score && (timed.empty() || *score < gain * timed.begin()->first))
+      fruitless = 0;
     if (score)
       timed.emplace(*score, schedule);
   }
@@ -93,19 +102,17 @@ public:
     CostModel model(experience, observations);
     if (seen.size() > maxSeen)
       forget();
+    int generations = mutated.empty() ? firstGenerations : laterGenerations;
     breedTimed();
     addRandom();
-    int generations =
-        observations.size() < 2 ? firstGenerations : laterGenerations;
     for (int generation = 0; generation < generations; ++generation) {
       rate(model, generation == 0);
-      for (Member &parent : choose(parentsPerGeneration, /*asParents=*/true))
-        mutate(parent.schedule);
+      for (const Schedule &parent : choose(model, parentsPerGeneration, mutated))
+        mutate(parent);
     }
     rate(model, false);
-    std::vector<Schedule> chosen;
-    for (Member &member : choose(count, /*asParents=*/false))
-      chosen.push_back(*settled.insert(member.schedule).first);
+    std::vector<Schedule> chosen = choose(model, count, settled);
+    settled.insert(chosen.begin(), chosen.end());
     cull();
     return chosen;
   }
@@ -113,12 +120,13 @@ public:
 private:
   struct Member {
     Schedule schedule;
-    Features features;
+    Description description;
     size_t lineage = 0;
     size_t shape = 0;
-    /// Added to each prediction.
+    /// Added to each forecast.
     double hope = 0;
-    std::optional<double> predicted;
+    double expected = 0;
+    std::optional<Forecast> forecast;
   };
 
   Member &adopt(const Schedule &schedule) {
@@ -134,7 +142,6 @@ private:
   void mutate(const Schedule &parent) {
     if (!mutated.insert(parent).second)
       return;
-    ++mutations[lineageOf(parent)];
     for (const Schedule &child : space.expand(parent, seen))
       adopt(child);
   }
@@ -158,38 +165,54 @@ private:
     std::vector<Member *> members;
     std::vector<const Features *> rows;
     for (Member &member : population)
-      if (isNewModel || !member.predicted)
-        rows.push_back(&members.emplace_back(&member)->features);
-    for (auto [member, predicted] :
-         llvm::zip_equal(members, model.predict(rows)))
-      member->predicted = predicted + member->hope;
+      if (isNewModel || !member.forecast)
+        rows.push_back(&members.emplace_back(&member)->description.features);
+    for (auto [member, expected] :
+         llvm::zip_equal(members, experience.predict(rows))) {
+      member->expected = expected;
+      member->forecast = model.forecast(member->description.traits, expected);
+    }
   }
 
-  /// Each one that is chosen counts against its lineage for the next.
-  std::vector<Member> choose(size_t count, bool asParents) {
+  /// For what a bold choice would teach the run's other kernels too.
+  double bonusOf(const Member &member,
+                 std::map<size_t, size_t> &shapeTrials) const {
+    bool isForeign =
+        isForGpu && !strategies.contains(member.schedule.strategy());
+    return shapeBonus / std::sqrt(1.0 + shapeTrials[member.shape]) +
+           (isForeign ? strategyBonus : 0);
+  }
+
+  /// Each choice takes some doubt from those like it, so that the next differs.
+  std::vector<Schedule> choose(CostModel model, size_t count,
+                               const ScheduleSet &taken) {
     std::normal_distribution<double> noise(0, drawNoise);
     std::vector<std::pair<const Member *, double>> open;
     for (const Member &member : population)
-      if (!(asParents ? mutated : settled).contains(member.schedule))
-        open.emplace_back(&member, *member.predicted + noise(generator));
-    std::map<size_t, size_t> turns = asParents ? mutations : lineages;
-    std::map<size_t, size_t> shapes = experience.shapeTrials;
-    std::vector<Member> chosen;
+      if (!taken.contains(member.schedule))
+        open.emplace_back(&member, member.hope + noise(generator));
+    std::map<size_t, size_t> shapeTrials = experience.shapeTrials;
+    double reach = std::sqrt(1 + 3 * fruitless / patience);
+    std::vector<Schedule> chosen;
     while (chosen.size() < count && !open.empty()) {
-      bool explores = chosen.size() % 2 == 1;
-      auto best = std::ranges::min_element(open, {}, [&](const auto &entry) {
-        size_t had = turns[entry.first->lineage];
-        bool isForeign = explores && isForGpu &&
-                         !strategies.contains(entry.first->schedule.strategy());
-        double bonus = noveltyBonus / std::sqrt(1.0 + had);
-        if (explores)
-          bonus += shapeBonus / std::sqrt(1.0 + shapes[entry.first->shape]);
-        return std::pair(explores && had > 0,
-                         entry.second - bonus -
-                             (isForeign ? strategyBonus : 0));
-      });
-      ++turns[chosen.emplace_back(*best->first).lineage];
-      ++shapes[chosen.back().shape];
+      bool isBold = chosen.size() % 2 == 1;
+      double deviations = isBold ? reach * boldHope : modestHope;
+      auto best = open.begin();
+      double lowest = HUGE_VAL;
+      for (auto at = open.begin(); at != open.end(); ++at) {
+        const Member &member = *at->first;
+        double offset = at->second - (isBold ? reach * bonusOf(member, shapeTrials) : 0);
+        // Deviations only shrink, so the forecast on record is a bound.
+        if (member.forecast->hoping(deviations) + offset >= lowest)
+          continue;
+        double value = model.forecast(member.description.traits, member.expected).hoping(deviations) + offset;
+        if (value < lowest)
+          std::tie(lowest, best) = std::pair(value, at);
+      }
+      const Member &member = *best->first;
+      model.anticipate(member.description.traits, member.expected);
+      ++shapeTrials[member.shape];
+      chosen.push_back(member.schedule);
       open.erase(best);
     }
     return chosen;
@@ -201,7 +224,9 @@ private:
     std::erase_if(population, [&](const Member &m) {
       return settled.contains(m.schedule);
     });
-    std::ranges::stable_sort(population, {}, &Member::predicted);
+    std::ranges::stable_sort(population, {}, [](const Member &m) {
+      return m.forecast->hoping(modestHope) + m.hope;
+    });
     std::set<size_t> represented;
     size_t place = 0;
     std::erase_if(population, [&](const Member &m) {
@@ -213,7 +238,8 @@ private:
   void forget() {
     mutated.clear();
     seen.clear();
-    population.resize(std::min(population.size(), maxPopulation));
+    while (population.size() > maxPopulation)
+      population.pop_back();
     for (const Member &member : population)
       seen.insert(member.schedule);
   }
@@ -230,9 +256,7 @@ private:
   ScheduleSet mutated;
   std::vector<Observation> observations;
   std::multimap<double, Schedule> timed;
-  /// The trials of each lineage, and its members that were mutated.
-  std::map<size_t, size_t> lineages;
-  std::map<size_t, size_t> mutations;
+  size_t fruitless = 0;
 };
 
 } // namespace
