@@ -38,7 +38,8 @@ BoostedTrees::BoostedTrees(Rows rows, std::span<const float> targets,
   const std::shared_ptr<void> owner = makeMatrix(rows);
   DMatrixHandle matrix = owner.get();
   check(XGDMatrixSetFloatInfo(matrix, "label", targets.data(), targets.size()));
-  check(XGDMatrixSetFloatInfo(matrix, "weight", weights.data(), weights.size()));
+  check(
+      XGDMatrixSetFloatInfo(matrix, "weight", weights.data(), weights.size()));
   BoosterHandle handle = nullptr;
   check(XGBoosterCreate(&matrix, 1, &handle));
   booster = {handle, XGBoosterFree};

@@ -61,7 +61,8 @@ CostModel::CostModel(Experience &experience, std::span<const Observation> own) {
   }
   // Trials that went as expected do not show that others would.
   roughness = std::sqrt(std::max((typicalTrials + errors.surprise()) /
-                        (typicalTrials + trials.size() - 1), 1.0));
+                                     (typicalTrials + trials.size() - 1),
+                                 1.0));
 }
 
 CostModel::Point CostModel::pointOf(const Traits &traits,

@@ -39,7 +39,8 @@ public:
   void holdOut(const std::string &key) { kernels[key] = {}; }
 
   /// Replaces what is known of a kernel on the run's device.
-  void update(const std::string &key, std::span<const Observation> observations);
+  void update(const std::string &key,
+              std::span<const Observation> observations);
 
   /// Logarithms of times, which compare only within a kernel.
   std::vector<float> predict(BoostedTrees::Rows rows);

@@ -107,7 +107,8 @@ public:
     addRandom();
     for (int generation = 0; generation < generations; ++generation) {
       rate(model, generation == 0);
-      for (const Schedule &parent : choose(model, parentsPerGeneration, mutated))
+      for (const Schedule &parent :
+           choose(model, parentsPerGeneration, mutated))
         mutate(parent);
     }
     rate(model, false);
@@ -201,11 +202,15 @@ private:
       double lowest = HUGE_VAL;
       for (auto at = open.begin(); at != open.end(); ++at) {
         const Member &member = *at->first;
-        double offset = at->second - (isBold ? reach * bonusOf(member, shapeTrials) : 0);
+        double offset =
+            at->second - (isBold ? reach * bonusOf(member, shapeTrials) : 0);
         // Deviations only shrink, so the forecast on record is a bound.
         if (member.forecast->hoping(deviations) + offset >= lowest)
           continue;
-        double value = model.forecast(member.description.traits, member.expected).hoping(deviations) + offset;
+        double value =
+            model.forecast(member.description.traits, member.expected)
+                .hoping(deviations) +
+            offset;
         if (value < lowest)
           std::tie(lowest, best) = std::pair(value, at);
       }

@@ -18,8 +18,9 @@ constexpr size_t placeCount = 1 << 24;
 } // namespace
 
 void Traits::addKind(double effect, const auto &...choices) {
-  traits.push_back({float(effect * effect),
-                    float(size_t(llvm::hash_combine(choices...)) % placeCount)});
+  traits.push_back(
+      {float(effect * effect),
+       float(size_t(llvm::hash_combine(choices...)) % placeCount)});
 }
 
 void Traits::addSize(double effect, double amount, double doublings) {
