@@ -54,6 +54,13 @@ Measurement Contest::measure(const format::VariantT &candidate,
   return lab.worker.measure(candidate, rival, options);
 }
 
+bool Contest::markTried(const std::string &schedule) {
+  const bool isNew = tried.insert(schedule).second;
+  if (isNew)
+    history.push_back(schedule);
+  return isNew;
+}
+
 Trial Contest::record(const format::VariantT &variant,
                       const Measurement &measurement, double score) {
   Trial trial{variant.schedule, variant.generator, measurement.outcome,
@@ -66,7 +73,7 @@ Trial Contest::record(const format::VariantT &variant,
     trial.baselineSeconds = measurement.seconds / score;
     scores[trial.schedule] = score;
   }
-  tried.insert(trial.schedule);
+  markTried(trial.schedule);
   lab.database.addTrial(device().identity, kernel, trial);
   return trial;
 }
@@ -85,7 +92,7 @@ void Contest::recall() {
     if (trial.generator != standard.generator ||
         (worked && trial.baseline != baseline))
       continue;
-    recalled += tried.insert(trial.schedule).second ? 1 : 0;
+    recalled += markTried(trial.schedule) ? 1 : 0;
     ++fruitless;
     if (!trial.score())
       continue;

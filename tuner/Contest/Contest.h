@@ -96,8 +96,12 @@ protected:
   /// that worked.
   std::set<std::string> tried;
   std::map<std::string, double> scores;
+  /// Those tried, in the order of their first trials.
+  std::vector<std::string> history;
 
 private:
+  /// False if it was tried before.
+  bool markTried(const std::string &schedule);
   void recall();
   void tryAnother(std::size_t room);
   void race(format::VariantT challenger);

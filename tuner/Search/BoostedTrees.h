@@ -17,7 +17,7 @@ public:
     int trees = 0;
     int depth = 0;
     double learningRate = 0;
-    /// A leaf of this many rows is shrunk halfway to zero.
+    /// A leaf whose rows weigh this much is shrunk halfway to zero.
     double caution = 0;
   };
 

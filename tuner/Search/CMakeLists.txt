@@ -7,11 +7,11 @@ add_library(TilewrightSearch STATIC
   Experience.cpp
   Features.cpp
   GaussianProcess.cpp
+  Geometry.cpp
   KernelSearch.cpp
   LearnedSearch.cpp
   PlainSearches.cpp
   PrunedSpace.cpp
-  Tiling.cpp
   Traits.cpp)
 target_include_directories(TilewrightSearch SYSTEM PRIVATE ${XGBOOST_INCLUDE_DIR})
 target_link_libraries(TilewrightSearch

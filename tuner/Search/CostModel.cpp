@@ -21,9 +21,17 @@ constexpr double lagOfFailure = 1;
 constexpr double commonVariance = 1;
 /// The typical roughness counts as this many trials.
 constexpr double typicalTrials = 3;
-/// The fastest trials, and others evenly. A forecast takes their square.
+/// The model keeps the fastest trials, and others evenly, as a forecast's cost
+/// grows with the square of their number.
 constexpr size_t fastestTrials = 60;
 constexpr size_t otherTrials = 100;
+
+double drawnTogether(double lag) { return knee * std::log1p(lag / knee); }
+
+/// The forecast for a schedule that is like none tried.
+double priorOf(double lag) {
+  return lag > 0 ? std::min(trust * lag, drawnTogether(lag)) : trust * lag;
+}
 
 /// The fastest is first.
 std::vector<const Observation *> sample(std::span<const Observation> all) {
@@ -57,7 +65,7 @@ CostModel::CostModel(Experience &experience, std::span<const Observation> own) {
   for (auto [trial, expected] : llvm::zip_equal(trials, expectations)) {
     double lag = trial->score ? std::log(*trial->score / best) : lagOfFailure;
     add(pointOf(trial->description.traits, expected),
-        knee * std::log1p(lag / knee) - trust * (expected - origin));
+        drawnTogether(lag) - priorOf(expected - origin));
   }
   // Trials that went as expected do not show that others would.
   roughness = std::sqrt(std::max((typicalTrials + errors.surprise()) /
@@ -89,7 +97,7 @@ void CostModel::add(const Point &point, double error) {
 
 Forecast CostModel::forecast(const Traits &traits, double expected) const {
   auto [error, variance] = errors.at(covariancesOf(pointOf(traits, expected)));
-  return {trust * (expected - origin) + error, roughness * std::sqrt(variance)};
+  return {priorOf(expected - origin) + error, roughness * std::sqrt(variance)};
 }
 
 void CostModel::anticipate(const Traits &traits, double expected) {

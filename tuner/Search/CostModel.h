@@ -19,7 +19,7 @@ struct Forecast {
   }
 };
 
-/// It refers to the traits that it is given.
+/// The traits that it is given must stay in place for as long as it lives.
 class CostModel {
 public:
   CostModel(Experience &experience, std::span<const Observation> own);
@@ -33,7 +33,7 @@ public:
 private:
   struct Point {
     const Traits *traits = nullptr;
-    /// The expected time over that of the best trial, within limits.
+    /// What is expected of it less `origin`, within limits.
     double lead = 0;
   };
 

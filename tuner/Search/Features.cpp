@@ -26,15 +26,15 @@ void addLast(Features &features, llvm::ArrayRef<int64_t> list) {
 }
 
 /// How the parallel loops are cut and nested.
-void addTiling(Features &features, const Schedule &s, const Tiling &t) {
-  add(features, t.rows, t.vectors, t.rows * t.vectors,
-      t.rows * t.vectors * t.unrolled, t.waste, t.tasks, t.taskRows,
-      t.taskLanes, t.tileRun, t.taskRun, t.streamRun, t.streams);
-  addLast(features, llvm::ArrayRef(s.tile).take_front(t.blocks.size()));
-  addLast(features, t.blocks);
-  for (llvm::SmallVector<int64_t> roles : {t.withinTask, t.acrossTasks}) {
+void addGeometry(Features &features, const Schedule &s, const Geometry &g) {
+  add(features, g.rows, g.vectors, g.rows * g.vectors,
+      g.rows * g.vectors * g.unrolled, g.waste, g.tasks, g.taskRows,
+      g.taskLanes, g.tileRun, g.taskRun, g.streamRun, g.streams);
+  addLast(features, llvm::ArrayRef(s.tile).take_front(g.blocks.size()));
+  addLast(features, g.blocks);
+  for (llvm::SmallVector<int64_t> roles : {g.withinTask, g.acrossTasks}) {
     for (int64_t &loop : roles)
-      loop = loop == s.vectorLoop ? -1 : std::ssize(t.blocks) - loop;
+      loop = loop == s.vectorLoop ? -1 : std::ssize(g.blocks) - loop;
     addLast(features, roles);
   }
 }
@@ -72,11 +72,11 @@ Description FeatureMaker::operator()(const Schedule &s) const {
   add(features, s.vectorWidth,
       hasVectors ? formula.parallelLoops - s.vectorLoop : 0,
       hasVectors ? formula.extents[s.vectorLoop] : 0);
-  Tiling tiling(formula, s);
-  addTiling(features, s, tiling);
+  Geometry geometry(formula, s);
+  addGeometry(features, s, geometry);
   auto unrolled = llvm::ArrayRef(s.tile).drop_front(formula.parallelLoops);
   addLast(features, unrolled);
-  add(features, tiling.unrolled,
+  add(features, geometry.unrolled,
       unrolled.empty() ? 0 : formula.extents[s.order.back()]);
   add(features, s.group, s.pack, s.peel, s.prefetch, s.winograd, s.slice,
       s.stageVectors, s.stageRows, !s.matrix.empty(), s.doubleBuffer, s.team,
@@ -84,7 +84,7 @@ Description FeatureMaker::operator()(const Schedule &s) const {
   addLast(features, llvm::ArrayRef(s.groupTile).take_front(listLength));
   addLast(features, llvm::ArrayRef(s.itemTile).take_front(listLength));
   llvm::append_range(features, ofKernel);
-  return {std::move(features), Traits(s, tiling)};
+  return {std::move(features), Traits(s, geometry)};
 }
 
 } // namespace tilewright::tuner

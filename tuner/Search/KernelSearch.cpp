@@ -199,7 +199,7 @@ private:
     }
     if (!strategy) {
       strategy = makeStrategy();
-      for (const std::string &text : tried)
+      for (const std::string &text : history)
         review(text);
     }
     suggestPrecedents();

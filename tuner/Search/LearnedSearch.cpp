@@ -20,7 +20,7 @@ namespace {
 
 constexpr size_t randomFounders = 12;
 constexpr size_t timedParents = 3;
-/// In the first round, and in later ones.
+/// While no schedule is known to have been mutated, and later.
 constexpr int firstGenerations = 6;
 constexpr int laterGenerations = 3;
 constexpr size_t parentsPerGeneration = 2;
@@ -32,6 +32,8 @@ constexpr double modestHope = 0.75;
 constexpr double boldHope = 1.75;
 /// After this many trials without a gain, bold choices reach twice as far.
 constexpr double patience = 18;
+/// Further than this, they would ignore the forecasts' means.
+constexpr double maxReach = 3;
 /// A ratio of times that counts as a gain.
 constexpr double gain = 0.98;
 /// The next are in the units of a Forecast.
@@ -193,7 +195,7 @@ private:
       if (!taken.contains(member.schedule))
         open.emplace_back(&member, member.hope + noise(generator));
     std::map<size_t, size_t> shapeTrials = experience.shapeTrials;
-    double reach = std::sqrt(1 + 3 * fruitless / patience);
+    double reach = std::min(std::sqrt(1 + 3 * fruitless / patience), maxReach);
     std::vector<Schedule> chosen;
     while (chosen.size() < count && !open.empty()) {
       bool isBold = chosen.size() % 2 == 1;

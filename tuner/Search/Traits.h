@@ -3,13 +3,13 @@
 
 #pragma once
 
-#include "tuner/Search/Tiling.h"
+#include "tuner/Search/Geometry.h"
 
 namespace tilewright::tuner {
 
 class Traits {
 public:
-  Traits(const mlir::tw::Schedule &schedule, const Tiling &tiling);
+  Traits(const mlir::tw::Schedule &schedule, const Geometry &geometry);
 
   /// Of what the two may surprise by, in the logarithm of time.
   double covariance(const Traits &other) const;
@@ -26,8 +26,8 @@ private:
   /// An amount that matters by its doublings.
   void addSize(double effect, double amount, double doublings = 3);
 
-  void addLoopBody(const mlir::tw::Schedule &s, const Tiling &tiling);
-  void addNesting(const Tiling &tiling);
+  void addLoopBody(const mlir::tw::Schedule &s, const Geometry &geometry);
+  void addNesting(const Geometry &geometry);
   void addCooperation(const mlir::tw::Schedule &s);
 
   /// The strategy and the vector loop, which give the traits their meaning.

@@ -11,10 +11,6 @@ using namespace mlir::tw;
 
 namespace {
 
-bool isNear(double value, double expected) {
-  return std::abs(value - expected) < 1e-9;
-}
-
 /// Its loops are 100 rows, 384 columns and 192 steps.
 struct Product {
   format::PackageT compile() {
@@ -68,41 +64,41 @@ TEST_CASE("a Gaussian process has the beliefs of the closed form") {
   process.observe({2}, 1);
   process.observe({1, 3}, -2);
   const auto [mean, variance] = process.at({1, 0.5, 4});
-  CHECK(isNear(mean, 0.5));
-  CHECK(isNear(variance, 3.5));
-  CHECK(isNear(process.surprise(), 3));
+  CHECK(mean == Approx(0.5));
+  CHECK(variance == Approx(3.5));
+  CHECK(process.surprise() == Approx(3));
 }
 
 TEST_CASE("a Gaussian process survives a point that it is sure of") {
   GaussianProcess process;
   process.observe({1}, 2);
   process.observe({1, 1}, 2);
-  CHECK(isNear(process.at({1, 1, 1}).mean, 2));
+  CHECK(process.at({1, 1, 1}).mean == Approx(2));
 }
 
-TEST_CASE("a tiling counts tiles, tasks and runs of the output") {
+TEST_CASE("a geometry counts tiles, tasks and runs of the output") {
   const Product product;
   Schedule schedule = product.tiled(6, 64);
   schedule.tile[2] = 4;
   schedule.block = {4, 2};
   schedule.taskOrder = {0, 1};
   schedule.order = {0, 1, 2};
-  const Tiling tiling(product.source.formula(), schedule);
-  CHECK(tiling.rows == 6);
-  CHECK(tiling.vectors == 4);
-  CHECK(tiling.unrolled == 4);
-  CHECK(isNear(tiling.waste, 1.02));
-  CHECK(tiling.tasks == 5 * 3);
-  CHECK(tiling.streams == 6);
-  CHECK(tiling.tileRun == 64);
-  CHECK(tiling.taskRun == 128);
-  CHECK(tiling.streamRun == 128);
+  const Geometry geometry(product.source.formula(), schedule);
+  CHECK(geometry.rows == 6);
+  CHECK(geometry.vectors == 4);
+  CHECK(geometry.unrolled == 4);
+  CHECK(geometry.waste == Approx(1.02));
+  CHECK(geometry.tasks == 5 * 3);
+  CHECK(geometry.streams == 6);
+  CHECK(geometry.tileRun == 64);
+  CHECK(geometry.taskRun == 128);
+  CHECK(geometry.streamRun == 128);
 
   schedule.order = {1, 0, 2};
-  CHECK(Tiling(product.source.formula(), schedule).streamRun == 64);
+  CHECK(Geometry(product.source.formula(), schedule).streamRun == 64);
 
   schedule.block = {4, 100};
-  const Tiling wholeRows(product.source.formula(), schedule);
+  const Geometry wholeRows(product.source.formula(), schedule);
   CHECK(wholeRows.taskRun == 24 * 384);
   CHECK(wholeRows.acrossTasks.size() == 1);
 }
@@ -160,7 +156,7 @@ TEST_CASE_METHOD(Forecasts,
   CostModel model(none, trials);
   const Forecast before = of(model, nearlyNarrow);
   model.anticipate(narrow.traits, 0);
-  CHECK(isNear(of(model, nearlyNarrow).mean, before.mean));
+  CHECK(of(model, nearlyNarrow).mean == Approx(before.mean));
   CHECK(of(model, nearlyNarrow).deviation < 0.75 * before.deviation);
 }
 
@@ -170,4 +166,35 @@ TEST_CASE_METHOD(Forecasts, "trials that surprise widen every forecast") {
     return of(CostModel(none, trials), narrow).deviation;
   };
   CHECK(deviationAfter(3) > 1.5 * deviationAfter(1));
+}
+
+TEST_CASE_METHOD(Forecasts, "a trial as slow as was expected changes nothing") {
+  constexpr float lag = 3;
+  narrow.features.front() = lag;
+  const std::vector<Observation> trials{{wide, 1.0}, {narrow, std::exp(lag)}};
+  const CostModel before(none, std::span(trials).first(1));
+  const CostModel after(none, trials);
+  CHECK(before.forecast(narrow.traits, lag).mean > 0.5);
+  for (const double expected : {0.0F, lag})
+    CHECK(after.forecast(nearlyNarrow.traits, expected).mean ==
+          Approx(before.forecast(nearlyNarrow.traits, expected).mean)
+              .margin(1e-6));
+}
+
+TEST_CASE_METHOD(Forecasts, "the one trial that worked counts among hundreds") {
+  std::vector<Observation> trials(500, {narrow, std::nullopt});
+  CHECK(of(CostModel(none, trials), narrow).mean > 0.3);
+  trials[251] = {wide, 1.0};
+  CHECK(std::abs(of(CostModel(none, trials), wide).mean) < 0.05);
+}
+
+TEST_CASE_METHOD(Forecasts, "a trial of one slice leaves doubt about another") {
+  const auto sliced = [&](int64_t steps) {
+    Schedule schedule = tiled(6, 64);
+    schedule.slice = steps;
+    return described(schedule);
+  };
+  const std::vector<Observation> trials{{sliced(32), 1.0}};
+  const CostModel model(none, trials);
+  CHECK(of(model, sliced(64)).deviation > of(model, sliced(32)).deviation);
 }

@@ -1,7 +1,7 @@
 // The output is row-major, so a run of it grows outwards from the last loop for
 // as long as each loop is covered whole.
 
-#include "tuner/Search/Tiling.h"
+#include "tuner/Search/Geometry.h"
 
 namespace tilewright::tuner {
 
@@ -21,7 +21,7 @@ double runOf(llvm::ArrayRef<int64_t> spans, llvm::ArrayRef<int64_t> extents) {
 
 } // namespace
 
-Tiling::Tiling(const Formula &formula, const Schedule &schedule) {
+Geometry::Geometry(const Formula &formula, const Schedule &schedule) {
   llvm::ArrayRef<int64_t> extents = formula.parallelExtents();
   llvm::ArrayRef<int64_t> tile =
       llvm::ArrayRef(schedule.tile).take_front(extents.size());

@@ -7,8 +7,9 @@
 
 namespace tilewright::tuner {
 
-struct Tiling {
-  Tiling(const mlir::tw::Formula &formula, const mlir::tw::Schedule &schedule);
+struct Geometry {
+  Geometry(const mlir::tw::Formula &formula,
+           const mlir::tw::Schedule &schedule);
 
   /// Of a register tile: across the vector loop, and along it.
   double rows = 1;
