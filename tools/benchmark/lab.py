@@ -65,7 +65,8 @@ def compile_with(name: str, device: str, database: Path | None, folder: Path) ->
 
 
 def measure_budgets(device: str, rounds: int, folder: Path, kept: Path | None) -> Budgets:
-    models.locate(RELATIVE)
+    # Either may have to be exported, which is not the tuner's time.
+    model, _ = models.locate(TUNED), models.locate(RELATIVE)
     short, long = folder / "short.db", kept or folder / "long.db"
     if long.exists():
         sys.exit(f"error: {long}: this measure starts from an empty database; name a new file")
@@ -73,7 +74,7 @@ def measure_budgets(device: str, rounds: int, folder: Path, kept: Path | None) -
     for seconds in [SHORT_SECONDS, LONG_SECONDS - SHORT_SECONDS]:
         flags = [f"--device={device}", f"--db={long}", f"--budget={seconds}s"]
         start = time.monotonic()
-        packages.execute([packages.PROGRAM, "tune", models.locate(TUNED), *flags])
+        packages.execute([packages.PROGRAM, "tune", model, *flags])
         used.append(time.monotonic() - start)
         if not short.exists():
             shutil.copy(long, short)
