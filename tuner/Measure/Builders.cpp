@@ -6,9 +6,9 @@
 
 #include "runtime/Base/Cores.h"
 #include "runtime/Base/Stopwatch.h"
+#include "tuner/Measure/Shares.h"
 
 #include <algorithm>
-#include <map>
 
 namespace tilewright::tuner {
 namespace {
@@ -20,26 +20,25 @@ constexpr std::chrono::seconds timeoutPerVariant{5};
 
 struct Share {
   message::PrebuildT request;
-  std::size_t codeBytes = 0;
   std::size_t variants = 0;
 };
 
-/// The longest code first, each to the builder that has the least.
 std::vector<Share> shareOut(const message::PrebuildT &request,
                             std::size_t builders) {
-  std::multimap<std::size_t, const message::BatchT *, std::greater<>> bySize;
+  std::vector<std::size_t> lengths;
   for (const auto &batch : request.batches) {
-    std::size_t bytes = 0;
+    std::size_t &bytes = lengths.emplace_back();
     for (const auto &variant : batch->variants)
       bytes += variant->code.size();
-    bySize.emplace(bytes, batch.get());
   }
-  std::vector<Share> shares(std::min(builders, bySize.size()));
-  for (const auto &[bytes, batch] : bySize) {
-    Share &share = *std::ranges::min_element(shares, {}, &Share::codeBytes);
-    share.request.batches.push_back(std::make_unique<message::BatchT>(*batch));
-    share.codeBytes += bytes;
-    share.variants += batch->variants.size();
+  std::vector<Share> shares;
+  for (const auto &numbers : shareEvenly(lengths, builders)) {
+    Share &share = shares.emplace_back();
+    for (const std::size_t i : numbers) {
+      const message::BatchT &batch = *request.batches[i];
+      share.request.batches.push_back(std::make_unique<message::BatchT>(batch));
+      share.variants += batch.variants.size();
+    }
   }
   return shares;
 }

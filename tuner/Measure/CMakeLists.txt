@@ -7,6 +7,7 @@ add_library(TilewrightMeasure STATIC
   DeviceLock.cpp
   ProgramCache.cpp
   Server.cpp
+  Shares.cpp
   Testbed.cpp
   Timing.cpp
   Worker.cpp)

@@ -6,6 +6,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Package/ElementType.h"
 #include "tuner/Measure/Builders.h"
+#include "tuner/Measure/Shares.h"
 
 #include <fmt/core.h>
 
@@ -83,13 +84,16 @@ void addParts(message::PrebuildT &request, const Batch &batch,
   };
   if (!std::ranges::all_of(batch.variants, isText))
     programs = batch.variants.size();
-  const std::size_t first = request.batches.size();
-  for (std::size_t i = 0; i < batch.variants.size(); ++i) {
-    if (i < programs)
-      request.batches.emplace_back(std::make_unique<message::BatchT>())
-          ->kernel = std::make_unique<format::KernelT>(*batch.kernel);
-    request.batches[first + (i % programs)]->variants.push_back(
-        std::make_unique<format::VariantT>(batch.variants[i]));
+  std::vector<std::size_t> lengths(batch.variants.size());
+  std::ranges::transform(batch.variants, lengths.begin(),
+                         [](const auto &v) { return v.code.size(); });
+  for (const auto &share : shareEvenly(lengths, programs)) {
+    message::BatchT &part =
+        *request.batches.emplace_back(std::make_unique<message::BatchT>());
+    part.kernel = std::make_unique<format::KernelT>(*batch.kernel);
+    for (const std::size_t i : share)
+      part.variants.push_back(
+          std::make_unique<format::VariantT>(batch.variants[i]));
   }
 }
 
