@@ -3,6 +3,7 @@ find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 
 add_library(TilewrightSearch STATIC
   BoostedTrees.cpp
+  CodeAllowance.cpp
   CostModel.cpp
   Experience.cpp
   Features.cpp

@@ -5,6 +5,7 @@
 
 #include "runtime/Base/Checksum.h"
 #include "runtime/Execution/Selection.h"
+#include "tuner/Search/CodeAllowance.h"
 #include "tuner/Search/SampleProblem.h"
 #include "tuner/Search/Strategy.h"
 
@@ -53,10 +54,13 @@ public:
     return *precedents;
   }
 
+  double secondsPerKernel() const { return seconds / double(kernelCount); }
+
   Workspace &workspace;
   const Profile &profile;
   const SearchOptions &options;
   Experience experience;
+  size_t kernelCount = 0;
 
 private:
   double seconds;
@@ -69,7 +73,9 @@ public:
       : Contest(lab, number), campaign(campaign), workspace(campaign.workspace),
         profile(campaign.profile), source(workspace, kernel),
         space(source.formula(), profile), standard(space.defaultSchedule()),
-        cycles(space.estimate(standard)) {}
+        cycles(space.estimate(standard)) {
+    ++campaign.kernelCount;
+  }
 
   double estimatedCost() const override { return cycles; }
 
@@ -199,23 +205,32 @@ private:
     }
     if (!strategy) {
       strategy = makeStrategy();
+      // The plain strategies promise to take what comes.
+      if (campaign.options.strategy == StrategyKind::Learned)
+        allowance = CodeAllowance(campaign.secondsPerKernel(),
+                                  standardCode.code.size());
       for (const std::string &text : history)
         review(text);
     }
     suggestPrecedents();
-    std::vector<format::VariantT> chosen;
-    while (chosen.size() < count) {
-      std::vector<Schedule> proposed = strategy->propose(count - chosen.size());
-      if (proposed.empty())
-        break;
-      for (const Schedule &schedule : proposed)
-        if (auto variant = generate(schedule); !variant)
-          strategy->learn(schedule, std::nullopt);
-        else if (programs.insert(programHash(*variant)).second)
-          chosen.push_back(std::move(*variant));
-      lab.worker.watch();
-    }
-    return chosen;
+    return allowance.choose(
+        count, [&](size_t wanted) { return generateNext(wanted); });
+  }
+
+  /// The code of the strategy's next `count` schedules, less duplicates and
+  /// failures. Nothing means that the strategy has run out.
+  std::optional<std::vector<format::VariantT>> generateNext(size_t count) {
+    std::vector<Schedule> proposed = strategy->propose(count);
+    if (proposed.empty())
+      return std::nullopt;
+    std::vector<format::VariantT> variants;
+    for (const Schedule &schedule : proposed)
+      if (auto variant = generate(schedule); !variant)
+        strategy->learn(schedule, std::nullopt);
+      else if (programs.insert(programHash(*variant)).second)
+        variants.push_back(std::move(*variant));
+    lab.worker.watch();
+    return variants;
   }
 
   Campaign &campaign;
@@ -231,6 +246,7 @@ private:
   std::unique_ptr<Strategy> strategy;
   /// Hashes of the code that was tried, which different schedules may share.
   std::set<size_t> programs;
+  CodeAllowance allowance;
 };
 
 } // namespace
