@@ -17,10 +17,12 @@ namespace {
 constexpr std::size_t maxBuilders = 4;
 /// Short, as the worker builds whatever a builder did not.
 constexpr std::chrono::seconds timeoutPerVariant{5};
+/// Long code earns more time, at half of PoCL's usual rate.
+constexpr std::size_t slowestBytesPerSecond = 15'000;
 
 struct Share {
   message::PrebuildT request;
-  std::size_t variants = 0;
+  std::chrono::seconds timeout{0};
 };
 
 std::vector<Share> shareOut(const message::PrebuildT &request,
@@ -37,7 +39,8 @@ std::vector<Share> shareOut(const message::PrebuildT &request,
     for (const std::size_t i : numbers) {
       const message::BatchT &batch = *request.batches[i];
       share.request.batches.push_back(std::make_unique<message::BatchT>(batch));
-      share.variants += batch.variants.size();
+      share.timeout += timeoutPerVariant * batch.variants.size() +
+                       std::chrono::seconds(lengths[i] / slowestBytesPerSecond);
     }
   }
   return shares;
@@ -67,18 +70,17 @@ void Builders::build(const message::PrebuildT &request,
     busy[i] = isNew[i] ? std::make_unique<ChildProcess>(program)
                        : std::move(processes[i]);
     busy[i]->channel().setWatcher(watcher);
-    busy[i]->attempt(timeoutPerVariant * shares[i].variants,
-                     [&](const Channel &channel) {
-                       open.folder = busy[i]->folder();
-                       if (isNew[i])
-                         channel.send(open);
-                       channel.send(shares[i].request);
-                     });
+    busy[i]->attempt(shares[i].timeout, [&](const Channel &channel) {
+      open.folder = busy[i]->folder();
+      if (isNew[i])
+        channel.send(open);
+      channel.send(shares[i].request);
+    });
   }
   const Stopwatch waited;
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const std::chrono::duration<double> spent(waited.seconds());
-    const auto left = timeoutPerVariant * shares[i].variants - spent;
+    const auto left = shares[i].timeout - spent;
     if (busy[i]->attempt(left, [&](const Channel &channel) {
           if (isNew[i])
             channel.receive<message::OpenedT>();

@@ -24,7 +24,8 @@ public:
   CodeAllowance(double seconds, std::size_t standardBytes);
 
   /// The next `count` candidates whose code is short enough. If `source` has
-  /// too few, the shortest that were passed over make up the number.
+  /// too few, the shortest that were passed over make up the number. Only the
+  /// shortest few dozen of those are kept for later turns.
   Variants choose(std::size_t count, const Source &source);
 
 private:
