@@ -73,6 +73,10 @@ public:
   /// By the device's clock, how long each launch that the last finish() waited
   /// for took. Empty unless the queue was made with profiling.
   virtual std::span<const double> launchSeconds() const = 0;
+
+  /// How much of the last finish() went on recording commands, which a finish()
+  /// of the same commands does not repeat.
+  virtual double recordingSeconds() const { return 0; }
 };
 
 enum class Profiling : bool { Off, On };

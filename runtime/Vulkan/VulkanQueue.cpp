@@ -2,6 +2,7 @@
 // when they differ from those of the last finish(), so a session records once.
 
 #include "runtime/Base/Arithmetic.h"
+#include "runtime/Base/Stopwatch.h"
 #include "runtime/Vulkan/Recording.h"
 
 #include <algorithm>
@@ -53,6 +54,7 @@ public:
   void finish() override {
     const Work work = std::exchange(pending, {});
     seconds.clear();
+    const Stopwatch stopwatch;
     if (!recording || work.commands != recording->commands()) {
       recording.reset();
       if (!staging || staging->bytes < work.stagedBytes)
@@ -60,6 +62,7 @@ public:
       recording.emplace(*context, work.commands, staging->handle.get(),
                         profiling);
     }
+    recorded = stopwatch.seconds();
     for (const auto &[offset, bytes] : work.writes)
       std::ranges::copy(bytes, staging->mapped + offset);
     context->run(recording->batches(), fence.get());
@@ -69,6 +72,7 @@ public:
   }
 
   std::span<const double> launchSeconds() const override { return seconds; }
+  double recordingSeconds() const override { return recorded; }
 
 private:
   struct Work {
@@ -96,6 +100,7 @@ private:
   std::optional<VulkanBuffer> staging;
   std::optional<Recording> recording;
   std::vector<double> seconds;
+  double recorded = 0;
 };
 
 } // namespace

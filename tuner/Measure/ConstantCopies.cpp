@@ -42,10 +42,14 @@ ConstantCopies::ConstantCopies(const Device &device, const Problem &problem,
   std::vector<std::byte> packed(copyBytes);
   for (const auto &[operand, layout] : layouts)
     layout.pack(problem.operands[operand], packed.data() + offsets[operand]);
-  buffer = device.upload(copies * copyBytes, [&](std::byte *start) {
-    for (std::size_t copy = 0; copy < copies; ++copy)
-      std::ranges::copy(packed, start + (copy * copyBytes));
-  });
+  buffer = device.allocate(copies * copyBytes);
+  const std::unique_ptr<Queue> queue = device.createQueue(Profiling::Off);
+  queue->write({buffer.get(), 0}, packed);
+  // Only the first copy crosses a GPU's bus.
+  for (std::uint64_t made = 1; made < copies; made *= 2)
+    queue->copy({buffer.get(), 0}, {buffer.get(), made * copyBytes},
+                std::min(made, copies - made) * copyBytes);
+  queue->finish();
 }
 
 void ConstantCopies::locate(std::size_t copy,

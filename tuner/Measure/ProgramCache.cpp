@@ -46,6 +46,7 @@ bool ProgramCache::buildTogether(
   } catch (const Error &) {
     return false;
   }
+  const std::scoped_lock lock(adding);
   for (std::size_t i = 0; i < variants.size(); ++i)
     entries.get(variantChecksum(*variants[i]), [&] {
       return std::make_shared<Entry>(Entry{renamed[i], module});

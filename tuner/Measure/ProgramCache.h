@@ -6,13 +6,16 @@
 #include "runtime/Execution/BuiltVariant.h"
 #include "tuner/Measure/RecentCache.h"
 
+#include <mutex>
+
 namespace tilewright::tuner {
 
 class ProgramCache {
 public:
   explicit ProgramCache(const Device &device) : device(&device) {}
 
-  /// False if the driver refuses the program.
+  /// False if the driver refuses the program. Several threads may be in this
+  /// function at once, but none in another meanwhile.
   bool
   buildTogether(std::span<const std::unique_ptr<format::VariantT>> variants);
 
@@ -31,6 +34,7 @@ private:
   };
 
   const Device *device;
+  std::mutex adding;
   RecentCache<std::uint64_t, Entry> entries{capacity};
 };
 

@@ -4,6 +4,7 @@
 #include "tuner/Measure/Server.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Parallel.h"
 #include "runtime/Check/Example.h"
 #include "runtime/Device/Discovery.h"
 #include "runtime/Execution/Selection.h"
@@ -40,6 +41,7 @@ void prepareProcess(const message::OpenT &open) {
            (isBuilder ? open.builds_into : open.folder).c_str(), 1);
   ::setenv("POCL_KERNEL_CACHE", "1", 1);
   ::setenv("CUDA_CACHE_DISABLE", "1", 1);
+  ::setenv("__GL_SHADER_DISK_CACHE", "0", 1);
   ::setenv("NEO_CACHE_PERSISTENT", "0", 1);
   ::setenv("MESA_SHADER_CACHE_DISABLE", "true", 1);
   // Pinned, two builders could compile on one core.
@@ -131,8 +133,14 @@ private:
   }
 
   message::BuiltT answer(const message::PrebuildT &request) {
-    for (const auto &batch : request.batches)
-      programs->buildTogether(batch->variants);
+    const auto buildBatch = [&](std::size_t number) {
+      programs->buildTogether(request.batches[number]->variants);
+    };
+    if (buildsInThreads(device->info()))
+      forEachInParallel(request.batches.size(), buildBatch);
+    else
+      for (std::size_t number = 0; number < request.batches.size(); ++number)
+        buildBatch(number);
     return {};
   }
 

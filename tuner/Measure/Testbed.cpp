@@ -122,7 +122,7 @@ double Testbed::timeBurst(const Entrant &entrant, std::size_t runs) {
     for (const auto &dispatch : entrant.runs[entrant.constants->next()])
       queue->launch(*dispatch);
   queue->finish();
-  return stopwatch.seconds();
+  return stopwatch.seconds() - queue->recordingSeconds();
 }
 
 std::string Testbed::check(const Entrant &entrant) {

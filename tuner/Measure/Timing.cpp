@@ -53,6 +53,12 @@ bool isPlainlySlower(const std::vector<double> &ratios) {
          (rounds >= 10 && quantile(ratios, 0.2) > 1.1);
 }
 
+/// On a quiet device, such as a GPU, more rounds would say the same.
+bool isSettled(const std::vector<double> &ratios) {
+  return ratios.size() >= 6 &&
+         quantile(ratios, 0.9) < 1.01 * quantile(ratios, 0.1);
+}
+
 } // namespace
 
 Measurement timeAlternately(const Burst &candidate, const Burst &rival,
@@ -62,7 +68,7 @@ Measurement timeAlternately(const Burst &candidate, const Burst &rival,
   std::vector<double> candidateTimes;
   std::vector<double> rivalTimes;
   std::vector<double> ratios;
-  for (bool rivalLeads = false; !isPlainlySlower(ratios);
+  for (bool rivalLeads = false; !isPlainlySlower(ratios) && !isSettled(ratios);
        rivalLeads = !rivalLeads) {
     if (ratios.size() >= minRounds &&
         first.secondsSpent() + second.secondsSpent() >= effortSeconds)

@@ -12,8 +12,9 @@ namespace tilewright::tuner {
 /// Does something `runs` times back to back, and returns the seconds it took.
 using Burst = std::function<double(std::size_t runs)>;
 
-/// Alternates until the bursts have taken `effortSeconds`, or the candidate is
-/// plainly the slower. Both must have run before, so that they are warm.
+/// Alternates until the bursts have taken `effortSeconds`, the candidate is
+/// plainly the slower, or the rounds agree closely. Both must have run before,
+/// so that they are warm.
 Measurement timeAlternately(const Burst &candidate, const Burst &rival,
                             double effortSeconds);
 

@@ -178,7 +178,8 @@ void Worker::watch() const {
 }
 
 std::size_t Worker::buildsAtOnce() const {
-  return state->keepsBuilds ? Builders::count() : 1;
+  return state->keepsBuilds || buildsInThreads(device()) ? Builders::count()
+                                                         : 1;
 }
 
 void Worker::prebuild(std::span<const Batch> batches) {
@@ -196,7 +197,7 @@ void Worker::prebuild(std::span<const Batch> batches) {
   if (!isParallel && variants == work.batches.size())
     return;
   std::unique_ptr<ChildProcess> process = state->take();
-  if (isParallel) {
+  if (isParallel && !buildsInThreads(device())) {
     if (!state->builders)
       state->builders.emplace(state->options.program, device().address,
                               process->folder());

@@ -68,6 +68,12 @@ struct WorkerOptions {
   std::vector<format::CodeFormat> formats;
 };
 
+/// Whether a worker builds several programs at once by itself. OpenCL's
+/// compilers tend to take one at a time.
+inline bool buildsInThreads(const DeviceInfo &device) {
+  return device.identity.api == "vulkan";
+}
+
 class Worker {
 public:
   /// Starts a process on the device that `selector` names as --device does;
@@ -85,8 +91,8 @@ public:
   /// Calls it now, for a caller that has long work of its own.
   void watch() const;
 
-  /// How many programs prebuild() builds at once. It is 1 until the driver has
-  /// shown that it keeps what it builds on disk.
+  /// How many programs prebuild() builds at once. Under OpenCL it is 1 until
+  /// the driver has shown that it keeps what it builds on disk.
   std::size_t buildsAtOnce() const;
   /// Builds variants that are soon to be measured, several in one program and
   /// several programs at once, where that saves time. A failure is ignored, as

@@ -47,6 +47,18 @@ TEST_CASE_METHOD(NoisyMachine, "a plainly slower candidate gets little time") {
   CHECK(clock < 0.1);
 }
 
+TEST_CASE("a quiet machine needs few rounds") {
+  double clock = 0;
+  const auto taking = [&](double seconds) -> Burst {
+    return [&clock, seconds](std::size_t runs) {
+      clock += static_cast<double>(runs) * seconds;
+      return static_cast<double>(runs) * seconds;
+    };
+  };
+  CHECK(timeAlternately(taking(98e-6), taking(1e-4), 10).ratio == Approx(0.98));
+  CHECK(clock < 0.03);
+}
+
 TEST_CASE_METHOD(NoisyMachine, "even no effort gives a measurement") {
   CHECK(timeAlternately(taking(1), taking(4), 0).ratio < 0.5);
 }
