@@ -22,12 +22,14 @@ from benchmark.turns import Spread, alternate, take_turn
 MEASURES = ["search", "budget", "database"]
 TUNED, RELATIVE = "resnet50", "resnet101-192"
 SHORT_SECONDS, LONG_SECONDS = 120, 1800
+# What one short run finds is partly luck. The long run goes on from the last.
+SEEDS = [3, 2, 1]
 TRIALS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Budgets:
-    seconds_used: list[float]  # By the short run, and by the long one that goes on from it.
+    seconds_used: list[float]  # By each short run, and by the long one.
     speeds: dict[str, Spread]  # Over that after the long run.
     borrowed_kernels: dict[str, int]  # Of the relative, by database.
     relative_speeds: dict[str, Spread]  # Over its default's.
@@ -67,18 +69,23 @@ def compile_with(name: str, device: str, database: Path | None, folder: Path) ->
 def measure_budgets(device: str, rounds: int, folder: Path, kept: Path | None) -> Budgets:
     # Either may have to be exported, which is not the tuner's time.
     model, _ = models.locate(TUNED), models.locate(RELATIVE)
-    short, long = folder / "short.db", kept or folder / "long.db"
+    long = kept or folder / "long.db"
     if long.exists():
         sys.exit(f"error: {long}: this measure starts from an empty database; name a new file")
     used = []
-    for seconds in [SHORT_SECONDS, LONG_SECONDS - SHORT_SECONDS]:
-        flags = [f"--device={device}", f"--db={long}", f"--budget={seconds}s"]
+
+    def tune(database: Path, seconds: int, seed: int) -> None:
+        flags = [f"--device={device}", f"--db={database}", f"--budget={seconds}s", f"--seed={seed}"]
         start = time.monotonic()
         packages.execute([packages.PROGRAM, "tune", model, *flags])
         used.append(time.monotonic() - start)
-        if not short.exists():
-            shutil.copy(long, short)
-    databases = {"30 minutes": long, "2 minutes": short, "untuned": None}
+
+    shorts = {f"2 minutes, {seed}": folder / f"short-{seed}.db" for seed in SEEDS}
+    for seed, short in zip(SEEDS, shorts.values(), strict=True):
+        tune(short, SHORT_SECONDS, seed)
+    shutil.copy(short, long)
+    tune(long, LONG_SECONDS - SHORT_SECONDS, seed)
+    databases = {"30 minutes": long, **shorts, "untuned": None}
     tuned = {label: compile_with(TUNED, device, db, folder) for label, db in databases.items()}
     relatives = {
         label: compile_with(RELATIVE, device, db, folder)
@@ -129,12 +136,12 @@ def spell(spread: Spread, digits: int = 2) -> str:
 
 
 def describe_budgets(found: Budgets) -> str:
-    used = " and ".join(f"{seconds:.0f}" for seconds in found.seconds_used)
-    lines = [f"{TUNED}, tuned for {used} s: speed over that after both"]
-    lines += [f"  {label:12}{spell(speed)}" for label, speed in found.speeds.items()]
+    used = ", ".join(f"{seconds:.0f}" for seconds in found.seconds_used)
+    lines = [f"{TUNED}, tuned for {used} s: speed over that after the last two"]
+    lines += [f"  {label:14}{spell(speed)}" for label, speed in found.speeds.items()]
     lines += [f"{RELATIVE}, compiled with each database: speed over its default's"]
     lines += [
-        f"  {label:12}{spell(speed)}, with {found.borrowed_kernels[label]} kernels borrowed"
+        f"  {label:14}{spell(speed)}, with {found.borrowed_kernels[label]} kernels borrowed"
         for label, speed in found.relative_speeds.items()
     ]
     return "\n".join(lines)
