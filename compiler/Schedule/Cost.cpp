@@ -20,9 +20,17 @@ namespace {
 constexpr double issuesPerCycle = 2;
 /// A load costs more than its slot, as it also takes part of the decoder's.
 constexpr double loadWeight = 1.35;
+/// A product's scalars cost more than its vectors: each row has an address of
+/// its own, and a stream for the prefetchers to follow.
+constexpr double rowLoadWeight = 1.6;
+constexpr double tripCycles = 1.3;
+/// The combines in a loop's body that would halve its speed.
+constexpr double decodedCombines = 8000;
 constexpr double combineLatency = 4.4;
 constexpr double transcendentalWeight = 16;
 constexpr double spillCycles = 4;
+/// A compiler loads ahead within the steps that are unrolled.
+constexpr double lookAheadRegisters = 2;
 constexpr double loopEntryCycles = 8;
 constexpr double taskCycles = 40;
 /// Addresses this far apart share a set of the near cache. Of its ways, the
@@ -263,13 +271,18 @@ private:
     auto [arithmetic, loads] = instructions(reduce.operands[1], spans, lanes);
     arithmetic += combines * ((isContraction(reduce) ? 0 : split()) +
                               testCycles(reduce, lanes));
+    if (isContraction(reduce) && reduce.dependsOn(lanes))
+      for (const Term *factor : reduce.operands[1]->operands)
+        if (!factor->dependsOn(lanes))
+          loads +=
+              (rowLoadWeight - 1) * instructions(factor, spans, lanes).second;
     loads *= loadWeight * conflicts(reduce);
     double cycles = stepCycles(arithmetic, loads, combines / accumulators);
     cycles +=
         spillCycles * spills(reduce, within ? spans[lanes] : 1) * unrolled;
     // Unrolling saves the loop's own instructions until the body outgrows the
     // core's buffer of decoded ones.
-    cycles = cycles * (1 + combines / 4000) + 0.25;
+    cycles = cycles * (1 + combines / decodedCombines) + tripCycles;
     if (readsStridedPanel(reduce))
       cycles *= stridedPanelWeight;
     double finish = within ? accumulators + product(pieces, reduce.freeLoops) *
@@ -353,6 +366,8 @@ private:
     }
     double needed =
         (product(widest, reduce.freeLoops) * copies + shared) * split() + 1;
+    if (isContraction(reduce) && product(unrolled, reduce.loops) > 1)
+      needed += lookAheadRegisters;
     return std::max(needed - profile.registers, 0.0);
   }
 
