@@ -20,7 +20,11 @@ def binding(text: str) -> tuple[str, int]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="tools/bench",
+        description=__doc__,
+        epilog="To compare with PyTorch on an NVIDIA GPU, see tools/bench --cudnn --help.",
+    )
     add = parser.add_argument
     add(
         "models",

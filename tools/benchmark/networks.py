@@ -162,6 +162,31 @@ def distilgpt2_token() -> Network:
     return replace(network, inputs={name: x[:, :1].clone() for name, x in network.inputs.items()})
 
 
+def seeded(model: Any, inputs: Mapping[str, torch.Tensor], output: str) -> Network:
+    return replace(transformer(model, inputs, output), weights="seeded")
+
+
+def seeded_tokens(config: Any) -> dict[str, torch.Tensor]:
+    return {"input_ids": torch.randint(config.vocab_size, (1, TOKENS))}
+
+
+def vit_seeded() -> Network:
+    """This and the next two have the shapes of the trained models, and need no download."""
+    model = transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000))
+    return seeded(model, {"pixel_values": photograph(224, 224)}, "logits")
+
+
+def minilm_seeded() -> Network:
+    config = transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
+    model = transformers.BertModel(config, add_pooling_layer=False)
+    return seeded(model, seeded_tokens(config), "last_hidden_state")
+
+
+def distilgpt2_seeded() -> Network:
+    config = transformers.GPT2Config(n_layer=6, use_cache=False)
+    return seeded(transformers.GPT2LMHeadModel(config), seeded_tokens(config), "logits")
+
+
 def whisper_encoder() -> Network:
     repository = "openai/whisper-tiny"
     # Thirty seconds of a voiced sound, whose pitch and loudness wander as those of speech do.
@@ -198,6 +223,9 @@ NETWORKS: Mapping[str, Callable[[], Network]] = {
         vit,
         distilgpt2,
         distilgpt2_token,
+        vit_seeded,
+        minilm_seeded,
+        distilgpt2_seeded,
         whisper_encoder,
         detr,
         unet,
