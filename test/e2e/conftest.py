@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("command_line", "node_runs", "reference")
 
 import node_cases  # noqa: E402
 import operator_page  # noqa: E402
-from bootstrap.drivers import DEBIAN, DRIVERS, Driver  # noqa: E402
+from bootstrap.drivers import DEBIAN, DRIVERS, ON_CPU, Driver  # noqa: E402
 from command_line import CommandLine  # noqa: E402
 from graphs import Graph, small_cnn  # noqa: E402
 
@@ -30,7 +30,9 @@ def pytest_generate_tests(metafunc):
     """A test that takes `driver` runs on each, or on those whose format its mark names."""
     if "driver" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("drivers")
-        names = [name for name in DRIVERS if not mark or {name, DRIVERS[name].emit} & {*mark.args}]
+        # Elsewhere, tests make drivers fail, and count on what those on a CPU offer.
+        known = DRIVERS if metafunc.module.__name__ == "test_drivers" else ON_CPU
+        names = [name for name in known if not mark or {name, known[name].emit} & {*mark.args}]
         chosen = [
             name for name in names if name in metafunc.config.getoption("--drivers").split(",")
         ]

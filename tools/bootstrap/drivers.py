@@ -1,4 +1,4 @@
-"""The drivers that run on a CPU, and the variables under which a program sees only one of them.
+"""The drivers that are tested, and the variables under which a program sees only one of them.
 
 As a program, it prints the names that its arguments stand for: drivers, `debian` or `extra`.
 """
@@ -15,13 +15,16 @@ HIDDEN = "/no/drivers/here"
 @dataclass(frozen=True)
 class Driver:
     emit: str  # The format that it is there to test.
-    manifest: str = ""  # A pattern for the loader's file that names it.
+    manifest: str = ""  # A pattern for the loader's file that names it, if it runs on a CPU.
     package: str | None = None  # A key of conda.PACKAGES, or None for Debian's.
 
     def variables(self) -> dict[str, str] | None:
         """None if the driver is not there, and cannot be installed."""
         found = {"OCL_ICD_VENDORS": HIDDEN, "VK_DRIVER_FILES": HIDDEN, "TILEWRIGHT_DEVICE": "0"}
         if self.emit == "host":
+            return found
+        if not self.manifest:
+            del found["VK_DRIVER_FILES" if self.emit == "vulkan-spirv" else "OCL_ICD_VENDORS"]
             return found
         root = conda.install(self.package) if self.package else Path("/")
         manifest = min(root.glob(self.manifest), default=None) if root else None
@@ -47,7 +50,7 @@ class Driver:
         }
 
 
-DRIVERS = {
+ON_CPU = {
     "pocl": Driver("opencl-c", "etc/OpenCL/vendors/pocl.icd"),
     "lavapipe": Driver("vulkan-spirv", "usr/share/vulkan/icd.d/lvp_icd*.json"),
     "host": Driver("host"),
@@ -55,12 +58,14 @@ DRIVERS = {
     "intel": Driver("opencl-spirv", "etc/OpenCL/vendors/intel*.icd", "intel"),
     "lavapipe-26": Driver("vulkan-spirv", "share/vulkan/icd.d/lvp_icd*.json", "lavapipe"),
 }
-DEBIAN = [name for name, driver in DRIVERS.items() if not driver.package]
-SETS = {"debian": DEBIAN, "extra": [name for name in DRIVERS if name not in DEBIAN]}
+# The first device that the API's loader offers in the user's own environment, such as a GPU.
+DRIVERS = ON_CPU | {"own-opencl": Driver("opencl-c"), "own-vulkan": Driver("vulkan-spirv")}
+DEBIAN = [name for name, driver in ON_CPU.items() if not driver.package]
+SETS = {"debian": DEBIAN, "extra": [name for name in ON_CPU if name not in DEBIAN]}
 
 
 def expand(words: list[str]) -> list[str]:
-    names = [name for word in words or DRIVERS for name in SETS.get(word, [word])]
+    names = [name for word in words or ON_CPU for name in SETS.get(word, [word])]
     for name in names:
         if name not in DRIVERS:
             sys.exit(f"error: no driver '{name}'; choose from {', '.join([*DRIVERS, *SETS])}")
