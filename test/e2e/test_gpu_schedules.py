@@ -1,6 +1,7 @@
 """What the default GPU schedules do with memory, as Oclgrind sees it, and with registers."""
 
 import json
+import os
 import re
 import subprocess
 from dataclasses import dataclass
@@ -160,6 +161,8 @@ def test_amds_vulkan_compiler_keeps_each_sum_in_one_register(tw, g):
     tw.hide_drivers()
     tw.env |= {"VK_DRIVER_FILES": str(manifest), "RADV_FORCE_FAMILY": "navi21"}
     tw.env["RADV_DEBUG"] = "shaderstats"
+    # Pipelines that are built in several threads would print into each other's lines.
+    tw.wrapper = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     result = tw.attempt("bench", package, "--runs", 1)
 
     def figures(name):
