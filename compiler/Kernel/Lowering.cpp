@@ -69,7 +69,7 @@ gpu::GPUModuleOp lowerKernel(OpBuilder &builder, StringRef name,
                              ? packForWinograd(formula, schedule)
                              : packConstants(formula, schedule);
   Launches launches(builder, name, packed, schedule);
-  if (schedule.team > 1)
+  if (schedule.isTeamwork())
     emitTeams(launches);
   else if (schedule.groupTile.empty() && schedule.winograd == 0)
     emitTasks(launches, packed.formula, schedule);

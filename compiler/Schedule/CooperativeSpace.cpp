@@ -27,13 +27,13 @@ SmallVector<int64_t> sizes(int64_t low, int64_t high, int64_t extent) {
 
 /// Sets the size of the group to what the tiles need.
 Schedule regrouped(Schedule schedule, const Profile &profile) {
-  if (schedule.team > 1)
+  if (schedule.isTeamwork())
     schedule.group = std::max(schedule.group, schedule.team);
   else
     schedule.group =
         std::max<int64_t>(schedule.groupTile[0] / schedule.itemTile[0], 1) *
         std::max<int64_t>(schedule.groupTile[1] / schedule.itemTile[1], 1) *
-        (schedule.matrix.empty() ? 1 : profile.subgroupSize);
+        schedule.team * (schedule.matrix.empty() ? 1 : profile.subgroupSize);
   return schedule;
 }
 
@@ -44,8 +44,10 @@ public:
     base.vectorWidth = profile.vectorWidth;
   }
 
-  std::vector<Schedule> list() && {
-    if (std::optional<AttentionView> view = viewAttention(formula))
+  std::vector<Schedule> list(Depth depth) && {
+    bool isDeep = depth == Depth::Deep;
+    if (std::optional<AttentionView> view = viewAttention(formula);
+        view && !isDeep)
       addAttentions(*view);
     if (findAttention(formula))
       return std::move(all);
@@ -54,11 +56,12 @@ public:
       base.vectorLoop = loop;
       base.pack = !packableReads(formula, loop).empty();
       // Any other loop would scatter the output.
-      if (loop + 1 == formula.parallelLoops || loop == Schedule::noLoop)
+      if (!isDeep &&
+          (loop + 1 == formula.parallelLoops || loop == Schedule::noLoop))
         addTeams();
       if (loop + 1 == formula.parallelLoops || base.pack)
         if (std::optional<MatrixView> view = viewProduct(formula, base))
-          addProducts(*view);
+          isDeep ? addDeepProducts(*view) : addProducts(*view);
     }
     return std::move(all);
   }
@@ -98,21 +101,46 @@ private:
       }
   }
 
-  void addProducts(const MatrixView &view) {
+  /// Adds each group of `schedule`'s item tile that has at least `leastGroup`
+  /// work-items, with its splits and by Winograd's method.
+  void addGroups(const MatrixView &view, const Schedule &schedule,
+                 int64_t leastGroup = 1) {
     constexpr int64_t longestPart = 8192;
     int64_t rows = view.rows.size();
     int64_t columns = view.columns.size();
-    bool mayTransform = matchConvolution(formula).has_value() && base.pack;
-    auto add = [&](const Schedule &schedule) {
-      addSplits(schedule,
+    bool mayTransform = base.pack && matchConvolution(formula).has_value();
+    forEachGroup(schedule, rows, columns, [&](const Schedule &whole) {
+      if (whole.group < leastGroup)
+        return;
+      addSplits(whole,
                 view.batch.size() *
-                    llvm::divideCeilSigned(rows, schedule.groupTile[0]) *
-                    llvm::divideCeilSigned(columns, schedule.groupTile[1]),
+                    llvm::divideCeilSigned(rows, whole.groupTile[0]) *
+                    llvm::divideCeilSigned(columns, whole.groupTile[1]),
                 view.steps.size(), longestPart);
       if (mayTransform)
         for (int64_t side : {2, 4})
-          all.emplace_back(schedule).winograd = side;
-    };
+          all.emplace_back(whole).winograd = side;
+    });
+  }
+
+  /// Item tiles, each with the group's tile of the least depth that suits it.
+  std::vector<Schedule> matrixTiles(const MatrixView &view) const {
+    std::vector<Schedule> tiles;
+    if (!halfUnder(view.left) || !halfUnder(view.right))
+      return tiles;
+    for (const auto &unit : profile.matrixShapes())
+      for (auto [down, across] : {std::pair(1, 1), {1, 2}, {2, 2}, {2, 4}}) {
+        Schedule &schedule = tiles.emplace_back(base);
+        schedule.prefetch = true;
+        schedule.vectorWidth = 4;
+        schedule.matrix = unit;
+        schedule.groupTile = {0, 0, 2 * unit[2]};
+        schedule.itemTile = {down * unit[0], across * unit[1], unit[2]};
+      }
+    return tiles;
+  }
+
+  void addProducts(const MatrixView &view) {
     Schedule schedule = base;
     schedule.prefetch = true;
     // A GPU's compiler would spend registers on more, and a CPU saves its sums
@@ -120,25 +148,39 @@ private:
     int mostUnrolled =
         profile.kind == tilewright::format::DeviceKind::Cpu ? 16 : 4;
     for (int64_t steps : sizes(8, 16, view.steps.size()))
-      for (int64_t height : sizes(4, 8, rows))
+      for (int64_t height : sizes(4, 8, view.rows.size()))
         for (int64_t vectors : {1, 2}) {
           schedule.groupTile = {0, 0, steps};
           for (int64_t unrolled : {1, mostUnrolled}) {
             schedule.itemTile = {height, vectors * base.vectorWidth,
                                  std::min(steps, unrolled)};
-            forEachGroup(schedule, rows, columns, add);
+            addGroups(view, schedule);
           }
         }
-    if (!halfUnder(view.left) || !halfUnder(view.right))
+    for (const Schedule &tile : matrixTiles(view))
+      addGroups(view, tile);
+  }
+
+  void addDeepProducts(const MatrixView &view) {
+    constexpr int64_t shallowest = 32;
+    constexpr int64_t leastGroupOfTeams = 128;
+    if (view.steps.size() < shallowest)
       return;
-    schedule.vectorWidth = 4;
-    for (const auto &unit : profile.matrixShapes())
-      for (auto [down, across] : {std::pair(1, 1), {1, 2}, {2, 2}, {2, 4}}) {
-        schedule.matrix = unit;
-        schedule.groupTile = {0, 0, 2 * unit[2]};
-        schedule.itemTile = {down * unit[0], across * unit[1], unit[2]};
-        forEachGroup(schedule, rows, columns, add);
-      }
+    std::vector<Schedule> tiles = matrixTiles(view);
+    for (Schedule &tile : tiles)
+      tile.vectorWidth = 8;
+    for (int64_t height : sizes(4, 8, view.rows.size()))
+      for (int64_t vectors : {1, 2})
+        tiles.emplace_back(base).itemTile = {height, vectors * base.vectorWidth,
+                                             4};
+    for (Schedule &schedule : tiles)
+      for (int64_t steps : sizes(shallowest, 128, view.steps.size()))
+        for (int64_t team : sizes(1, 16, steps / schedule.itemTile[2])) {
+          schedule.prefetch = true;
+          schedule.groupTile = {0, 0, steps};
+          schedule.team = team;
+          addGroups(view, schedule, team == 1 ? 1 : leastGroupOfTeams);
+        }
   }
 
   void addAttentions(const AttentionView &view) {
@@ -193,8 +235,12 @@ private:
 } // namespace
 
 std::vector<Schedule> cooperativeSchedules(const Formula &formula,
-                                           const Profile &profile) {
-  return Lister(formula, profile).list();
+                                           const Profile &profile,
+                                           Depth depth) {
+  if (depth == Depth::Deep &&
+      profile.kind == tilewright::format::DeviceKind::Cpu)
+    return {};
+  return Lister(formula, profile).list(depth);
 }
 
 std::vector<Schedule> cooperativeNeighbours(const Formula &formula,
@@ -223,12 +269,22 @@ std::vector<Schedule> cooperativeNeighbours(const Formula &formula,
     }
     add([&](Schedule &s) { scale(s.split); });
     add([&](Schedule &s) { scale(s.vectorWidth); });
-    if (schedule.team > 1)
-      for (int64_t Schedule::*size : {&Schedule::team, &Schedule::group})
-        add([&](Schedule &s) { scale(s.*size); });
+    add([&](Schedule &s) { scale(s.team); });
+    if (schedule.isTeamwork())
+      add([&](Schedule &s) { scale(s.group); });
+    else
+      for (size_t at : llvm::seq(schedule.itemTile.size()))
+        // A team makes up for a narrower tile, or takes a deeper one.
+        add([&](Schedule &s) {
+          scale(s.team);
+          s.groupTile[at] = std::max<int64_t>(
+              at == 2 ? s.groupTile[at] * s.team / schedule.team
+                      : s.groupTile[at] * schedule.team / s.team,
+              1);
+        });
   }
   add([](Schedule &s) { s.pack = !s.pack; });
-  if (schedule.team > 1) {
+  if (schedule.isTeamwork()) {
     add([](Schedule &s) { s.subgroups = !s.subgroups; });
     return all;
   }
@@ -244,7 +300,7 @@ bool fitsDevice(const Formula &formula, const Profile &profile,
                 const Schedule &schedule) {
   if (profile.isHost())
     return !schedule.isCooperative() && schedule.group == 1;
-  if (schedule.team > 1)
+  if (schedule.isTeamwork())
     return TeamPlan(formula, schedule).localBytes <= profile.localMemoryBytes &&
            (!schedule.subgroups || !profile.subgroupFeature().empty());
   if (schedule.groupTile.empty())

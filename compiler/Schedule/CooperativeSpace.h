@@ -8,9 +8,14 @@
 
 namespace mlir::tw {
 
-/// The usual shapes of each strategy that suits `formula`.
+/// A deep tile of a product waits for memory less often, and its teams keep a
+/// compute unit busy when the tile is narrow. The estimate cannot tell when
+/// that pays, so only the tuner chooses one.
+enum class Depth : bool { Usual, Deep };
+
+/// The likely shapes of each strategy that suits `formula`.
 std::vector<Schedule> cooperativeSchedules(const Formula &formula,
-                                           const Profile &profile);
+                                           const Profile &profile, Depth depth);
 
 /// Those that differ from `schedule`, which is cooperative, in one choice.
 std::vector<Schedule> cooperativeNeighbours(const Formula &formula,

@@ -66,7 +66,7 @@ public:
     double combining = schedule.split == 1 ? 0
                                            : stream(outputs, schedule.split + 1,
                                                     schedule.split);
-    if (schedule.team > 1)
+    if (schedule.isTeamwork())
       return teams() + combining;
     if (schedule.groupTile.empty())
       return direct();
@@ -297,7 +297,7 @@ private:
     GroupTilePlan plan(schedule);
     double rows = schedule.itemTile[0];
     double across = columns / plan.across;
-    double items = group / (plan.down * plan.across);
+    double items = group / plan.members();
     double speed = plan.usesMatrixUnit ? 8 : 1;
     // In a kernel with barriers, OpenCL on a CPU saves the sums at each round
     // of a loop.
@@ -305,6 +305,7 @@ private:
     double step =
         (rows * across / speed + (rows + across) * sharedSlots()) / items +
         trip / schedule.itemTile[2];
+    step /= plan.team;
     work.slots += tiles * (plan.steps * step +
                            barrierSlots * (schedule.doubleBuffer ? 1 : 2));
     bool fetchesAhead = schedule.prefetch || schedule.doubleBuffer;

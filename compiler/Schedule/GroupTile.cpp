@@ -17,6 +17,9 @@ constexpr int64_t maxSerialSteps = 16384;
 constexpr int64_t maxUnrolledVectors = 512;
 constexpr int64_t maxCopiedVectors = 32;
 constexpr int64_t maxMatrices = 16;
+constexpr int64_t maxTransposedSteps = 16;
+/// The f32 sums that may wait in local memory on their way out of matrices.
+constexpr int64_t maxLeavingSums = 4096;
 
 /// Fills in the sum of `view`, if the scores are one product of rows and keys.
 void findScoreProduct(const Formula &formula, const Term *score,
@@ -54,10 +57,12 @@ std::optional<std::string> findShapeFlaw(const Schedule &schedule,
   if ((plan.rows + plan.columns) * plan.steps >
       maxCopiedVectors * width * schedule.group)
     return "expected enough work-items to copy a group's tile";
+  if (inner[2] * plan.team > plan.steps)
+    return "expected an item's steps for each member of a team";
   if (plan.usesMatrixUnit)
     return std::nullopt;
-  if (plan.down * plan.across != schedule.group)
-    return "expected a work-item for each item's tile in the group's";
+  if (plan.members() != schedule.group)
+    return "expected a team for each item's tile in the group's";
   if (ShapedType::getNumElements(inner) >
       maxUnrolledVectors * schedule.vectorWidth)
     return "expected fewer products after unrolling";
@@ -74,20 +79,21 @@ std::optional<std::string> findMatrixFlaw(const MatrixView &view,
   if (unit.size() != 3 || tile[0] < unit[0] || tile[1] < unit[1] ||
       tile[2] != unit[2] ||
       tile[0] * tile[1] > maxMatrices * unit[0] * unit[1] ||
-      schedule.vectorWidth != 4 || llvm::min_element(unit)[0] < 8)
+      (schedule.vectorWidth != 4 && schedule.vectorWidth != 8) ||
+      llvm::min_element(unit)[0] < 8)
     return "expected a subgroup's tile to hold a few whole matrices";
   GroupTilePlan plan(schedule);
-  if (!llvm::isPowerOf2_64(schedule.group) ||
-      schedule.group < plan.down * plan.across)
-    return "expected a subgroup for each subgroup's tile in the group's";
+  if (!llvm::isPowerOf2_64(schedule.group) || schedule.group < plan.members())
+    return "expected a team for each subgroup's tile in the group's";
   return std::nullopt;
 }
 
 std::optional<std::string> findAttentionFlaw(const Formula &formula,
                                              const Schedule &schedule) {
   if (!viewAttention(formula) || schedule.split > 1 || schedule.winograd != 0 ||
-      !schedule.matrix.empty() || schedule.doubleBuffer || schedule.pack)
-    return "expected an attention with no split, packing, matrix unit or "
+      !schedule.matrix.empty() || schedule.doubleBuffer || schedule.pack ||
+      schedule.team > 1)
+    return "expected an attention with no split, team, packing, matrix unit or "
            "second buffer";
   if (std::optional<std::string> flaw = findShapeFlaw(schedule, 4))
     return flaw;
@@ -168,11 +174,24 @@ const Term *halfUnder(const Term *factor) {
 GroupTilePlan::GroupTilePlan(const Schedule &schedule)
     : rows(schedule.groupTile[0]), columns(schedule.groupTile[1]),
       steps(schedule.groupTile[2]), down(rows / schedule.itemTile[0]),
-      across(columns / schedule.itemTile[1]),
+      across(columns / schedule.itemTile[1]), team(schedule.team),
       // A matrix unit wants its lines a multiple of 16 bytes apart.
       padding(schedule.matrix.empty() ? schedule.vectorWidth : 8),
       copies(schedule.doubleBuffer ? 2 : 1),
-      usesMatrixUnit(!schedule.matrix.empty()) {}
+      usesMatrixUnit(!schedule.matrix.empty()),
+      keepsLines(usesMatrixUnit ||
+                 (steps > maxTransposedSteps &&
+                  schedule.groupTile.size() == 3 && schedule.vectorWidth == 4 &&
+                  schedule.itemTile[2] >= 4)) {
+  if (schedule.matrix.size() != 3)
+    return;
+  int64_t sums = schedule.matrix[0] * schedule.matrix[1];
+  matricesAtOnce =
+      std::max<int64_t>(std::min(maxLeavingSums / members(),
+                                 schedule.itemTile[0] * schedule.itemTile[1]) /
+                            sums,
+                        1);
+}
 
 AttentionArrays::AttentionArrays(const Schedule &schedule) {
   GroupTilePlan plan(schedule);
@@ -190,13 +209,11 @@ int64_t groupTileBytes(const Formula &formula, const Schedule &schedule) {
   GroupTilePlan plan(schedule);
   auto bytes =
       int64_t(storageBytes(loopOwnersUnder(formula.result).front()->type));
-  int64_t factors =
-      plan.copies * (plan.elements(plan.rows) + plan.elements(plan.columns));
   if (!plan.usesMatrixUnit)
-    return factors * bytes;
-  // Each subgroup's results leave through room for one matrix.
-  return factors * 2 + plan.down * plan.across * schedule.matrix[0] *
-                           schedule.matrix[1] * bytes;
+    return plan.allElements() * bytes;
+  return plan.allElements() * 2 + plan.members() * plan.matricesAtOnce *
+                                      schedule.matrix[0] * schedule.matrix[1] *
+                                      bytes;
 }
 
 std::optional<std::string> findGroupTileFlaw(const Formula &formula,

@@ -55,15 +55,29 @@ struct GroupTilePlan {
   /// Work-items, or with a matrix unit subgroups, down and across it.
   int64_t down;
   int64_t across;
+  /// So many of them have the same place, and each takes a share of the steps.
+  int64_t team;
   /// Lines in local memory are this much longer than they need be, so that
   /// those which are written together fall in different banks.
   int64_t padding;
   int64_t copies;
   bool usesMatrixUnit;
+  /// Whether a left factor that lies along the steps stays that way in local
+  /// memory. Transposing so deep a tile would write to few banks.
+  bool keepsLines;
+  /// Of each subgroup's sums, how many matrices leave at a time.
+  int64_t matricesAtOnce = 0;
 
+  /// Work-items, or with a matrix unit subgroups, in the group.
+  int64_t members() const { return down * across * team; }
   /// The room for one copy of a factor's tile, whichever way it lies.
   int64_t elements(int64_t own) const {
-    return (own + padding) * (usesMatrixUnit ? steps + padding : steps);
+    return own * steps + padding * (keepsLines ? std::max(own, steps) : steps);
+  }
+  /// The room for both factors, which a team's sums take over at the end.
+  int64_t allElements() const {
+    return std::max(copies * (elements(rows) + elements(columns)),
+                    team > 1 && !usesMatrixUnit ? team * rows * columns : 0);
   }
 };
 

@@ -1,7 +1,6 @@
 // Ranks a space's schedules by their estimates, for the default, for the
 // start of a search, and for a package's candidates.
 
-#include "compiler/Schedule/CooperativeSpace.h"
 #include "compiler/Schedule/Space.h"
 
 #include <map>
@@ -39,8 +38,9 @@ double distance(const Schedule &a, const Schedule &b) {
 
 std::vector<Schedule>
 ScheduleSpace::bestForGpu(size_t count,
-                          function_ref<bool(const Schedule &)> wanted) const {
-  std::vector<Schedule> all = cooperativeSchedules(formula, profile);
+                          function_ref<bool(const Schedule &)> wanted,
+                          Depth depth) const {
+  std::vector<Schedule> all = cooperativeSchedules(formula, profile, depth);
   for (const Schedule &schedule : registerTiles()) {
     all.push_back(schedule);
     // Neighbouring work-items may also lie along any other loop.
@@ -81,7 +81,7 @@ std::vector<Schedule> ScheduleSpace::promising(size_t count) const {
       return schedule.winograd == 0 && !usesMatrixUnit(schedule);
     // A long sum with few outputs needs a team even where local memory is slow.
     return !schedule.isCooperative() ||
-           (schedule.team > 1 && !profile.keepsToFamily);
+           (schedule.isTeamwork() && !profile.keepsToFamily);
   });
 }
 
@@ -99,11 +99,15 @@ std::vector<Schedule> ScheduleSpace::openings(size_t count) const {
   }
   // The estimate ranks within a strategy better than between two.
   auto at = std::min<ptrdiff_t>(std::ssize(all), 2);
-  auto add = [&](auto wanted) {
-    for (const Schedule &schedule : bestForGpu(2, wanted))
+  auto add = [&](auto wanted, Depth depth = Depth::Usual) {
+    for (const Schedule &schedule : bestForGpu(2, wanted, depth))
       if (!llvm::is_contained(all, schedule))
         all.insert(all.begin() + at++, schedule);
   };
+  if (!profile.has(Quirk::EmulatedLocalMemory)) {
+    add(usesMatrixUnit, Depth::Deep);
+    add(isTiled, Depth::Deep);
+  }
   add(usesMatrixUnit);
   add([](const Schedule &s) { return s.winograd != 0; });
   add(isTiled);

@@ -96,7 +96,7 @@ std::optional<Schedule> Schedule::parse(StringRef text, MLIRContext *context) {
 
 int64_t Schedule::panelWidth(const Formula &formula) const {
   int64_t width = tile[vectorLoop];
-  if (team > 1)
+  if (isTeamwork())
     width = group / team * vectorWidth;
   else if (!groupTile.empty())
     width = groupTile[1];
@@ -201,7 +201,7 @@ std::optional<std::string> findFlaw(const Formula &formula,
     return "expected a constant operand to pack along the vector loop";
   if (schedule.isCooperative() && schedule.slicesOrStages())
     return "expected no slicing or staging in a cooperative schedule";
-  if (schedule.team > 1)
+  if (schedule.isTeamwork())
     return findTeamFlaw(formula, schedule);
   if (!schedule.groupTile.empty())
     return findGroupTileFlaw(formula, schedule);

@@ -67,7 +67,8 @@ struct Schedule {
   /// Whether one copy of a group's tile is filled while the other is read. With
   /// `prefetch` instead, the next tile waits in registers.
   bool doubleBuffer = false;
-  /// Work-items that share each task's reductions; see Team.h.
+  /// Work-items that share each task's reductions; see Team.h. With a group's
+  /// tile, work-items or subgroups that share the steps of each item's tile.
   int64_t team = 1;
   /// Whether a team adds up within its subgroups first.
   bool subgroups = false;
@@ -89,9 +90,12 @@ struct Schedule {
     return slice != 0 || stageVectors || stageRows;
   }
   bool isCooperative() const { return !groupTile.empty() || team > 1; }
+  /// Whether teams read global memory directly, with no group's tile.
+  bool isTeamwork() const { return groupTile.empty() && team > 1; }
   /// Equal for schedules of one strategy, which the estimate can compare.
   auto strategy() const {
-    return std::tuple(groupTile.empty(), matrix.empty(), winograd, team > 1);
+    return std::tuple(groupTile.empty(), matrix.empty(), winograd,
+                      isTeamwork());
   }
   /// Equal for tiles of one strategy that have the same vectors, and rows
   /// within one doubling. A device tends to favour a shape for all its kernels.

@@ -4,7 +4,6 @@
 #include "compiler/Schedule/Space.h"
 
 #include "compiler/Formula/Scalar.h"
-#include "compiler/Schedule/CooperativeSpace.h"
 #include "compiler/Schedule/Cost.h"
 #include "compiler/Schedule/GpuCost.h"
 #include "compiler/Schedule/Product.h"
@@ -122,10 +121,10 @@ Schedule withStagedPanel(const Formula &formula, Schedule schedule,
 bool hasOversizedPanel(const Formula &formula, const Schedule &schedule,
                        const Profile &profile) {
   std::optional<Product> product = matchProduct(formula, schedule.vectorLoop);
-  return product && product->sum->loops.size() == 1 &&
-         formula.extents.back() * schedule.tile[schedule.vectorLoop] *
-                 storageBytes(product->sum->type) >
-             0.7 * profile.farCacheBytes;
+  return product && formula.pointCount(product->sum->loops) *
+                            schedule.tile[schedule.vectorLoop] *
+                            storageBytes(product->sum->type) >
+                        0.7 * profile.farCacheBytes;
 }
 
 /// Unrolling of the reduction loops that is worth a look.
@@ -444,13 +443,21 @@ void ScheduleSpace::addOtherShapes(std::vector<Schedule> &schedules) const {
 /// A random walk from one of the usual shapes.
 std::optional<Schedule>
 ScheduleSpace::randomCooperative(std::mt19937_64 &generator) const {
-  std::vector<Schedule> choices = cooperativeSchedules(formula, profile);
-  llvm::erase_if(choices, [&](const Schedule &s) { return !contains(s); });
+  std::vector<Schedule> choices;
+  if (generator() % 3 == 0)
+    choices = cooperativeSchedules(formula, profile, Depth::Deep);
+  if (choices.empty())
+    choices = cooperativeSchedules(formula, profile, Depth::Usual);
   std::optional<Schedule> schedule;
-  for (uint64_t steps = 1 + generator() % 12; steps > 0 && !choices.empty();
-       --steps) {
-    schedule = choices[generator() % choices.size()];
-    choices = neighbours(*schedule);
+  for (uint64_t steps = 1 + generator() % 12; steps > 0 && !choices.empty();) {
+    std::swap(choices[generator() % choices.size()], choices.back());
+    if (!contains(choices.back()) || choices.back() == schedule) {
+      choices.pop_back();
+      continue;
+    }
+    schedule = choices.back();
+    choices = changes(*schedule);
+    --steps;
   }
   return schedule;
 }

@@ -3,8 +3,7 @@
 
 #pragma once
 
-#include "compiler/Schedule/Profile.h"
-#include "compiler/Schedule/Schedule.h"
+#include "compiler/Schedule/CooperativeSpace.h"
 
 #include <random>
 
@@ -52,8 +51,9 @@ private:
   /// Adds the best tile of each shape that `schedules` lack.
   void addOtherShapes(std::vector<Schedule> &schedules) const;
   /// The lowest estimates among the GPU schedules that are `wanted`.
-  std::vector<Schedule>
-  bestForGpu(size_t count, function_ref<bool(const Schedule &)> wanted) const;
+  std::vector<Schedule> bestForGpu(size_t count,
+                                   function_ref<bool(const Schedule &)> wanted,
+                                   Depth depth = Depth::Usual) const;
 
   std::optional<Schedule> randomCooperative(std::mt19937_64 &generator) const;
   std::vector<Schedule> registerTiles() const;

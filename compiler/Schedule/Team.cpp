@@ -56,9 +56,9 @@ TeamPlan::TeamPlan(const Formula &formula, const Schedule &schedule)
 
 std::optional<std::string> findTeamFlaw(const Formula &formula,
                                         const Schedule &schedule) {
-  if (schedule.group % schedule.team != 0 || !schedule.groupTile.empty() ||
-      !schedule.matrix.empty() || schedule.winograd != 0)
-    return "expected whole teams in a group, and no group's tile or Winograd";
+  if (schedule.group % schedule.team != 0 || !schedule.matrix.empty() ||
+      schedule.winograd != 0)
+    return "expected whole teams in a group, and no matrix unit or Winograd";
   TeamPlan plan(formula, schedule);
   if (plan.reductions.empty() || findAttention(formula))
     return "expected a reduction for a team to share";

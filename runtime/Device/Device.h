@@ -62,7 +62,7 @@ class Queue : public DeviceObject {
 public:
   virtual void write(Location to, std::span<const std::byte> bytes) = 0;
   virtual void read(Location from, std::span<std::byte> bytes) = 0;
-  /// From one of the device's buffers to another.
+  /// Within the device, between ranges that do not overlap.
   virtual void copy(Location from, Location to, std::uint64_t bytes) = 0;
   virtual void launch(const Dispatch &dispatch) = 0;
   /// Ends a batch. A watchdog times each batch, and resets a device that takes

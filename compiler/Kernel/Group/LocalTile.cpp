@@ -33,9 +33,10 @@ Factor makeFactor(TermEmitter &terms, const Term *term, const Point &point,
 }
 
 LocalTile::LocalTile(TermEmitter &terms, const Index &item, Value buffer,
-                     Factor source, const Index &first, int64_t size)
+                     Factor source, const Index &first, int64_t size,
+                     int64_t origin)
     : buffer(buffer), code(terms.code), plan(terms.schedule),
-      factor(std::move(source)), size(size) {
+      factor(std::move(source)), size(size), origin(origin) {
   int64_t line = factor.liesAlongSteps ? plan.steps : size;
   width = std::min(terms.schedule.vectorWidth, line);
   int64_t vectors = size * plan.steps / width;
@@ -99,9 +100,9 @@ void LocalTile::store(ArrayRef<Value> share, const Index &copy) {
 
 Index LocalTile::position(const Index &own, const Index &step,
                           const Index &copy) const {
-  return copy * plan.elements(size) + (hasStepsInLine()
-                                           ? own * lineStride() + step
-                                           : step * lineStride() + own);
+  return copy * plan.elements(size) + origin +
+         (hasStepsInLine() ? own * lineStride() + step
+                           : step * lineStride() + own);
 }
 
 } // namespace mlir::tw

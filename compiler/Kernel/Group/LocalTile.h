@@ -21,7 +21,12 @@ struct Factor {
   /// Given a position on the own axis, reads the value at a step. The work that
   /// is the same at every step is done once, here.
   std::function<Reader(const Index &)> aim;
+  /// Whether its tile will be read whichever way it lies.
+  bool mayKeepLines = false;
 };
+
+/// Takes a row, a vector of columns, and their sums.
+using StoreSums = function_ref<void(const Index &, const Index &, Value)>;
 
 /// `term` at the other coordinates of `point`, and zero outside `bounds`.
 Factor makeFactor(TermEmitter &terms, const Term *term, const Point &point,
@@ -32,19 +37,18 @@ class LocalTile {
 public:
   /// Of `size` elements along the own axis from `first`, as work-item `item`
   /// sees it. Past the axis's end they repeat the last; past the last step they
-  /// are zero.
+  /// are zero. The tile starts at element `origin` of `buffer`.
   LocalTile(TermEmitter &terms, const Index &item, Value buffer, Factor source,
-            const Index &first, int64_t size);
+            const Index &first, int64_t size, int64_t origin = 0);
 
   /// The work-item's share of the tile that starts at step `first`.
   Values fetch(const Index &first);
   void store(ArrayRef<Value> share, const Index &copy);
 
   Index position(const Index &own, const Index &step, const Index &copy) const;
-  /// A matrix unit takes a tile either way round. For work-items' own
-  /// arithmetic, each line holds one step.
+  /// Otherwise each line holds one step.
   bool hasStepsInLine() const {
-    return plan.usesMatrixUnit && factor.liesAlongSteps;
+    return factor.mayKeepLines && factor.liesAlongSteps;
   }
   int64_t lineStride() const {
     return (hasStepsInLine() ? plan.steps : size) + plan.padding;
@@ -70,6 +74,7 @@ private:
   GroupTilePlan plan;
   Factor factor;
   int64_t size;
+  int64_t origin;
   int64_t width;
   SmallVector<Piece> pieces;
 };

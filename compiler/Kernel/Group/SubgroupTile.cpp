@@ -1,7 +1,10 @@
 // Which work-item holds which element of a matrix is the device's secret, so
-// the sums leave through local memory, one matrix of each subgroup at a time.
+// the sums leave through local memory, a few matrices of each subgroup at a
+// time.
 
 #include "compiler/Kernel/Group/SubgroupTile.h"
+
+#include "compiler/Kernel/Group/TeamSums.h"
 
 namespace mlir::tw {
 
@@ -9,13 +12,15 @@ SubgroupTile::SubgroupTile(TermEmitter &terms, Index item)
     : code(terms.code), schedule(terms.schedule), plan(schedule),
       item(std::move(item)),
       subgroup(code.bind(gpu::SubgroupIdOp::create(code.builder, IntegerAttr()),
-                         plan.down * plan.across)),
+                         plan.members())),
+      place(subgroup.mod(plan.down * plan.across)),
+      member(subgroup.floorDiv(plan.down * plan.across)),
       rows(schedule.matrix[0]), columns(schedule.matrix[1]),
       steps(schedule.matrix[2]), down(schedule.itemTile[0] / rows),
       across(schedule.itemTile[1] / columns) {
   code.argument(0).getParentBlock()->getParentOp()->setAttr(
-      subgroupSizeAttrName, code.builder.getI64IntegerAttr(
-                                schedule.group / (plan.down * plan.across)));
+      subgroupSizeAttrName,
+      code.builder.getI64IntegerAttr(schedule.group / plan.members()));
 }
 
 Values SubgroupTile::zeros() {
@@ -41,10 +46,12 @@ Value SubgroupTile::load(const LocalTile &tile, bool isLeft, const Index &own,
 
 Values SubgroupTile::multiply(const Values &sums, const LocalTile &left,
                               const LocalTile &right, const Index &copy) {
-  Index top = subgroup.floorDiv(plan.across) * schedule.itemTile[0];
-  Index start = subgroup.mod(plan.across) * schedule.itemTile[1];
+  Index top = place.floorDiv(plan.across) * schedule.itemTile[0];
+  Index start = place.mod(plan.across) * schedule.itemTile[1];
+  int64_t share = plan.steps / plan.team;
   return code.inChunks(
-      plan.steps, steps, sums, [&](const Index &step, int64_t, Values partial) {
+      share, steps, sums, [&](const Index &first, int64_t, Values partial) {
+        Index step = member * share + first;
         Values rights = llvm::map_to_vector(llvm::seq(across), [&](int64_t x) {
           return load(right, /*isLeft=*/false, start + x * columns, step, copy);
         });
@@ -62,34 +69,34 @@ Values SubgroupTile::multiply(const Values &sums, const LocalTile &left,
       });
 }
 
-void SubgroupTile::unload(
-    const Values &sums,
-    function_ref<void(const Index &, const Index &, Value)> store) {
+void SubgroupTile::unload(const Values &sums, StoreSums store) {
   ImplicitLocOpBuilder &b = code.builder;
   int64_t width = schedule.vectorWidth;
-  std::array<int64_t, 4> shape{plan.down, plan.across, rows, columns / width};
-  int64_t vectors = ShapedType::getNumElements(shape);
-  Value shared = code.allocateShared(b.getF32Type(), vectors * width);
-  for (auto [at, sum] : llvm::enumerate(sums)) {
-    gpu::SubgroupMmaStoreMatrixOp::create(
-        b, sum, shared, code.emit(subgroup * (rows * columns)),
-        b.getIndexAttr(columns), UnitAttr());
+  std::array<int64_t, 5> shape{plan.down, plan.across, plan.matricesAtOnce,
+                               rows, columns / width};
+  int64_t count = ShapedType::getNumElements(shape) * width;
+  Value shared = code.allocateShared(b.getF32Type(), plan.team * count);
+  for (int64_t first = 0; first < std::ssize(sums);
+       first += plan.matricesAtOnce) {
+    if (first > 0)
+      code.barrier();
+    for (int64_t at : llvm::seq(plan.matricesAtOnce))
+      gpu::SubgroupMmaStoreMatrixOp::create(
+          b, sums[first + at], shared,
+          code.emit((subgroup * plan.matricesAtOnce + at) * (rows * columns)),
+          b.getIndexAttr(columns), UnitAttr());
     code.barrier();
-    int64_t top = int64_t(at) / across * rows;
-    int64_t start = int64_t(at) % across * columns;
-    code.forEach(llvm::divideCeilSigned(vectors, schedule.group),
-                 [&](const Index &round) {
-                   Index number = round * schedule.group + item;
-                   code.when(Bound{number, vectors}, [&] {
-                     Indices place =
-                         delinearize(code.within(number, vectors), shape);
-                     store(place[0] * schedule.itemTile[0] + place[2] + top,
-                           place[1] * schedule.itemTile[1] + place[3] * width +
-                               start + lanes(width),
-                           code.load(shared, number * width + lanes(width)));
+    forEachTeamSum(code, schedule, item, shared, count, width,
+                   [&](const Index &number, Value sum) {
+                     Indices at = delinearize(number, shape);
+                     Index matrix = at[2] + first;
+                     store(at[0] * schedule.itemTile[0] +
+                               matrix.floorDiv(across) * rows + at[3],
+                           at[1] * schedule.itemTile[1] +
+                               matrix.mod(across) * columns + at[4] * width +
+                               lanes(width),
+                           sum);
                    });
-                 });
-    code.barrier();
   }
 }
 

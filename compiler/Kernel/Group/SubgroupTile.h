@@ -16,8 +16,7 @@ public:
                   const LocalTile &right, const Index &copy);
   /// Gives `store` each row and vector of columns of the group's tile, with its
   /// sums.
-  void unload(const Values &sums,
-              function_ref<void(const Index &, const Index &, Value)> store);
+  void unload(const Values &sums, StoreSums store);
 
 private:
   Value load(const LocalTile &tile, bool isLeft, const Index &own,
@@ -28,6 +27,9 @@ private:
   GroupTilePlan plan;
   Index item;
   Index subgroup;
+  /// The subgroup's place in the group's tile, and its number in its team.
+  Index place;
+  Index member;
   /// Of one matrix.
   int64_t rows;
   int64_t columns;

@@ -4,6 +4,7 @@
 #include "compiler/Kernel/Group/TileProduct.h"
 
 #include "compiler/Kernel/Group/SubgroupTile.h"
+#include "compiler/Kernel/Group/TeamSums.h"
 
 namespace mlir::tw {
 namespace {
@@ -20,13 +21,16 @@ Indices dealOut(const Index &item, int64_t items, int64_t size,
 
 } // namespace
 
-ItemTile::ItemTile(TermEmitter &terms, const Index &item, int64_t columnCount)
-    : code(terms.code), schedule(terms.schedule) {
-  GroupTilePlan plan(schedule);
+ItemTile::ItemTile(TermEmitter &terms, const Index &item, int64_t columnCount,
+                   bool rowsAreLines)
+    : code(terms.code), schedule(terms.schedule), plan(schedule), item(item),
+      member(item.floorDiv(plan.down * plan.across)),
+      rowsAreLines(rowsAreLines) {
   // Wider vectors suit a CPU, which wants its rows as scalars.
-  int64_t rowWidth = schedule.vectorWidth <= 4 ? schedule.vectorWidth : 1;
-  rowVectors =
-      dealOut(item.floorDiv(plan.across), plan.down, plan.rows, rowWidth);
+  int64_t rowWidth =
+      schedule.vectorWidth <= 4 && !rowsAreLines ? schedule.vectorWidth : 1;
+  rowVectors = dealOut(item.floorDiv(plan.across).mod(plan.down), plan.down,
+                       plan.rows, rowWidth);
   columns = dealOut(item.mod(plan.across), plan.across, columnCount,
                     schedule.vectorWidth);
   for (const Index &vector : rowVectors)
@@ -41,12 +45,13 @@ Values ItemTile::zeros(Type type) const {
 }
 
 Values ItemTile::multiply(const Values &sums, Load left, Load right) const {
-  auto addStep = [&](const Index &step, Values &partial) {
+  auto addStep = [&](const Index &step, function_ref<Value(size_t)> rowsAt,
+                     Values &partial) {
     Values across = llvm::map_to_vector(
         columns, [&](const Index &at) { return right(at, step); });
     Value *sum = partial.begin();
-    for (const Index &vector : rowVectors) {
-      Value down = left(vector, step);
+    for (size_t vector : llvm::seq(rowVectors.size())) {
+      Value down = rowsAt(vector);
       for (int64_t lane : llvm::seq(widthOf(down))) {
         Value row = code.lane(down, lane);
         for (Value column : across) {
@@ -56,12 +61,47 @@ Values ItemTile::multiply(const Values &sums, Load left, Load right) const {
       }
     }
   };
-  return code.inChunks(schedule.groupTile[2], schedule.itemTile[2], sums,
+  int64_t width = rowsAreLines ? schedule.vectorWidth : 1;
+  auto addSteps = [&](const Index &step, Values &partial) {
+    if (!rowsAreLines)
+      return addStep(
+          step, [&](size_t at) { return left(rowVectors[at], step); }, partial);
+    Values lines = llvm::map_to_vector(
+        rows, [&](const Index &row) { return left(row, step + lanes(width)); });
+    for (int64_t lane : llvm::seq(width))
+      addStep(
+          step + lane, [&](size_t at) { return code.lane(lines[at], lane); },
+          partial);
+  };
+  int64_t share = plan.steps / plan.team;
+  return code.inChunks(share, schedule.itemTile[2], sums,
                        [&](const Index &first, int64_t count, Values partial) {
-                         for (int64_t step : llvm::seq(count))
-                           addStep(first + step, partial);
+                         for (int64_t step = 0; step < count; step += width)
+                           addSteps(member * share + first + step, partial);
                          return partial;
                        });
+}
+
+void ItemTile::unload(const Values &sums, Value shared, StoreSums store) const {
+  int64_t area = plan.rows * plan.columns;
+  for (auto [at, sum] : llvm::enumerate(sums)) {
+    const Index &row = rows[at / columns.size()];
+    const Index &column = columns[at % columns.size()];
+    if (plan.team == 1)
+      store(row, column, sum);
+    else
+      code.store(shared, member * area + row * plan.columns + column, sum);
+  }
+  if (plan.team == 1)
+    return;
+  code.barrier();
+  int64_t width = laneCount(columns[0]);
+  forEachTeamSum(
+      code, schedule, item, shared, area, width,
+      [&](const Index &number, Value sum) {
+        store(number.floorDiv(plan.columns / width),
+              number.mod(plan.columns / width) * width + lanes(width), sum);
+      });
 }
 
 Values
@@ -151,10 +191,10 @@ MatrixProduct::MatrixProduct(const Schedule &schedule, int64_t rows,
       rowTiles(llvm::divideCeilSigned(rows, schedule.groupTile[0])),
       columnTiles(llvm::divideCeilSigned(columns, schedule.groupTile[1])) {}
 
-void MatrixProduct::emit(
-    TermEmitter &terms, const Index &group, const Index &item,
-    const Index &part, const Factor &left, const Factor &right, int64_t run,
-    function_ref<void(const Index &, const Index &, Value)> store) const {
+void MatrixProduct::emit(TermEmitter &terms, const Index &group,
+                         const Index &item, const Index &part,
+                         const Factor &left, const Factor &right, int64_t run,
+                         StoreSums store) const {
   CodeBuilder &code = terms.code;
   GroupTilePlan plan(terms.schedule);
   // Groups that run together share the tiles of the larger factor.
@@ -167,14 +207,22 @@ void MatrixProduct::emit(
       code.within(goesDown ? group.floorDiv(rowTiles) : group.mod(columnTiles),
                   columnTiles) *
       plan.columns;
-  auto stage = [&](const Factor &factor, const Index &first, int64_t size) {
-    return LocalTile(
-        terms, item,
-        code.allocateShared(factor.type, plan.copies * plan.elements(size)),
-        factor, first, size);
+  // Apart, each array can have the widest vectors that its own accesses allow.
+  Value joint = plan.team > 1 && !plan.usesMatrixUnit
+                    ? code.allocateShared(left.type, plan.allElements())
+                    : Value();
+  auto stage = [&](Factor factor, bool mayKeepLines, const Index &first,
+                   int64_t size, int64_t origin) {
+    factor.mayKeepLines = mayKeepLines;
+    Value buffer = joint ? joint
+                         : code.allocateShared(
+                               factor.type, plan.copies * plan.elements(size));
+    return LocalTile(terms, item, buffer, std::move(factor), first, size,
+                     joint ? origin : 0);
   };
-  LocalTile leftTile = stage(left, top, plan.rows);
-  LocalTile rightTile = stage(right, start, plan.columns);
+  LocalTile leftTile = stage(left, plan.keepsLines, top, plan.rows, 0);
+  LocalTile rightTile = stage(right, plan.usesMatrixUnit, start, plan.columns,
+                              plan.copies * plan.elements(plan.rows));
   auto addUp =
       [&](const Values &zeros,
           function_ref<Values(const Values &, const Index &)> multiply) {
@@ -204,7 +252,7 @@ void MatrixProduct::emit(
                              }),
                        storeSums);
   }
-  ItemTile tile(terms, item, plan.columns);
+  ItemTile tile(terms, item, plan.columns, leftTile.hasStepsInLine());
   Values sums = addUp(
       tile.zeros(left.type), [&](const Values &partial, const Index &copy) {
         auto from = [&](const LocalTile &source) {
@@ -214,9 +262,7 @@ void MatrixProduct::emit(
         };
         return tile.multiply(partial, from(leftTile), from(rightTile));
       });
-  for (auto [at, sum] : llvm::enumerate(sums))
-    storeSums(tile.rows[at / tile.columns.size()],
-              tile.columns[at % tile.columns.size()], sum);
+  tile.unload(sums, joint, storeSums);
 }
 
 } // namespace mlir::tw

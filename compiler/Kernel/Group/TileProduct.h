@@ -13,8 +13,10 @@ class ItemTile {
 public:
   using Load = function_ref<Value(const Index &, const Index &)>;
 
-  /// The group's tile has `columnCount` columns.
-  ItemTile(TermEmitter &terms, const Index &item, int64_t columnCount);
+  /// The group's tile has `columnCount` columns. If `rowsAreLines`, the left
+  /// factor is loaded in vectors of steps.
+  ItemTile(TermEmitter &terms, const Index &item, int64_t columnCount,
+           bool rowsAreLines = false);
 
   /// Vectors of rows, and each of their lanes; and vectors of columns.
   Indices rowVectors;
@@ -23,13 +25,21 @@ public:
 
   /// Sums are listed by row, and then by vector of columns.
   Values zeros(Type type) const;
-  /// Adds the products at each of the tile's steps. `left` and `right` load at
-  /// a position on their own axis and a step.
+  /// Adds the products at the work-item's share of the steps. `left` and
+  /// `right` load at a position on their own axis and a step.
   Values multiply(const Values &sums, Load left, Load right) const;
+  /// Gives `store` each row and vector of columns of the group's tile, with its
+  /// sums. A team first adds up its members' in `shared`.
+  void unload(const Values &sums, Value shared, StoreSums store) const;
 
 private:
   CodeBuilder &code;
   const Schedule &schedule;
+  GroupTilePlan plan;
+  Index item;
+  /// The work-item's number in its team.
+  Index member;
+  bool rowsAreLines;
 };
 
 /// Copies `count` tiles of each factor in turn, from step `first`. `multiply`
@@ -49,10 +59,9 @@ struct MatrixProduct {
 
   /// Emits group number `group`, for `part` of the split. `store` gets a row, a
   /// vector of columns that divides `run`, and their sums.
-  void
-  emit(TermEmitter &terms, const Index &group, const Index &item,
-       const Index &part, const Factor &left, const Factor &right, int64_t run,
-       function_ref<void(const Index &, const Index &, Value)> store) const;
+  void emit(TermEmitter &terms, const Index &group, const Index &item,
+            const Index &part, const Factor &left, const Factor &right,
+            int64_t run, StoreSums store) const;
 
   int64_t columnCount;
   int64_t rowTiles;

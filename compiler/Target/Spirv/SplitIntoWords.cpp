@@ -75,13 +75,45 @@ private:
     }
   }
 
+  /// How many of a value's lanes share a word on their way through a loop or a
+  /// branch.
+  static int64_t lanesInWord(Value value) {
+    int64_t bits = narrowBits(value.getType());
+    return bits != 0 && widthOf(value) * bits % 32 == 0 ? 32 / bits : 1;
+  }
+
+  Values send(ValueRange values) {
+    Values words;
+    for (Value value : values)
+      for (ArrayRef<Value> rest = scalars.at(value); !rest.empty();
+           rest = rest.drop_front(lanesInWord(value)))
+        words.push_back(
+            lanesInWord(value) == 1
+                ? rest[0]
+                : joinWord(code, rest.take_front(lanesInWord(value))));
+    return words;
+  }
+
+  /// The lanes of `values`, from what `send` made of others of their types.
+  Values receive(ValueRange values, ArrayRef<Value> words) {
+    Values lanes;
+    for (Value value : values)
+      for (int64_t lane = 0; lane < widthOf(value); lane += lanesInWord(value))
+        if (lanesInWord(value) == 1)
+          lanes.push_back(words.consume_front());
+        else
+          lanes.append(
+              splitWord(code, words.consume_front(), 32 / lanesInWord(value)));
+    return lanes;
+  }
+
   /// Returns what the block yields.
   Values rebuild(Block *block) {
     if (!block)
       return {};
     for (Operation &op : block->without_terminator())
       rebuild(&op);
-    return lanesOf(block->getTerminator()->getOperands());
+    return send(block->getTerminator()->getOperands());
   }
 
   void rebuild(Operation *op) { assign(op->getResults(), resultsOf(op)); }
@@ -94,20 +126,23 @@ private:
     };
     return TypeSwitch<Operation *, Values>(op)
         .Case([&](scf::ForOp loop) {
-          return code.loop(only(loop.getLowerBound()),
-                           only(loop.getUpperBound()),
-                           lanesOf(loop.getInitArgs()),
-                           [&](Value counter, const Values &carried) {
-                             assign(loop.getInductionVar(), counter);
-                             assign(loop.getRegionIterArgs(), carried);
-                             return rebuild(loop.getBody());
-                           });
+          Values results =
+              code.loop(only(loop.getLowerBound()), only(loop.getUpperBound()),
+                        send(loop.getInitArgs()),
+                        [&](Value counter, const Values &carried) {
+                          assign(loop.getInductionVar(), counter);
+                          assign(loop.getRegionIterArgs(),
+                                 receive(loop.getRegionIterArgs(), carried));
+                          return rebuild(loop.getBody());
+                        });
+          return receive(loop.getResults(), results);
         })
         .Case([&](scf::IfOp branch) {
-          return code.branch(
+          Values results = code.branch(
               only(branch.getCondition()),
               [&] { return rebuild(branch.thenBlock()); },
               [&] { return rebuild(branch.elseBlock()); });
+          return receive(branch.getResults(), results);
         })
         .Case([&](memref::LoadOp load) {
           return buffers.at(load.getMemRef())
@@ -160,14 +195,19 @@ private:
     for (OpOperand &operand : copy->getOpOperands())
       if (!buffers.contains(operand.get()))
         operand.set(only(operand.get()));
-    if (auto load = dyn_cast<gpu::SubgroupMmaLoadMatrixOp>(copy)) {
-      int64_t shared = buffers.at(load.getSrcMemref()).elementsInWord();
-      OpBuilder before(load);
-      load.getIndicesMutable()[0].set(DivUIOp::create(
-          before, load.getLoc(), load.getIndices()[0], code.emit(shared)));
-      load.setLeadDimensionAttr(
-          b.getIndexAttr(load.getLeadDimension().getSExtValue() / shared));
-    }
+    auto countInVectors = [&](auto access, Value buffer) {
+      int64_t elements = buffers.at(buffer).elementsInVector();
+      OpBuilder before(access);
+      access.getIndicesMutable()[0].set(DivUIOp::create(before, access.getLoc(),
+                                                        access.getIndices()[0],
+                                                        code.emit(elements)));
+      access.setLeadDimensionAttr(
+          b.getIndexAttr(access.getLeadDimension().getSExtValue() / elements));
+    };
+    if (auto load = dyn_cast<gpu::SubgroupMmaLoadMatrixOp>(copy))
+      countInVectors(load, load.getSrcMemref());
+    if (auto store = dyn_cast<gpu::SubgroupMmaStoreMatrixOp>(copy))
+      countInVectors(store, store.getDstMemref());
     return copy->getResults();
   }
 

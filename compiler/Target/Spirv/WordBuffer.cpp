@@ -7,9 +7,47 @@
 #include "compiler/Target/Number.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::tw::spv {
+namespace {
+
+/// Matrices start, and their lines lie apart, by multiples of this.
+constexpr int64_t matrixAlignment = 16;
+
+/// The word of which splitWord made `part` the one at `shift`, or null.
+Value sourceOf(Value part, int64_t shift, int64_t bits) {
+  auto masked = part.getDefiningOp<arith::AndIOp>();
+  auto shifted =
+      masked ? masked.getLhs().getDefiningOp<arith::ShRUIOp>() : nullptr;
+  return shifted && isConstantIntValue(shifted.getRhs(), shift) &&
+                 isConstantIntValue(masked.getRhs(), (1 << bits) - 1)
+             ? shifted.getLhs()
+             : Value();
+}
+
+} // namespace
+
+Values splitWord(CodeBuilder &code, Value word, int64_t bits) {
+  return llvm::map_to_vector(llvm::seq(32 / bits), [&](int64_t at) -> Value {
+    return (Number(code, word) >> at * bits) & ((1 << bits) - 1);
+  });
+}
+
+Value joinWord(CodeBuilder &code, ArrayRef<Value> parts) {
+  int64_t bits = 32 / std::ssize(parts);
+  Values sources =
+      llvm::map_to_vector(llvm::seq(std::ssize(parts)), [&](int64_t at) {
+        return sourceOf(parts[at], at * bits, bits);
+      });
+  if (sources[0] && llvm::all_equal(sources))
+    return sources[0];
+  Number word(code, parts[0]);
+  for (int64_t at = 1; at < std::ssize(parts); ++at)
+    word = word | (Number(code, parts[at]) << at * bits);
+  return word;
+}
 
 WordBuffer::WordBuffer(Value buffer)
     : buffer(buffer), element(getElementTypeOrSelf(buffer)),
@@ -20,6 +58,8 @@ WordBuffer::WordBuffer(Value buffer)
     auto alignment = user->getAttrOfType<IntegerAttr>("alignment");
     int64_t aligned =
         alignment ? alignment.getInt() / int64_t(storageBytes(element)) : 1;
+    if (isa<gpu::SubgroupMmaLoadMatrixOp, gpu::SubgroupMmaStoreMatrixOp>(user))
+      aligned = matrixAlignment / elementBytes;
     wordsInVector = std::clamp<int64_t>(aligned * elementBytes / wordBytes, 1,
                                         wordsInVector);
   }
@@ -79,10 +119,12 @@ Values WordBuffer::load(CodeBuilder &code, Value first, int64_t count,
       };
       return half(0) | (half(1) << 32);
     }
-    Number word(code, isWhole ? words[at / elementsInWord()]
-                              : loadWords(code, wordOf(start + at), 1)[0]);
-    Number bits = (word >> Number(code, shiftOf(code, isWhole ? Index(at)
-                                                              : start + at))) &
+    Number bits =
+        isWhole
+            ? Number(code, splitWord(code, words[at / elementsInWord()],
+                                     8 * elementBytes)[at % elementsInWord()])
+            : (Number(code, loadWords(code, wordOf(start + at), 1)[0]) >>
+               Number(code, shiftOf(code, start + at))) &
                   ((1 << 8 * elementBytes) - 1);
     return element.isInteger(1) ? bits > 0 : bits;
   });
@@ -109,6 +151,7 @@ void WordBuffer::store(CodeBuilder &code, Value first, ArrayRef<Value> values,
   Index start = code.bind(first, elements);
   Type i32 = code.builder.getI32Type();
   Values words;
+  Values parts;
   for (int64_t at : llvm::seq(std::ssize(values))) {
     Number bits(code, values[at]);
     if (element.isInteger(1))
@@ -118,11 +161,10 @@ void WordBuffer::store(CodeBuilder &code, Value first, ArrayRef<Value> values,
                     (bits >> 32).castTo<arith::TruncIOp>(i32)});
     else if (elementBytes < wordBytes && alignment < wordBytes)
       storeWithinWord(code, start + at, bits);
-    else if (at % elementsInWord() == 0)
+    else if (elementBytes == wordBytes)
       words.push_back(bits);
-    else
-      words.back() = Number(code, words.back()) |
-                     (bits << Number(code, shiftOf(code, at)));
+    else if (parts.push_back(bits); std::ssize(parts) == elementsInWord())
+      words.push_back(joinWord(code, std::exchange(parts, {})));
   }
   storeWords(code, wordOf(start), words);
 }

@@ -7,6 +7,12 @@
 
 namespace mlir::tw::spv {
 
+/// The integers of `bits` bits each in a word, lowest first, as i32s.
+Values splitWord(CodeBuilder &code, Value word, int64_t bits);
+/// The reverse. Parts that splitWord made of one word give that word back, so
+/// that data which is only moved is never waited for.
+Value joinWord(CodeBuilder &code, ArrayRef<Value> parts);
+
 class WordBuffer {
 public:
   /// Looks at the uses of `buffer`, and then changes its type.
@@ -19,11 +25,12 @@ public:
   void store(CodeBuilder &code, Value first, ArrayRef<Value> values,
              int64_t alignment) const;
 
+  int64_t elementsInVector() const { return elementsInWord() * wordsInVector; }
+
+private:
   int64_t elementsInWord() const {
     return std::max<int64_t>(wordBytes / elementBytes, 1);
   }
-
-private:
   Values loadWords(CodeBuilder &code, const Index &first, int64_t count) const;
   void storeWords(CodeBuilder &code, const Index &first,
                   ArrayRef<Value> words) const;

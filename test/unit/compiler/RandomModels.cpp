@@ -171,8 +171,7 @@ void drawConcatenation(ModelSketch &model, Dice &dice) {
 
 /// A product between two others, so that in half precision both its factors are
 /// f16.
-void drawLayers(ModelSketch &model, Dice &dice) {
-  int64_t channels = dice.oneOf({5, 8, 12, 19});
+static void addLayers(ModelSketch &model, Dice &dice, int64_t channels) {
   int64_t features = dice.oneOf({7, 16, 24, 41});
   int64_t side = dice.oneOf({1, 3});
   std::string x = model.node(
@@ -183,6 +182,15 @@ void drawLayers(ModelSketch &model, Dice &dice) {
                   model.weight({features})},
                  {{"pads", Integers(4, side / 2)}});
   model.node("Relu", {x});
+}
+
+void drawLayers(ModelSketch &model, Dice &dice) {
+  addLayers(model, dice, dice.oneOf({5, 8, 12, 19}));
+}
+
+/// With sums that are long enough for a deep tile, and for its teams.
+void drawWideLayers(ModelSketch &model, Dice &dice) {
+  addLayers(model, dice, dice.oneOf({70, 100, 128, 136}));
 }
 
 /// Rows that are long enough for a team, and for a split.

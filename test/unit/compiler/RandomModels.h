@@ -36,6 +36,7 @@ void drawReduction(ModelSketch &model, Dice &dice);
 void drawAttention(ModelSketch &model, Dice &dice);
 void drawConcatenation(ModelSketch &model, Dice &dice);
 void drawLayers(ModelSketch &model, Dice &dice);
+void drawWideLayers(ModelSketch &model, Dice &dice);
 void drawRows(ModelSketch &model, Dice &dice);
 
 inline constexpr std::array families{

@@ -25,6 +25,10 @@ struct Draws {
   bool storesHalves = false;
 };
 
+bool isInterpreter(const DeviceInfo &device) {
+  return device.identity.name.starts_with("Oclgrind");
+}
+
 /// The largest in source of a random model's kernels. Oclgrind, which
 /// interprets, gets only small ones.
 format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
@@ -38,14 +42,31 @@ format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
         model.compile(workspace, {.storesHalves = draws.storesHalves});
     const format::KernelT &kernel = **std::ranges::max_element(
         package.kernels, {}, [](const auto &k) { return k->source.size(); });
-    if (kernel.flops <= mostInterpretedFlops ||
-        !device.identity.name.starts_with("Oclgrind"))
+    if (kernel.flops <= mostInterpretedFlops || !isInterpreter(device))
       return kernel;
   }
 }
 
+/// Oclgrind also interprets the part of a tile that lies outside the kernel.
+std::optional<Schedule> drawSchedule(const ScheduleSpace &space, Dice &dice,
+                                     const Draws &draws,
+                                     const DeviceInfo &device) {
+  constexpr int64_t largestInterpretedTile = 1 << 16;
+  for (int tries = 0; tries < 300; ++tries) {
+    Schedule schedule = space.random(dice.generator);
+    if ((!draws.wanted || draws.wanted(schedule)) &&
+        (!isInterpreter(device) ||
+         llvm::product_of(llvm::ArrayRef(schedule.groupTile).take_front(3)) <=
+             largestInterpretedTile))
+      return schedule;
+  }
+  return std::nullopt;
+}
+
+/// A model that has no wanted schedule gives way to another, a few times.
 void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
-                          const Draws &draws) {
+                          Draws draws, int modelsLeft = 5) {
+  REQUIRE(modelsLeft > 0);
   Dice dice(draws.seed);
   Workspace workspace;
   const format::KernelT kernel =
@@ -55,13 +76,14 @@ void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
   CAPTURE(draws.seed, kernel.summary, formatName(profile.format));
   for (int count = 0; count < draws.schedules; ++count) {
     ScheduleSpace space(source.formula(), profile);
-    Schedule schedule = space.random(dice.generator);
-    for (int tries = 0; draws.wanted && !draws.wanted(schedule); ++tries) {
-      REQUIRE(tries < 1000);
-      schedule = space.random(dice.generator);
+    std::optional<Schedule> schedule =
+        drawSchedule(space, dice, draws, worker.device());
+    if (!schedule) {
+      draws.seed = dice.generator();
+      return checkRandomSchedules(worker, profile, draws, modelsLeft - 1);
     }
-    CAPTURE(schedule.print(source.context()));
-    format::VariantT variant = source.generate(schedule, profile);
+    CAPTURE(schedule->print(source.context()));
+    format::VariantT variant = source.generate(*schedule, profile);
     // Lavapipe takes up to a minute to build a large register tile.
     tuner::Measurement result = worker.measure(
         variant, variant, {.effort = {}, .timeout = std::chrono::minutes(15)});
@@ -84,6 +106,29 @@ bool slicesOrStages(const Schedule &schedule) {
   return schedule.slicesOrStages();
 }
 
+/// Only a real GPU's space starts from these.
+void checkDeepTiles(tuner::Worker &worker, Profile profile, uint64_t seed) {
+  profile.kind = format::DeviceKind::Gpu;
+  auto check = [&](bool (*wanted)(const Schedule &), bool storesHalves) {
+    checkRandomSchedules(worker, profile,
+                         {seed++, 2, drawWideLayers, wanted, storesHalves});
+  };
+  for (bool storesHalves : {false, true})
+    check(
+        [](const Schedule &s) {
+          return s.team > 1 && !s.isTeamwork() && s.matrix.empty();
+        },
+        storesHalves);
+  check(
+      [](const Schedule &s) {
+        return s.team == 1 && !s.groupTile.empty() && s.groupTile[2] > 16;
+      },
+      false);
+  if (!profile.matrixShapes().empty())
+    check([](const Schedule &s) { return s.team > 1 && !s.matrix.empty(); },
+          true);
+}
+
 /// Each family of model, and then each strategy that chance might miss.
 void checkGpuSchedules(tuner::Worker &worker, Profile profile,
                        uint64_t firstSeed) {
@@ -99,17 +144,19 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
       check(nullptr, nullptr, (round + family) % 3 == 0);
     check(drawDeepProduct, [](const Schedule &s) { return s.doubleBuffer; });
     check(drawDeepProduct,
-          [](const Schedule &s) { return s.split > 1 && s.team == 1; });
+          [](const Schedule &s) { return s.split > 1 && !s.isTeamwork(); });
     check(drawThreeByThree, [](const Schedule &s) { return s.winograd != 0; });
     check(drawAttention, [](const Schedule &s) { return s.isCooperative(); });
-    check(drawRows,
-          [](const Schedule &s) { return s.team > 4 && !s.subgroups; });
+    check(drawRows, [](const Schedule &s) {
+      return s.isTeamwork() && s.team > 4 && !s.subgroups;
+    });
     if (!profile.subgroupFeature().empty())
       check(drawRows, [](const Schedule &s) { return s.subgroups; });
     for (int count = 0; count < 3 && !profile.matrixShapes().empty(); ++count)
       check(
           drawLayers, [](const Schedule &s) { return !s.matrix.empty(); },
           /*storesHalves=*/true);
+    checkDeepTiles(worker, profile, seed);
   }
 }
 
