@@ -71,7 +71,8 @@ public:
   std::unique_ptr<Module> build(Variants variants) const override {
     if (variants.front()->format == format::CodeFormat::OpenCLSpirv)
       return buildModule(readSpirv(variants), id, languageFor(variants));
-    std::string source;
+    // Given `restrict`, Intel's CPU runtime 2026.2 may drop a store.
+    std::string source = isIntelCpu() ? "#define restrict\n" : "";
     for (const format::VariantT *variant : variants)
       source.append(variantCode(*variant)).push_back('\n');
     const char *text = source.c_str();
@@ -101,6 +102,12 @@ public:
   }
 
 private:
+  bool isIntelCpu() const {
+    return description.kind == format::DeviceKind::Cpu &&
+           queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME)
+               .starts_with("Intel");
+  }
+
   /// Khronos's subgroup functions exist only in later versions of OpenCL C.
   std::string languageFor(Variants variants) const {
     for (const format::VariantT *variant : variants)

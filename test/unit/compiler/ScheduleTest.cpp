@@ -160,6 +160,29 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
   }
 }
 
+/// Given `restrict`, Intel's CPU runtime 2026.2 drops this kernel's last store.
+void checkLastStoreIsKept(tuner::Worker &worker, const Profile &profile) {
+  ModelSketch model;
+  model.node("Relu", {model.node("Concat",
+                                 {model.input({7, 11}), model.input({13, 11})},
+                                 {{"axis", int64_t(0)}})});
+  Workspace workspace;
+  format::PackageT package = model.compile(workspace, {});
+  KernelSource source(workspace, *package.kernels.front());
+  Schedule schedule = Schedule::plain(source.formula());
+  schedule.vectorLoop = 0;
+  schedule.vectorWidth = 8;
+  schedule.tile = {20, 4};
+  schedule.block = {1, 11};
+  schedule.group = 32;
+  schedule.peel = true;
+  worker.setProblem(tuner::makeProblem(workspace, *package.kernels.front()));
+  format::VariantT variant = source.generate(schedule, profile);
+  tuner::Measurement result = worker.measure(variant, variant, {.effort = {}});
+  CAPTURE(result.detail);
+  CHECK(outcomeName(result.outcome) == outcomeName(tuner::Outcome::Ok));
+}
+
 /// In each instruction set that this processor has.
 void checkHostSchedules(tuner::Worker &worker) {
   uint64_t seed = 7000;
@@ -246,6 +269,7 @@ TEST_CASE("random schedules match the reference in each format", "[.driver]") {
   if (worker.device().isHost())
     return checkHostSchedules(worker);
   Profile profile = profileOf(worker.device());
+  checkLastStoreIsKept(worker, profile);
   for (format::CodeFormat code : format::EnumValuesCodeFormat())
     if (profile.accepts(code))
       checkGpuSchedules(worker, profile.emitting(code), 1000 * (2 + int(code)));
