@@ -21,11 +21,13 @@ class Driver:
     def variables(self) -> dict[str, str] | None:
         """None if the driver is not there, and cannot be installed."""
         found = {"OCL_ICD_VENDORS": HIDDEN, "VK_DRIVER_FILES": HIDDEN, "TILEWRIGHT_DEVICE": "0"}
+        # Khronos's loader takes these as well as the folder's.
+        found["OCL_ICD_FILENAMES"] = HIDDEN
         if self.emit == "host":
             return found
         if not self.manifest:
-            del found["VK_DRIVER_FILES" if self.emit == "vulkan-spirv" else "OCL_ICD_VENDORS"]
-            return found
+            api = "VK_" if self.emit == "vulkan-spirv" else "OCL_"
+            return {name: value for name, value in found.items() if not name.startswith(api)}
         root = conda.install(self.package) if self.package else Path("/")
         manifest = min(root.glob(self.manifest), default=None) if root else None
         if not root or not manifest:
