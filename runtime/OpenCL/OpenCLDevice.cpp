@@ -17,8 +17,11 @@ class OpenCLDevice final : public Device {
 public:
   OpenCLDevice(cl_platform_id platform, cl_device_id id, DeviceInfo info)
       : platform(platform), id(id), description(std::move(info)),
-        isPocl(queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME) ==
-               "Portable Computing Language") {
+        platformName(
+            queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME)),
+        isPocl(platformName == "Portable Computing Language"),
+        isIntelCpu(description.kind == format::DeviceKind::Cpu &&
+                   platformName.starts_with("Intel")) {
     const std::array<cl_context_properties, 3> properties = {
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform),
         0};
@@ -72,7 +75,7 @@ public:
     if (variants.front()->format == format::CodeFormat::OpenCLSpirv)
       return buildModule(readSpirv(variants), id, languageFor(variants));
     // Given `restrict`, Intel's CPU runtime 2026.2 may drop a store.
-    std::string source = isIntelCpu() ? "#define restrict\n" : "";
+    std::string source = isIntelCpu ? "#define restrict\n" : "";
     for (const format::VariantT *variant : variants)
       source.append(variantCode(*variant)).push_back('\n');
     const char *text = source.c_str();
@@ -102,12 +105,6 @@ public:
   }
 
 private:
-  bool isIntelCpu() const {
-    return description.kind == format::DeviceKind::Cpu &&
-           queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME)
-               .starts_with("Intel");
-  }
-
   /// Khronos's subgroup functions exist only in later versions of OpenCL C.
   std::string languageFor(Variants variants) const {
     for (const format::VariantT *variant : variants)
@@ -159,7 +156,9 @@ private:
   cl_platform_id platform;
   cl_device_id id;
   DeviceInfo description;
+  std::string platformName;
   bool isPocl;
+  bool isIntelCpu;
   Handle<cl_context> context;
 };
 
