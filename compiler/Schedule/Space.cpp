@@ -440,7 +440,7 @@ void ScheduleSpace::addOtherShapes(std::vector<Schedule> &schedules) const {
     }
 }
 
-/// A random walk from one of the usual shapes.
+/// A random walk from one of the listed shapes.
 std::optional<Schedule>
 ScheduleSpace::randomCooperative(std::mt19937_64 &generator) const {
   std::vector<Schedule> choices;
