@@ -25,10 +25,6 @@ struct Draws {
   bool storesHalves = false;
 };
 
-bool isInterpreter(const DeviceInfo &device) {
-  return device.identity.name.starts_with("Oclgrind");
-}
-
 /// The largest in source of a random model's kernels. Oclgrind, which
 /// interprets, gets only small ones.
 format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
@@ -42,25 +38,28 @@ format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
         model.compile(workspace, {.storesHalves = draws.storesHalves});
     const format::KernelT &kernel = **std::ranges::max_element(
         package.kernels, {}, [](const auto &k) { return k->source.size(); });
-    if (kernel.flops <= mostInterpretedFlops || !isInterpreter(device))
+    if (kernel.flops <= mostInterpretedFlops ||
+        !device.identity.name.starts_with("Oclgrind"))
       return kernel;
   }
 }
 
-/// Oclgrind also interprets the part of a tile that lies outside the kernel.
 std::optional<Schedule> drawSchedule(const ScheduleSpace &space, Dice &dice,
-                                     const Draws &draws,
-                                     const DeviceInfo &device) {
-  constexpr int64_t largestInterpretedTile = 1 << 16;
-  for (int tries = 0; tries < 300; ++tries) {
-    Schedule schedule = space.random(dice.generator);
-    if ((!draws.wanted || draws.wanted(schedule)) &&
-        (!isInterpreter(device) ||
-         llvm::product_of(llvm::ArrayRef(schedule.groupTile).take_front(3)) <=
-             largestInterpretedTile))
+                                     const Draws &draws) {
+  for (int tries = 0; tries < 300; ++tries)
+    if (Schedule schedule = space.random(dice.generator);
+        !draws.wanted || draws.wanted(schedule))
       return schedule;
-  }
   return std::nullopt;
+}
+
+/// Against the worker's problem.
+void checkVariant(tuner::Worker &worker, const format::VariantT &variant) {
+  // Lavapipe takes up to a minute to build a large register tile.
+  tuner::Measurement result = worker.measure(
+      variant, variant, {.effort = {}, .timeout = std::chrono::minutes(15)});
+  CAPTURE(result.detail);
+  CHECK(outcomeName(result.outcome) == outcomeName(tuner::Outcome::Ok));
 }
 
 /// A model that has no wanted schedule gives way to another, a few times.
@@ -76,19 +75,13 @@ void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
   CAPTURE(draws.seed, kernel.summary, formatName(profile.format));
   for (int count = 0; count < draws.schedules; ++count) {
     ScheduleSpace space(source.formula(), profile);
-    std::optional<Schedule> schedule =
-        drawSchedule(space, dice, draws, worker.device());
+    std::optional<Schedule> schedule = drawSchedule(space, dice, draws);
     if (!schedule) {
       draws.seed = dice.generator();
       return checkRandomSchedules(worker, profile, draws, modelsLeft - 1);
     }
     CAPTURE(schedule->print(source.context()));
-    format::VariantT variant = source.generate(*schedule, profile);
-    // Lavapipe takes up to a minute to build a large register tile.
-    tuner::Measurement result = worker.measure(
-        variant, variant, {.effort = {}, .timeout = std::chrono::minutes(15)});
-    CAPTURE(result.detail);
-    CHECK(outcomeName(result.outcome) == outcomeName(tuner::Outcome::Ok));
+    checkVariant(worker, source.generate(*schedule, profile));
   }
 }
 
@@ -177,10 +170,7 @@ void checkLastStoreIsKept(tuner::Worker &worker, const Profile &profile) {
   schedule.group = 32;
   schedule.peel = true;
   worker.setProblem(tuner::makeProblem(workspace, *package.kernels.front()));
-  format::VariantT variant = source.generate(schedule, profile);
-  tuner::Measurement result = worker.measure(variant, variant, {.effort = {}});
-  CAPTURE(result.detail);
-  CHECK(outcomeName(result.outcome) == outcomeName(tuner::Outcome::Ok));
+  checkVariant(worker, source.generate(schedule, profile));
 }
 
 /// In each instruction set that this processor has.
