@@ -80,6 +80,7 @@ def test_dry_run_counts_each_kernel_once(tw):
         ("size = 8", "size = 8\ngroups = 3", [":19:", "do not divide"]),
         ("size = 8", "size = ", ["line 18"]),
         ("[[conv]]", '[[model]]\npath = "absent.onnx"\n[[conv]]', [":18:", "absent.onnx"]),
+        ("results/lab.db", "~no-such-user/lab.db", [":2:", "known user"]),
         ("results/lab.db", "plan.toml/lab.db", ["lab.db"]),
     ],
 )
@@ -106,6 +107,10 @@ def test_local_sweep_times_every_kernel_and_then_has_nothing_left(tw, cnn):
     before = trials(tw.folder / "lab.db")
     tw("sweep", plan, "--db", "lab.db")
     assert trials(tw.folder / "lab.db") == before
+    # The runtime passes over an older generator's code, so its kernels are tuned again.
+    query(tw.folder / "lab.db", "UPDATE trials SET generator = generator - 1")
+    work = tw("sweep", plan, "--db", "lab.db", "--dry-run").stdout
+    assert work.count(f"{len(keys)} of {len(keys)} kernels") == 2
 
 
 def test_recorded_time_is_subtracted():

@@ -6,14 +6,13 @@
 #include "tools/Printable.h"
 #include "tools/ProgramMain.h"
 #include "tools/Tuning/Duration.h"
+#include "tools/Tuning/NetworkWarning.h"
 #include "tools/Tuning/ProgressDisplay.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
 #include <csignal>
-
-#include <sys/vfs.h>
 
 namespace tilewright {
 namespace {
@@ -26,20 +25,6 @@ void catchInterrupt() {
     interrupted = 1;
     std::signal(SIGINT, SIG_DFL);
   });
-}
-
-/// Of the nearest folder that exists.
-bool isOnNetwork(const std::filesystem::path &file) {
-  // NFS, CIFS, SMB2, Lustre, GPFS, Ceph, BeeGFS and AFS.
-  constexpr auto types = std::to_array<std::uint32_t>(
-      {0x6969, 0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400,
-       0x19830326, 0x5346414f});
-  struct statfs status{};
-  std::filesystem::path path = absolute(file);
-  while (::statfs(path.c_str(), &status) != 0 && path.has_relative_path())
-    path = path.parent_path();
-  return std::ranges::count(types, static_cast<std::uint32_t>(status.f_type)) >
-         0;
 }
 
 } // namespace
@@ -79,12 +64,7 @@ tuner::TuningOptions readTuneFlags(const TuneFlags &flags) {
     throw Error(Fault::Usage,
                 "tuning needs a database to keep its results in; name one "
                 "with --db FILE");
-  if (isOnNetwork(path))
-    report("warning",
-           path.string() +
-               ": the database is on a network file system, where writers on "
-               "several machines can corrupt it; give each machine its own "
-               "with --db, and then merge them");
+  warnIfOnNetwork(path);
   return {.database = path,
           .budget = parseDuration(flags.budget, "--budget", "90s, 10m or 2h"),
           .kernels = flags.kernels,

@@ -91,6 +91,7 @@ Json toJson(const PackageT &package, const TargetT &target) {
     return {{"name", package.kernels[k]->name},
             {"schedule", target.choices[k]->variant->schedule},
             {"origin", originName(target.choices[k]->origin)},
+            {"generator", target.choices[k]->variant->generator},
             {"variants", 1 + target.choices[k]->candidates.size()}};
   };
   return {{"name", target.name},
@@ -113,6 +114,8 @@ Json toJson(const tuner::KernelRecord &kernel) {
           {"summary", kernel.summary},
           {"trials", kernel.trials},
           {"tuning_s", kernel.tuningSeconds},
+          {"generator", kernel.generator},
+          {"generator_tuning_s", kernel.generatorSeconds},
           {"winner", winner}};
 }
 

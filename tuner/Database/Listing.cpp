@@ -9,20 +9,28 @@ namespace {
 
 std::vector<KernelRecord> listKernels(const sqlite::Connection &database,
                                       std::int64_t device) {
-  // With min(), the other columns are those of the fastest winner.
+  // With max() or min(), the other columns are those of the row that has it.
   const std::string sql =
-      std::string("WITH tried AS (SELECT kernel AS id, count(*) AS trials, ") +
-      (schemaVersion(database) < 2 ? "0" : "sum(tuning_seconds)") +
-      " AS spent FROM trials WHERE device = ?1 GROUP BY kernel) SELECT key, "
-      "name, summary, trials, schedule, min(seconds), baseline_seconds, spent "
-      "FROM kernels LEFT JOIN tried USING (id) LEFT JOIN winners ON device = "
-      "?1 AND kernel = kernels.id GROUP BY id HAVING trials > 0 OR schedule "
-      "NOT NULL ORDER BY id";
+      std::string("WITH timed AS (SELECT kernel, generator, ") +
+      (schemaVersion(database) < 2 ? "0" : "tuning_seconds") + R"sql( AS seconds
+  FROM trials WHERE device = ?1),
+generations AS (
+  SELECT kernel, generator, count(*) AS trials, sum(seconds) AS spent
+  FROM timed GROUP BY kernel, generator),
+tried AS (
+  SELECT kernel AS id, sum(trials) AS trials, sum(spent) AS all_spent,
+         max(generator) AS newest, spent
+  FROM generations GROUP BY kernel)
+SELECT key, name, summary, trials, schedule, min(seconds), baseline_seconds,
+       all_spent, newest, spent
+FROM kernels LEFT JOIN tried USING (id)
+  LEFT JOIN winners ON device = ?1 AND kernel = kernels.id
+GROUP BY id HAVING trials > 0 OR schedule NOT NULL ORDER BY id)sql";
   sqlite::Statement row = database.query(sql.c_str(), device);
   std::vector<KernelRecord> kernels;
   while (row.step()) {
-    kernels.push_back(
-        {row.text(0), row.text(1), row.text(2), row.integer(3), row.real(7)});
+    kernels.push_back({row.text(0), row.text(1), row.text(2), row.integer(3),
+                       row.real(7), row.integer(8), row.real(9)});
     if (!row.isNull(4))
       kernels.back().winner = {row.text(4), row.real(5), row.real(6)};
   }

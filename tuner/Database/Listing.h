@@ -22,6 +22,9 @@ struct KernelRecord {
   std::string summary;
   std::int64_t trials = 0;
   double tuningSeconds = 0;
+  /// The newest that any trial had, and the time spent on its trials.
+  std::int64_t generator = 0;
+  double generatorSeconds = 0;
   std::optional<WinnerRecord> winner;
 };
 

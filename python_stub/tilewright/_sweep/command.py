@@ -14,7 +14,7 @@ from typing import NoReturn
 from tilewright._errors import DeviceError, Error, UsageError
 from tilewright._sweep.coordinator import Coordinator
 from tilewright._sweep.jobs import Survey, plan_jobs, survey
-from tilewright._sweep.ledger import Ledger
+from tilewright._sweep.ledger import Ledger, check_writable, default_database
 from tilewright._sweep.messages import clock, printable, say
 from tilewright._sweep.plan import read_plan
 from tilewright._sweep.sites import PROCESSOR, Site, dask_site, local_site
@@ -94,15 +94,16 @@ def sweep(options: argparse.Namespace) -> None:
         raise UsageError("a sweep needs a database to keep its results in; name one with --db FILE")
     with ExitStack() as lifetime:
         folder = Path(lifetime.enter_context(TemporaryDirectory(prefix="tilewright-")))
-        ledger = Ledger(options.db or plan.database, folder)
+        database = options.db or plan.database or default_database()
         if not options.dry_run:
-            ledger.add()  # Hours of tuning must not end at a file that cannot be written.
+            check_writable(database, folder)
         if options.scheduler:
             site = dask_site(options.scheduler, plan.devices, lifetime)
         else:
             site = local_site(plan.devices, lifetime)
         say(f"Finding the kernels of {len(plan.workloads)} models and shapes")
         surveys = [survey(workload, folder) for workload in plan.workloads]
+        ledger = Ledger(database, folder, max(found.generator for found in surveys))
         if options.dry_run:
             print_work(site, surveys, ledger)
             return

@@ -125,7 +125,7 @@ class Coordinator:
             backlog.kits[id(job.survey)].read_bytes(),
             job.kernels,
             seconds,
-            self.ledger.extract(backlog.identity, job.survey.shares),
+            self.ledger.extract(backlog.identity, job.survey.shares, job.kernels),
             station.selector,
             backlog.identity,
             self.site.stop,

@@ -22,6 +22,7 @@ SHORTEST_SECONDS = 1  # Of a slice.
 class Survey:
     workload: Workload
     shares: dict[str, float]  # The seconds of each kernel, by key.
+    generator: int = 0  # The version of the compiler's code.
 
 
 @dataclass
@@ -57,8 +58,8 @@ def survey(workload: Workload, folder: Path) -> Survey:
     """A model has the same kernels on every target."""
     kit = folder / "survey.twp"
     compile_kit(workload, kit, "--target=generic-cpu", "--emit=opencl-c", "--db=none")
-    kernels = programs.query("inspect", kit)["kernels"]
-    work = {kernel["key"]: kernel["uses"] * kernel["flops"] + 1 for kernel in kernels}
+    found = programs.query("inspect", kit)
+    work = {kernel["key"]: kernel["uses"] * kernel["flops"] + 1 for kernel in found["kernels"]}
     total = sum(work.values())
     return Survey(
         workload,
@@ -66,6 +67,7 @@ def survey(workload: Workload, folder: Path) -> Survey:
             key: workload.seconds * (EQUAL_SHARE / len(work) + (1 - EQUAL_SHARE) * amount / total)
             for key, amount in work.items()
         },
+        max((kernel["generator"] for kernel in found["targets"][0]["kernels"]), default=0),
     )
 
 

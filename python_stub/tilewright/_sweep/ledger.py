@@ -3,35 +3,59 @@
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 from tilewright._sweep import programs
+from tilewright._sweep.messages import say
 from tilewright._sweep.worker import Identity
 
 LESSONS = 8
 NO_RECORDS = b'{"record": "tilewright", "version": 1}\n{"record": "end"}\n'
 
+# What `db list` says of each device's kernels, by key.
+Listing = dict[Identity, dict[str, dict[str, Any]]]
+
+
+def default_database() -> Path:
+    return Path(programs.query("db", "list")["path"])
+
+
+def check_writable(database: Path, scratch: Path) -> None:
+    """Hours of tuning must not end at a file that cannot be written."""
+    empty = scratch / "empty.jsonl"
+    empty.write_bytes(NO_RECORDS)
+    programs.run("db", "import", empty, f"--db={database}", on_message=say)
+
 
 class Ledger:
-    def __init__(self, path: Path | None, scratch: Path) -> None:
-        self.path = path or Path(programs.query("db", "list")["path"])
+    def __init__(self, path: Path, scratch: Path, generator: int) -> None:
+        self.path, self.generator = path, generator
         self.flag = f"--db={self.path}"
         self._file = scratch / "records.jsonl"
-        self._spent: dict[Identity, dict[str, float]] | None = None
+        self._listing: Listing | None = None
+
+    def listing(self) -> Listing:
+        if self._listing is None:
+            found = programs.query("db", "list", self.flag) if self.path.exists() else {}
+            self._listing = {
+                Identity.of(d): {kernel["key"]: kernel for kernel in d["kernels"]}
+                for d in found.get("devices", [])
+            }
+        return self._listing
 
     def spent(self, device: Identity) -> dict[str, float]:
-        """The recorded seconds of tuning of each kernel that the device has tried."""
-        if self._spent is None:
-            listing = programs.query("db", "list", self.flag) if self.path.exists() else {}
-            self._spent = {
-                Identity.of(d): {kernel["key"]: kernel["tuning_s"] for kernel in d["kernels"]}
-                for d in listing.get("devices", [])
-            }
-        return self._spent.get(device, {})
+        """The recorded seconds of tuning of each kernel that the device has tried. Those of an
+        older generator do not count, as the runtime passes over its code."""
+        return {
+            key: kernel["generator_tuning_s"]
+            for key, kernel in self.listing().get(device, {}).items()
+            if kernel["generator"] >= self.generator
+        }
 
-    def add(self, records: bytes = NO_RECORDS) -> None:
+    def add(self, records: bytes) -> None:
         self._file.write_bytes(records)
         programs.run("db", "import", self._file, self.flag)
-        self._spent = None
+        self._listing = None
 
     def set_aside(self, records: bytes) -> Path:
         """Saves records that could not be added, beside the database."""
@@ -41,13 +65,19 @@ class Ledger:
             file.write(records)
         return Path(file.name)
 
-    def extract(self, device: Identity, keys: Iterable[str]) -> bytes:
-        """The records of these kernels, and of a few others for the cost model to learn from."""
-        spent = self.spent(device)
-        lessons = sorted(spent, key=spent.__getitem__, reverse=True)[:LESSONS]
-        flags = [f"--kernel={key}" for key in spent.keys() & {*keys, *lessons}]
-        if not flags:
-            return b""
-        flags += [f"--device={device.name}", f"--output={self._file}"]
-        programs.run("db", "export", self.flag, *flags)
+    def extract(self, device: Identity, model: Iterable[str], tuned: Iterable[str]) -> list[bytes]:
+        """The device's records of a model's kernels, and of a few others for the cost model to
+        learn from. For the `tuned` kernels that are new to it, other devices' to borrow from."""
+        own = self.listing().get(device, {})
+        lessons = sorted(own, key=lambda key: own[key]["tuning_s"], reverse=True)[:LESSONS]
+        anywhere = {key for kernels in self.listing().values() for key in kernels}
+        selections = [
+            (own.keys() & {*model, *lessons}, [f"--device={device.name}"]),
+            (anywhere.intersection(tuned) - own.keys(), []),
+        ]
+        return [self._export(keys, flags) for keys, flags in selections if keys]
+
+    def _export(self, keys: Iterable[str], flags: list[str]) -> bytes:
+        kernels = [f"--kernel={key}" for key in keys]
+        programs.run("db", "export", self.flag, *kernels, *flags, f"--output={self._file}")
         return self._file.read_bytes()

@@ -55,6 +55,13 @@ def text(value: Any) -> str:
     return value
 
 
+def location(value: Any) -> str:
+    try:
+        return str(Path(text(value)).expanduser())
+    except RuntimeError:
+        raise ValueError("a path whose ~ names a known user") from None
+
+
 def device(value: Any) -> str:
     return str(value) if type(value) is int else text(value)
 
@@ -87,7 +94,7 @@ Model = tuple[str, Callable[[Path], Path], list[str]]
 
 def read_model(table: Table) -> Iterator[Model]:
     table.allow("path", "name", "dims", "shapes", *INHERITED)
-    path = (table.path.parent / Path(table.get("path", text)).expanduser()).absolute()
+    path = (table.path.parent / table.get("path", location)).absolute()
     if not path.is_file():
         raise table.error("path", f"there is no file {path}; a path starts from the plan's folder")
     flags = [
@@ -135,9 +142,9 @@ def read_plan(path: Path) -> Plan:
     ]
     if not workloads:
         raise InputError(f"{path}: nothing to tune; add a [[model]], a [[matmul]] or a [[conv]]")
-    database = top.get("database", text, "")
+    database = top.get("database", location, "")
     return Plan(
-        (path.parent / Path(database).expanduser()).absolute() if database else None,
+        (path.parent / database).absolute() if database else None,
         list(dict.fromkeys(top.get("devices", some(device), list[str]()))),
         top.get("candidates", partial(count, most=256), 32),
         workloads,

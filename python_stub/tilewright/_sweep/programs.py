@@ -12,7 +12,11 @@ from tilewright._errors import Error, error_for
 POLL_SECONDS = 0.5
 
 
-def run(*words: object, should_stop: Callable[[], bool] = lambda: False) -> str:
+def run(
+    *words: object,
+    should_stop: Callable[[], bool] = lambda: False,
+    on_message: Callable[[str], None] = lambda _: None,
+) -> str:
     """Returns its standard output. Once `should_stop`, it gets one Ctrl-C, and none otherwise."""
     arguments = [str(word) for word in words]
     with subprocess.Popen(
@@ -37,6 +41,8 @@ def run(*words: object, should_stop: Callable[[], bool] = lambda: False) -> str:
             process.kill()
             raise
     if process.returncode == 0:
+        for line in messages.splitlines():
+            on_message(line)
         return output
     for line in messages.splitlines():
         if line.startswith("error: "):

@@ -44,7 +44,7 @@ class Order:
     kit: bytes
     kernels: list[str]
     seconds: float
-    records: bytes  # What is known of the kit's kernels, as JSON Lines.
+    records: list[bytes]  # What is known of the kit's kernels, as JSON Lines.
     selector: str | None  # None is the worker's own device.
     identity: Identity
     stop: Flag
@@ -80,8 +80,8 @@ def carry_out(order: Order) -> Outcome:
         # The database knows a model by the name of its file.
         kit = folder / (re.sub(r"[^\w .+-]", "_", order.name)[:60] + ".twp")
         kit.write_bytes(order.kit)
-        if order.records:
-            records.write_bytes(order.records)
+        for known in order.records:
+            records.write_bytes(known)
             programs.run("db", "import", records, f"--db={database}")
         flags = [f"--db={database}", f"--budget={order.seconds}s", *device_flags(order.selector)]
         flags += [f"--kernel={key}" for key in order.kernels]

@@ -8,6 +8,7 @@
 #include "runtime/Database/DatabaseReader.h"
 #include "tools/Outputs.h"
 #include "tools/Tuning/Duration.h"
+#include "tools/Tuning/NetworkWarning.h"
 #include "tools/tilewright/Database/Export.h"
 #include "tools/tilewright/Report/Report.h"
 #include "tuner/Database/Merge.h"
@@ -55,15 +56,17 @@ std::filesystem::path RecordChoice::path() const {
 }
 
 void databaseMerge(const MergeOptions &options) {
+  warnIfOnNetwork(options.output);
   tuner::mergeDatabases(Paths(options.inputs.begin(), options.inputs.end()),
                         options.output);
 }
 
 void databaseImport(const MergeOptions &options) {
+  const std::string database =
+      options.output.empty() ? defaultDatabasePath().string() : options.output;
+  warnIfOnNetwork(database);
   tuner::mergeRecords(Paths(options.inputs.begin(), options.inputs.end()),
-                      options.output.empty() ? defaultDatabasePath().string()
-                                             : options.output,
-                      readJsonLines);
+                      database, readJsonLines);
 }
 
 void databaseExport(const ExportOptions &options) {
