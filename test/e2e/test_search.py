@@ -1,6 +1,8 @@
 """The strategies, and what is learned from other kernels' records."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -101,6 +103,35 @@ def test_clear_win_carries_to_a_similar_shape_only(tw):
     query(database, "UPDATE kernels SET source = 'tw.kernel from the future'")
     assert compiled(layer(77), 2) == ("default", True)
     assert len(schedules(tw, tw.save(layer(77)), "lab.db", "--trials", 1)) == 3
+
+
+@pytest.mark.parametrize("command", ["tune", "sweep"])
+def test_short_run_under_a_new_driver_times_what_was_borrowed(tw, command):
+    model, database = tw.save(layer(96)), tw.folder / "lab.db"
+    # No search would start with a schedule from so far down the list.
+    *_, lent = schedules(tw, model, "lab.db", "--strategy=random", "--trials", 5)
+    query(database, "UPDATE winners SET schedule = ?, baseline_seconds = 2 * seconds", lent)
+    query(database, "UPDATE devices SET driver = 'older'")
+    known = len(trials(database))
+    plan = f'budget = "1s"\ndevices = ["host"]\nmodel = [{{path = "{model}"}}]'
+    (tw.folder / "plan.toml").write_text(plan)
+    arguments = {"tune": [model, *ON_HOST, "--trials=0"], "sweep": ["plan.toml"]}
+    tw(command, *arguments[command], "--db", database)
+    assert lent in [schedule for _, schedule in trials(database)[known:][:2]]
+
+
+def test_search_learns_from_the_trials_of_other_kernels(tw):
+    def packed_share(factor):
+        """Of the first proposals, once packing is on record as so many times slower."""
+        database = Path(shutil.copy(tw.folder / "lessons.db", tw.folder / f"{factor}.db"))
+        sql = "UPDATE trials SET baseline_seconds = 1, seconds = iif(schedule LIKE '%pack%', ?, 1)"
+        query(database, sql, factor)
+        known = len(trials(database))
+        tried = schedules(tw, tw.save(layer(77)), database.name, "--blind", "--trials", 3)
+        return sum("pack = true" in schedule for schedule in tried[known + 1 :])
+
+    schedules(tw, tw.save(layer(96)), "lessons.db", "--strategy=random", "--trials", 48)
+    assert packed_share(1.5) < packed_share(1 / 1.5)
 
 
 def test_records_of_two_devices_stay_apart(tw, product):

@@ -52,24 +52,39 @@ def test_twenty_kills_lose_and_repeat_nothing(tw, product):
     assert_close(found, onnx_runtime(model, product.inputs))
 
 
-def test_eight_writers_lose_no_record(tw, product):
+def test_eight_writers_lose_and_repeat_no_trial(tw, product):
     model = tw.save(product)
     with ExitStack() as stack:
         tuners = [
             stack.enter_context(
-                tw.start(
-                    "tune", model, *ON_HOST, "--trials=3", f"--seed={n}", stdout=subprocess.PIPE
-                )
+                tw.start("tune", model, *ON_HOST, "--trials=3", stdout=subprocess.PIPE)
             )
-            for n in range(8)
+            for _ in range(8)
         ]
         outputs = [tuner.communicate(timeout=HANG_SECONDS)[0] for tuner in tuners]
     assert [tuner.returncode for tuner in tuners] == [0] * 8
     reported = sum(int(re.search(r"(\d+) trials", output)[1]) for output in outputs)
     recorded = trials(tw.folder / "lab.db")
     assert recorded.count(recorded[0]) == 8
-    assert len(recorded) - 8 >= reported >= 24
+    assert len(set(recorded)) - 1 == reported == 24
     assert query(tw.folder / "lab.db", "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_schedule_that_once_computed_wrongly_never_wins(tw, product):
+    tune, database = ["tune", tw.save(product), *ON_HOST], tw.folder / "lab.db"
+    tw(*tune, "--trials", 1)
+    (_, default), (_, racy) = trials(database)
+    query(database, "UPDATE winners SET schedule = ?", racy)
+    query(database, "UPDATE trials SET baseline_seconds = 2 * seconds WHERE id = 2")
+    query(
+        database,
+        "INSERT INTO trials (device, kernel, schedule, generator, outcome, detail, recorded)"
+        " SELECT device, kernel, schedule, generator, 'wrong-result', '', recorded"
+        " FROM trials WHERE id = 2",
+    )
+    tw(*tune, "--trials", 0)
+    assert [schedule for _, schedule in trials(database)[3:]] == [default]
+    assert query(database, "SELECT schedule FROM winners") == [(default,)]
 
 
 def test_winner_outlasts_a_lock_on_the_database(tw, model):
@@ -152,6 +167,7 @@ def spoiled(tw, driver, product):
     [
         ("hang", ["timeout"]),
         ("crash", ["crashed"] * 3),
+        ("reset", ["crashed"] * 3),
         ("idle", ["wrong-result"] * 3),  # Which is also the fastest.
         ("lag", ["ok"] * 3),
     ],
@@ -175,6 +191,12 @@ def test_event_times_of_zero_mislead_nobody(tw, driver, product):
 
 
 def test_database_on_a_network_gets_a_warning(tw, product):
-    tune = ["tune", tw.save(product), *ON_HOST, "--trials", 0]
+    plan = 'budget = "1s"\ndevices = ["host"]\nmatmul = [{m = 8, n = 8, k = 8}]'
+    (tw.folder / "plan.toml").write_text(plan)
     tw.env["LD_PRELOAD"] = str(BUILD / "probes/libnetwork-folders.so")
-    assert "give each machine its own" in tw(*tune).stderr
+    for command in [
+        ["tune", tw.save(product), *ON_HOST, "--trials", 0],
+        ["db", "merge", "lab.db", "-o", "merged.db"],
+        ["sweep", "plan.toml", "--db=lab.db"],
+    ]:
+        assert tw(*command).stderr.count("give each machine its own") == 1

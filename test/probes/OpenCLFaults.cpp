@@ -11,7 +11,9 @@
 // - no-binary, no-source: programs of that kind are rejected;
 // - no-clock: every event's times are zero;
 // - others-hang, others-crash, others-idle, others-lag: so does each launch,
-//   unless its program's source holds the text $PROBE_SPARED.
+//   unless its program's source holds the text $PROBE_SPARED;
+// - others-reset: such a launch crashes, and the next process in its folder
+//   cannot open the device.
 //
 // With "count" or "fail", it prints at the end how many calls there were, and
 // how many objects were never released.
@@ -22,6 +24,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <string>
 #include <tuple>
 
@@ -32,6 +35,8 @@ namespace {
 cl_icd_dispatch real;
 cl_icd_dispatch altered;
 cl_icd_dispatch faulty;
+
+constexpr const char *resetMark = "device-is-resetting";
 
 int calls = 0;
 int liveObjects = 0;
@@ -83,6 +88,15 @@ cl_int getEventTime(cl_event event, cl_profiling_info name, size_t size,
   return status;
 }
 
+cl_int getDevices(cl_platform_id platform, cl_device_type type, cl_uint room,
+                  cl_device_id *devices, cl_uint *count) {
+  static const bool isResetting =
+      fault() == "others-reset" && ::unlink(resetMark) == 0;
+  return isResetting
+             ? CL_DEVICE_NOT_FOUND
+             : real.clGetDeviceIDs(platform, type, room, devices, count);
+}
+
 bool isSpared(cl_kernel kernel) {
   cl_program program = nullptr;
   real.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program),
@@ -100,7 +114,9 @@ cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint axes,
               cl_uint waits, const cl_event *waitList, cl_event *event) {
   launchedAlone = group[0] == 1;
   if (fault().starts_with("others-") && !isSpared(kernel)) {
-    if (fault() == "others-crash")
+    if (fault() == "others-reset")
+      std::ofstream(resetMark).flush();
+    if (fault() == "others-crash" || fault() == "others-reset")
       std::abort();
     if (fault() == "others-idle")
       return real.clEnqueueMarkerWithWaitList(queue, waits, waitList, event);
@@ -231,6 +247,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
                    const cl_icd_dispatch **layer_dispatch_ret) {
   real = altered = *target_dispatch;
   altered.clGetKernelWorkGroupInfo = getKernelWorkGroupInfo;
+  altered.clGetDeviceIDs = getDevices;
   altered.clGetDeviceInfo = getDeviceInfo;
   altered.clGetEventInfo = getEventInfo;
   altered.clGetEventProfilingInfo = getEventTime;

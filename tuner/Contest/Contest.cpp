@@ -54,13 +54,6 @@ Measurement Contest::measure(const format::VariantT &candidate,
   return lab.worker.measure(candidate, rival, options);
 }
 
-bool Contest::markTried(const std::string &schedule) {
-  const bool isNew = tried.insert(schedule).second;
-  if (isNew)
-    history.push_back(schedule);
-  return isNew;
-}
-
 Trial Contest::record(const format::VariantT &variant,
                       const Measurement &measurement, double score) {
   Trial trial{variant.schedule, variant.generator, measurement.outcome,
@@ -71,9 +64,8 @@ Trial Contest::record(const format::VariantT &variant,
   if (measurement.outcome == Outcome::Ok) {
     trial.seconds = measurement.seconds;
     trial.baselineSeconds = measurement.seconds / score;
-    scores[trial.schedule] = score;
   }
-  markTried(trial.schedule);
+  remember(trial);
   lab.database.addTrial(device().identity, kernel, trial);
   return trial;
 }
@@ -85,20 +77,39 @@ void Contest::crown(format::VariantT variant, const Trial &trial,
   bestScore = score;
 }
 
+std::vector<Trial> Contest::readNewTrials() {
+  std::vector<Trial> found =
+      lab.database.trials(device().identity, kernel, lastRead);
+  if (!found.empty())
+    lastRead = found.back().id;
+  std::erase_if(found, [&](const Trial &trial) {
+    return trial.generator != standard.generator ||
+           (trial.outcome == Outcome::Ok && trial.baseline != baseline);
+  });
+  return found;
+}
+
+bool Contest::remember(const Trial &trial) {
+  if (trial.outcome == Outcome::WrongResult) {
+    disqualified.insert(trial.schedule);
+    scores.erase(trial.schedule);
+  } else if (trial.score() && !disqualified.contains(trial.schedule)) {
+    scores[trial.schedule] = *trial.score();
+  }
+  const bool isNew = tried.insert(trial.schedule).second;
+  if (isNew)
+    history.push_back(trial.schedule);
+  return isNew;
+}
+
 void Contest::recall() {
   double lowest = 1;
-  for (const Trial &trial : lab.database.trials(device().identity, kernel)) {
-    const bool worked = trial.outcome == Outcome::Ok;
-    if (trial.generator != standard.generator ||
-        (worked && trial.baseline != baseline))
-      continue;
-    recalled += markTried(trial.schedule) ? 1 : 0;
+  for (const Trial &trial : readNewTrials()) {
+    recalled += remember(trial) ? 1 : 0;
     ++fruitless;
-    if (!trial.score())
-      continue;
-    const double score = scores[trial.schedule] = *trial.score();
-    if (score < lowest * winningRatio)
-      std::tie(lowest, fruitless) = std::pair(score, 0);
+    if (const auto score = trial.score();
+        score && *score < lowest * winningRatio)
+      std::tie(lowest, fruitless) = std::pair(*score, 0);
   }
 }
 
@@ -123,7 +134,8 @@ bool Contest::open(const Measurement &first, std::string name) {
 
 void Contest::defend(format::VariantT incumbent) {
   if (incumbent.checksum == standard.checksum ||
-      incumbent.checksum == best.checksum)
+      incumbent.checksum == best.checksum ||
+      disqualified.contains(incumbent.schedule))
     return;
   if (!best.launches.empty())
     return race(std::move(incumbent));
@@ -185,6 +197,12 @@ void Contest::audition(const format::VariantT &variant) {
 /// Tuners take turns on a device and each does this first, so another's winner
 /// has beaten this one's.
 void Contest::followOtherTuners() {
+  for (const Trial &trial : readNewTrials())
+    if (remember(trial))
+      review(trial.schedule);
+  std::erase_if(queued.variants, [&](const format::VariantT &variant) {
+    return tried.contains(variant.schedule);
+  });
   for (Winner &winner : lab.winners(kernel))
     if (winner.baseline == baseline &&
         winner.variant.checksum != best.checksum &&

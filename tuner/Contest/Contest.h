@@ -70,7 +70,7 @@ protected:
   virtual format::VariantT makeStandard() = 0;
   /// Up to `count` new challengers. None means that the contest is over.
   virtual std::vector<format::VariantT> propose(std::size_t count) = 0;
-  /// Called after each challenger's trial.
+  /// Called after each challenger's trial, also one by another tuner.
   virtual void review(const std::string & /*schedule*/) {}
 
   /// The standard is what the kernel runs untuned. Later trials share `sample`.
@@ -100,8 +100,10 @@ protected:
   std::vector<std::string> history;
 
 private:
-  /// False if it was tried before.
-  bool markTried(const std::string &schedule);
+  /// Those of this contest that the database has gained since the last call.
+  std::vector<Trial> readNewTrials();
+  /// False if its schedule was tried before.
+  bool remember(const Trial &trial);
   void recall();
   void tryAnother(std::size_t room);
   void race(format::VariantT challenger);
@@ -119,6 +121,9 @@ private:
   double standardSeconds = 0;
   format::VariantT best;
   double bestScore = 1;
+  /// Schedules that have computed wrongly. A race may pass its next check.
+  std::set<std::string> disqualified;
+  std::int64_t lastRead = 0;
   /// Built, and not yet tried.
   Batch queued{&kernel};
   std::size_t trials = 0;

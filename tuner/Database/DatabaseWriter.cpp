@@ -62,11 +62,14 @@ void DatabaseWriter::addTrial(const format::DeviceIdentityT &device,
 }
 
 std::vector<Trial> DatabaseWriter::trials(const format::DeviceIdentityT &device,
-                                          const format::KernelT &kernel) {
+                                          const format::KernelT &kernel,
+                                          std::int64_t after) {
   sqlite::Statement row = database.query(
       "SELECT schedule, generator, outcome, detail, seconds, baseline_seconds, "
-      "baseline FROM trials WHERE device = ? AND kernel = ? ORDER BY id",
-      findDeviceRow(database, device), findKernelRow(database, kernel.key));
+      "baseline, id FROM trials WHERE device = ? AND kernel = ? AND id > ? "
+      "ORDER BY id",
+      findDeviceRow(database, device), findKernelRow(database, kernel.key),
+      after);
   std::vector<Trial> found;
   while (row.step())
     found.push_back(
@@ -76,7 +79,8 @@ std::vector<Trial> DatabaseWriter::trials(const format::DeviceIdentityT &device,
          .detail = row.text(3),
          .seconds = row.real(4),
          .baselineSeconds = row.real(5),
-         .baseline = row.text(6)});
+         .baseline = row.text(6),
+         .id = row.integer(7)});
   return found;
 }
 
@@ -85,13 +89,17 @@ void DatabaseWriter::setWinner(const format::DeviceIdentityT &device,
                                const format::VariantT &variant,
                                const Trial &trial) {
   const sqlite::Transaction transaction(database);
+  const std::int64_t deviceId = addDevice(database, device);
+  const std::int64_t kernelId = addKernel(database, rowOf(kernel));
+  database.run("DELETE FROM runners_up WHERE device = ? AND kernel = ? AND ? "
+               "IN (baseline, '')",
+               deviceId, kernelId, trial.baseline);
   database.run(
       "INSERT OR REPLACE INTO winners (device, kernel, schedule, generator, "
       "seconds, baseline_seconds, recorded, variant, baseline) "
       "VALUES (?, ?, ?, ?, ?, ?, strftime('%s'), ?, ?)",
-      addDevice(database, device), addKernel(database, rowOf(kernel)),
-      variant.schedule, variant.generator, trial.seconds, trial.baselineSeconds,
-      encodeTable(variant), trial.baseline);
+      deviceId, kernelId, variant.schedule, variant.generator, trial.seconds,
+      trial.baselineSeconds, encodeTable(variant), trial.baseline);
   transaction.commit();
 }
 

@@ -30,13 +30,14 @@ public:
   void addTrial(const format::DeviceIdentityT &device,
                 const format::KernelT &kernel, const Trial &trial);
 
-  /// The kernel's trials on the device, oldest first.
+  /// The kernel's trials on the device whose id is above `after`, oldest first.
   std::vector<Trial> trials(const format::DeviceIdentityT &device,
-                            const format::KernelT &kernel);
+                            const format::KernelT &kernel,
+                            std::int64_t after = 0);
 
   /// Makes `variant`, which `trial` measured, the one that the runtime and the
   /// compiler use for this kernel on this device, in place of the trial's
-  /// baseline.
+  /// baseline. Its runners-up go, or the next merge could bring one back.
   void setWinner(const format::DeviceIdentityT &device,
                  const format::KernelT &kernel, const format::VariantT &variant,
                  const Trial &trial);

@@ -28,7 +28,7 @@ SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11 WHERE NOT EXISTS (
 
 /// 1. Of each schedule, the latest record counts.
 /// 2. A later trial of it overrules that record's ratio, and one that failed
-/// disqualifies it.
+/// disqualifies it. So does a wrong result at any time.
 /// 3. Times drift, so a score is that ratio, times the least that any trial
 /// found its baseline to take.
 /// 4. A winner over some other baseline would shadow that over the device's
@@ -45,7 +45,10 @@ WITH retried AS (
         AND t.generator = c.generator AND t.recorded >= c.recorded
         AND (outcome != 'ok' OR (t.recorded > c.recorded AND t.baseline = c.baseline))
       ORDER BY t.recorded DESC, 1 LIMIT 1), seconds / baseline_seconds, 1) AS ratio
-  FROM contenders AS c),
+  FROM contenders AS c WHERE NOT EXISTS (
+      SELECT 1 FROM trials AS t
+      WHERE t.device = c.device AND t.kernel = c.kernel AND t.schedule = c.schedule
+        AND t.generator = c.generator AND outcome = 'wrong-result')),
 scored AS (
   SELECT *, coalesce(ratio * (
       SELECT min(t.baseline_seconds) FROM trials AS t

@@ -22,6 +22,8 @@ struct Trial {
   std::string baseline;
   /// What it took to choose, build, check and time the schedule.
   double tuningSeconds = 0;
+  /// Its place in the order of one database's trials, if it was read from one.
+  std::int64_t id = 0;
 
   /// Its time over the baseline's, if it worked.
   std::optional<double> score() const {

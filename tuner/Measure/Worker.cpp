@@ -4,16 +4,22 @@
 #include "tuner/Measure/Worker.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Stopwatch.h"
 #include "runtime/Package/ElementType.h"
 #include "tuner/Measure/Builders.h"
 #include "tuner/Measure/Shares.h"
 
 #include <fmt/core.h>
 
+#include <thread>
+
 namespace tilewright::tuner {
 namespace {
 
 constexpr std::chrono::seconds openTimeout{120};
+/// How long a device may take to come back after a hang or a crash.
+constexpr double resetSeconds = 20;
+constexpr std::chrono::milliseconds resetPause{500};
 constexpr std::chrono::seconds buildTimeoutPerKernel{60};
 constexpr std::chrono::seconds prebuildTimeoutPerBatch{20};
 /// Each builder needs a kernel's operands, and a larger kernel's trials are
@@ -115,10 +121,24 @@ struct Worker::State {
     problemSent = false;
   }
 
+  void restart() {
+    for (const Stopwatch waiting;;) {
+      try {
+        return start(device.address);
+      } catch (const Error &) {
+        if (waiting.seconds() > resetSeconds)
+          throw;
+      }
+      if (watcher)
+        watcher();
+      std::this_thread::sleep_for(resetPause);
+    }
+  }
+
   /// A running process, which the caller gives back if it is still sound.
   std::unique_ptr<ChildProcess> take() {
     if (!process)
-      start(device.address);
+      restart();
     process->channel().setWatcher(watcher);
     return std::move(process);
   }

@@ -3,6 +3,7 @@
 
 #include "tuner/Search/KernelSearch.h"
 
+#include "compiler/Records/ChooseSchedule.h"
 #include "runtime/Base/Checksum.h"
 #include "runtime/Execution/Selection.h"
 #include "tuner/Search/CodeAllowance.h"
@@ -54,6 +55,16 @@ public:
     return *precedents;
   }
 
+  /// What `compile` would have borrowed before this run had any winner, since a
+  /// winner of the kernel's own puts an end to that.
+  std::optional<Schedule> borrowed(Laboratory &lab,
+                                   const KernelSource &kernel) {
+    if (!lenders)
+      lenders.emplace(workspace, profile, lab.records);
+    Pick pick = chooseSchedule(kernel, profile, lab.records, *lenders);
+    return pick.lender ? std::optional(pick.schedule) : std::nullopt;
+  }
+
   double secondsPerKernel() const { return seconds / double(kernelCount); }
 
   Workspace &workspace;
@@ -65,6 +76,8 @@ public:
 private:
   double seconds;
   std::optional<Precedents> precedents;
+  /// Never refreshed.
+  std::optional<Precedents> lenders;
 };
 
 class KernelSearch final : public Contest {
@@ -139,9 +152,11 @@ private:
       if (!profile.keepsToFamily || winner.baseline == standardText)
         incumbents.push_back(parse(winner.variant.schedule));
     incumbents.push_back(shippedSchedule());
+    if (!campaign.options.isBlind)
+      incumbents.push_back(campaign.borrowed(lab, source));
     if (auto fastest = std::ranges::min_element(
             scores, {}, [](const auto &entry) { return entry.second; });
-        fastest->second < clearGain)
+        fastest != scores.end() && fastest->second < clearGain)
       incumbents.push_back(parse(fastest->first));
     for (auto at = incumbents.begin(); at != incumbents.end(); ++at)
       if (*at && std::find(incumbents.begin(), at, *at) == at)
@@ -187,7 +202,8 @@ private:
 
   void review(const std::string &text) override {
     std::optional<Schedule> schedule = parse(text);
-    if (!schedule)
+    // A strategy that is made later is told the whole history.
+    if (!schedule || !strategy)
       return;
     strategy->settle(*schedule);
     if (!campaign.options.isBlind || *schedule != standard)

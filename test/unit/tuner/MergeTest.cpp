@@ -104,6 +104,28 @@ TEST_CASE_METHOD(Fixture, "later evidence counts, in whatever order it comes") {
   } while (std::ranges::next_permutation(inputs).found);
 }
 
+TEST_CASE_METHOD(Fixture, "a schedule that has computed wrongly never wins") {
+  add({"plain", 2, Outcome::Ok, "", 10, 10});
+  DatabaseWriter(inputs.back())
+      .addTrial(device, kernel, {"racy", 2, Outcome::WrongResult});
+  sqlite::Connection(inputs.back(), sqlite::Access::Create, {})
+      .runScript("UPDATE trials SET recorded = recorded - 100");
+  add({"racy", 2, Outcome::Ok, "", 5, 10});
+  mergeDatabases(inputs, output);
+  CHECK(winners() == "plain ");
+}
+
+TEST_CASE_METHOD(Fixture, "merging nothing leaves a tuner's winner in place") {
+  add({"first", 2, Outcome::Ok, "", 70, 100});
+  add({"second", 2, Outcome::Ok, "", 72, 100});
+  mergeDatabases(inputs, output);
+  DatabaseWriter(output).setWinner(device, kernel,
+                                   makeVariant(kernel, "latest"),
+                                   {"latest", 2, Outcome::Ok, "", 78, 100});
+  mergeDatabases({}, output);
+  CHECK(winners() == "latest ");
+}
+
 TEST_CASE_METHOD(Fixture, "a bad input leaves the output as it was") {
   add({"good", 2, Outcome::Ok, "", 6, 12});
   add({"bad", 2, Outcome::Ok, "", 5, 12});
