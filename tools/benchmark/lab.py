@@ -80,12 +80,13 @@ def measure_budgets(device: str, rounds: int, folder: Path, kept: Path | None) -
         packages.execute([packages.PROGRAM, "tune", model, *flags])
         used.append(time.monotonic() - start)
 
-    shorts = {f"2 minutes, {seed}": folder / f"short-{seed}.db" for seed in SEEDS}
-    for seed, short in zip(SEEDS, shorts.values(), strict=True):
+    shorts = {seed: folder / f"short-{seed}.db" for seed in SEEDS}
+    for seed, short in shorts.items():
         tune(short, SHORT_SECONDS, seed)
-    shutil.copy(short, long)
-    tune(long, LONG_SECONDS - SHORT_SECONDS, seed)
-    databases = {"30 minutes": long, **shorts, "untuned": None}
+    shutil.copy(shorts[SEEDS[-1]], long)
+    tune(long, LONG_SECONDS - SHORT_SECONDS, SEEDS[-1])
+    labelled = {f"2 minutes, {seed}": short for seed, short in shorts.items()}
+    databases = {"30 minutes": long, **labelled, "untuned": None}
     tuned = {label: compile_with(TUNED, device, db, folder) for label, db in databases.items()}
     relatives = {
         label: compile_with(RELATIVE, device, db, folder)
