@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -23,6 +24,7 @@
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -169,8 +171,18 @@ LogicalResult lowerToLoops(ModuleOp module) {
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
   passes.addPass(arith::createArithExpandOpsPass({.includeBf16 = true}));
-  passes.addPass(createConvertMathToLibmPass());
   return passes.run(module);
+}
+
+/// Whatever the C library has no function for is left to LLVM.
+LogicalResult callLibrary(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  ConversionTarget target(*module.getContext());
+  target.addLegalDialect<arith::ArithDialect, func::FuncDialect>();
+  // MLIR would call an rsqrt that does not exist.
+  target.addLegalOp<math::RsqrtOp>();
+  return applyPartialConversion(module, target, std::move(patterns));
 }
 
 llvm::Error execute(ModuleOp lowered,
@@ -229,7 +241,8 @@ LogicalResult runReference(KernelOp kernel,
     walkAlongRows(op);
   }
   function.walk(clampIndices);
-  if (failed(bufferize(function)) || failed(lowerToLoops(*module)))
+  if (failed(bufferize(function)) || failed(lowerToLoops(*module)) ||
+      failed(callLibrary(*module)))
     return failure();
   if (llvm::Error error = execute(*module, operands, watcher))
     return kernel.emitError("the reference failed: ")

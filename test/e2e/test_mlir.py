@@ -1,5 +1,6 @@
 """Functions written in MLIR, against NumPy."""
 
+import math
 import subprocess
 from pathlib import Path
 
@@ -104,6 +105,47 @@ def test_scalar_operations(tw):
         h.astype(np.float32) ** b,
     ]
     check(tw, "scalars.mlir", [x, h, a, b], expected)
+
+
+AS_IN_NUMPY = "cbrt ceil cos cosh exp exp2 expm1 floor log log10 log1p log2 sin sinh sqrt tan tanh"
+INVERTED = "cos sin sinh tan tanh"
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_code_and_reference_have_every_function(tw, kind, dtype):
+    x, y = dtype([0.1, 0.25, 0.5, 0.75, 0.9]), dtype([2.5, -1, 1.5, -3.7, 3])
+    calls = {f"{name} %x": getattr(np, name)(x) for name in AS_IN_NUMPY.split()}
+    calls |= {f"a{name} %x": getattr(np, f"arc{name}")(x) for name in INVERTED.split()}
+    calls |= {
+        "absf %y": abs(y),
+        "acosh %size": np.arccosh(abs(y)),
+        "atan2 %x, %y": np.arctan2(x, y),
+        "copysign %x, %y": np.copysign(x, y),
+        "erf %y": [math.erf(value) for value in y],
+        "erfc %x": [math.erfc(value) for value in x],
+        "powf %x, %y": x**y,
+        "round %y": [3, -1, 2, -4, 3],
+        "roundeven %y": [2, -1, 2, -4, 3],
+        "rsqrt %x": x**-0.5,
+        "trunc %y": [2, -1, 1, -3, 3],
+    }
+    tensor = f"tensor<5x{kind}>"
+    types = ", ".join([tensor] * len(calls))
+    lines = [f"func.func @main(%x: {tensor}, %y: {tensor}) -> ({types}) {{"]
+    lines += [f"%size = math.absf %y : {tensor}"]
+    lines += [f"%{n} = math.{call} : {tensor}" for n, call in enumerate(calls)]
+    lines += [f"return {', '.join(f'%{n}' for n in range(len(calls)))} : {types} }}"]
+    inputs = numbered("input", [x, y])
+    flags = ["--emit=host", "--check-inputs", tw.save_inputs(inputs)]
+    package = tw.compile(write(tw, "\n".join(lines)), *flags)
+    tw("check", package, "--device=host")
+    found = tw.run(package, inputs, "--device=host")
+    assert_close(found, numbered("output", map(dtype, calls.values())))
+
+
+def test_example_can_be_tuned(tw):
+    tw("tune", EXAMPLE, *EXAMPLE_SHAPES, "--trials=0", "-o", "tuned.twp")
+    assert tw.bench("tuned.twp")["tuned_kernels"] == 1
 
 
 def test_tosa_with_an_open_batch_and_frozen_weights(tw, g):
