@@ -40,6 +40,7 @@ def test_computed_index_is_clamped(tw, g):
     assert_close(tw.run(tw.compile(tw.save(g)), g.inputs), {"y": np.float32([20, 30, 10])})
 
 
-def test_constant_index_out_of_range_is_refused_when_compiling(tw, g):
-    g.output(g.op("Gather", g.input(3, 4), g.constant([0, 3]), name="culprit"))
+@pytest.mark.parametrize("indices", [[0, 3], 3])
+def test_constant_index_out_of_range_is_refused_when_compiling(tw, g, indices):
+    g.output(g.op("Gather", g.input(3, 4), g.constant(indices), name="culprit"))
     tw.fails("compile", tw.save(g), "-o", "out.twp", mentions=["culprit", "3 is out of range"])

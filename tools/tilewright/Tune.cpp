@@ -11,10 +11,11 @@ namespace tilewright::command {
 void tune(const TuneOptions &options) {
   const tuner::TuningOptions tuning = readTuneFlags(options.run);
   if (!Package::looksLikePackage(MappedFile(options.package).bytes()))
-    throw Error(Fault::Input,
-                options.package +
-                    ": only the compiler can tune a model; install it, or tune "
-                    "a package that was compiled with --candidates N");
+    throw Error(
+        Fault::Input,
+        options.package +
+            ": --candidates-only, or an install with no compiler, can tune "
+            "only a package that was compiled with --candidates N");
   if (!options.run.output.empty())
     checkOutput(options.run.output, {tuning.database});
   const Package package = Package::open(options.package);

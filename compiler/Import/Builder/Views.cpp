@@ -307,8 +307,9 @@ Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis) {
   llvm::append_range(shape, ArrayRef(extents).drop_front(axis + 1));
   if (indices.size() == 1 && indices.isConstant()) {
     int64_t index = indices.integers().front();
-    return reshape(slice(x, axis, index < 0 ? index + extents[axis] : index, 1),
-                   shape);
+    if (-extents[axis] <= index && index < extents[axis])
+      return reshape(
+          slice(x, axis, index < 0 ? index + extents[axis] : index, 1), shape);
   }
   Shape aligned = indices.shape();
   aligned.append(x.rank() - axis - 1, 1);
