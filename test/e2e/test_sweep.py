@@ -173,14 +173,14 @@ class Cluster:
         self.address = json.loads(file.read_text())["address"]
 
     def start(self, arguments, variables) -> subprocess.Popen:
-        variables = self.tw.env | variables | {"PYTHONPATH": str(ROOT / "python_stub")}
+        variables = self.tw.env | {"PYTHONPATH": str(ROOT / "python_stub")} | variables
         command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1"]
         process = subprocess.Popen(command, env=variables, cwd=self.tw.home)
         self.lifetime.callback(process.wait)
         self.lifetime.callback(process.kill)
         return process
 
-    def add_worker(self, driver: str, name: str) -> tuple[subprocess.Popen, Path]:
+    def add_worker(self, driver: str, name: str, **changes) -> tuple[subprocess.Popen, Path]:
         """Returns it, and the folder of its temporary files."""
         scratch = self.tw.home / name
         scratch.mkdir()
@@ -188,7 +188,7 @@ class Cluster:
         variables |= {"TILEWRIGHT_ROOT": str(self.install), "TMPDIR": str(scratch)}
         flags = ["--nthreads=1", "--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         arguments = ["worker", self.address, f"--resources={driver}=1", *flags]
-        return self.start(arguments, variables), scratch
+        return self.start(arguments, variables | changes), scratch
 
 
 def kill_with_children(pid: int) -> None:
@@ -241,6 +241,15 @@ def test_sweep_on_dask_outlives_a_worker(tw):
         database, "SELECT api, variant FROM winners JOIN devices ON device = id"
     ):
         assert (b"kernel void" in code) == (api == "opencl")
+
+
+def test_worker_without_the_python_package_is_reported(tw):
+    plan = write_plan(tw, 'devices = ["host"]\nmatmul = [{m = 8, n = 8, k = 8}]')
+    with ExitStack() as lifetime:
+        cluster = Cluster(tw, lifetime)
+        cluster.add_worker("host", "bare", PYTHONPATH="")
+        result = tw.attempt("sweep", plan, "--db=lab.db", "--scheduler", cluster.address)
+    assert_error(result, DEVICE_FAILURE, "host", "lacks tilewright's Python package")
 
 
 def test_lost_scheduler_is_an_error(tw):

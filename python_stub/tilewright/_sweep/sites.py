@@ -78,10 +78,19 @@ def dask_site(address: str, resources: list[str], lifetime: ExitStack) -> Site:
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         return sum(resource in worker["resources"] for worker in workers)
 
+    def probe() -> dict[str, Any]:
+        """A local function travels whole. One that is sent by name would kill a worker that
+        cannot import it, and the sweep would wait for another."""
+        try:
+            from tilewright._sweep import worker
+        except ImportError as error:
+            raise OSError(f"a worker lacks tilewright's Python package ({error})") from None
+        return worker.describe_device(None)
+
     stations = []
     for name in resources:
         executor = client.get_executor(resources={name: 1}, pure=False)
-        profile = executor.submit(describe_device, None)
+        profile = executor.submit(probe)
         stations.append(Station(name, None, executor, profile, name, partial(count_workers, name)))
     stop = distributed.Event(f"tilewright-stop-{uuid.uuid4()}", client)
     return Site(stations, stop, is_local=False)
