@@ -240,12 +240,14 @@ private:
     if (proposed.empty())
       return std::nullopt;
     std::vector<format::VariantT> variants;
-    for (const Schedule &schedule : proposed)
+    for (const Schedule &schedule : proposed) {
       if (auto variant = generate(schedule); !variant)
         strategy->learn(schedule, std::nullopt);
       else if (programs.insert(programHash(*variant)).second)
         variants.push_back(std::move(*variant));
-    lab.worker.watch();
+      // Host code can take seconds to generate.
+      lab.worker.watch();
+    }
     return variants;
   }
 
