@@ -53,6 +53,18 @@ def read_onnx(path: Path) -> Any:
         raise InputError(f"{path}: cannot be read as an ONNX model ({error})") from None
 
 
+def side_files(path: Path) -> set[Path]:
+    """Those that exist and hold an ONNX model's weights. Any other kind of file has none."""
+    from onnx.external_data_helper import _get_all_tensors
+
+    try:
+        tensors = _get_all_tensors(read_onnx(path))
+    except InputError:
+        return set()
+    names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
+    return set(filter(os.path.isfile, (path.parent / os.fsdecode(name) for name in names)))
+
+
 @contextmanager
 def exporting() -> Iterator[None]:
     """Exporters raise exceptions of any type, and the innermost says the most."""

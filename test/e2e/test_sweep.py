@@ -2,20 +2,25 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import dask
 import pytest
 
 from bootstrap.drivers import DRIVERS
 from bootstrap.environment import ROOT
 from command_line import BAD_USAGE, BUILD, DEVICE_FAILURE, HANG_SECONDS, assert_error
 from records import query, trials, wait_for
+from tilewright import UsageError
 from tilewright._sweep.jobs import Job, Survey, plan_jobs
+from tilewright._sweep.sites import scheduler_address
 
 GRIDS = """\
 # Six products, of which one is named twice, and a convolution in two precisions.
@@ -94,6 +99,28 @@ def test_bad_usage(tw):
     tw.fails("sweep", "absent.toml", mentions=["absent.toml"])
     plan = write_plan(tw, GRIDS.replace('"host"', '"no such card"'))
     tw.fails("sweep", plan, "--dry-run", status=DEVICE_FAILURE, mentions=["no such card"])
+
+
+@pytest.mark.parametrize(
+    ("database", "source"),
+    [
+        ("plans/../plans/plan.toml", "plan.toml"),
+        ("plans/net.onnx", "net.onnx"),
+        ("symbolic.db", "net.onnx"),
+        ("hard.db", "net.onnx"),
+        ("plans/lab.db-wal", "lab.db-wal"),
+        # SQLite would take the weights for this database's log, and remove them.
+        ("plans/lab.db", "lab.db-wal"),
+    ],
+)
+def test_database_never_replaces_what_the_sweep_reads(tw, cnn, database, source):
+    model = tw.save(cnn, "plans/net.onnx", save_as_external_data=True, location="lab.db-wal")
+    plan = write_plan(tw, 'budget = "1s"\ndevices = ["host"]\n[[model]]\npath = "net.onnx"')
+    (tw.folder / "symbolic.db").symlink_to(model)
+    (tw.folder / "hard.db").hardlink_to(model)
+    before = {path: path.read_bytes() for path in plan.parent.iterdir()}
+    tw.fails("sweep", plan, "--db", database, status=BAD_USAGE, mentions=["would replace", source])
+    assert {path: path.read_bytes() for path in plan.parent.iterdir()} == before
 
 
 def test_local_sweep_times_every_kernel_and_then_has_nothing_left(tw, cnn):
@@ -250,6 +277,85 @@ def test_worker_without_the_python_package_is_reported(tw):
         cluster.add_worker("host", "bare", PYTHONPATH="")
         result = tw.attempt("sweep", plan, "--db=lab.db", "--scheduler", cluster.address)
     assert_error(result, DEVICE_FAILURE, "host", "lacks tilewright's Python package")
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "head.invalid:8786",
+        "tcp://head.invalid:8786",
+        "ws://head.invalid:8786",
+        "wss://head.invalid:8786",
+        "ucx://head.invalid:8786",
+        "192.0.2.1:8786",
+        "0.0.0.0:8786",
+        "[2001:db8::1]:8786",
+        "localhost.invalid:8786",
+        "127.0.0.1.invalid:8786",
+    ],
+)
+def test_remote_address_needs_tls_or_a_flag(address):
+    for settings in [{}, {"distributed.comm.require-encryption": True}]:
+        with dask.config.set(settings), pytest.raises(UsageError, match=r"tls://.*--insecure"):
+            scheduler_address(address, insecure=False)
+    assert scheduler_address(address, insecure=True).endswith(address)
+
+
+@pytest.mark.parametrize(
+    ("default_scheme", "address", "expected"),
+    [
+        ("tcp", "tls://head.invalid:8786", "tls://head.invalid:8786"),
+        ("tcp", "tls://[2001:db8::1]:8786", "tls://[2001:db8::1]:8786"),
+        ("tls", "head.invalid:8786", "tls://head.invalid:8786"),
+        ("tls", "tcp://head.invalid:8786", None),
+        ("tcp", "LocalHost:8786", "tcp://LocalHost:8786"),
+        ("tcp", "ws://127.0.1.1:8786", "ws://127.0.1.1:8786"),
+        ("tcp", "[::1]:8786", "tcp://[::1]:8786"),
+        ("tcp", "::1:8786", None),
+        ("tcp", "tls://head.invalid", None),
+        ("tcp", "", None),
+    ],
+)
+def test_address_is_read_as_dask_reads_it(default_scheme, address, expected):
+    with dask.config.set({"distributed.comm.default-scheme": default_scheme}):
+        if expected:
+            assert scheduler_address(address, insecure=False) == expected
+        else:
+            with pytest.raises(UsageError):
+                scheduler_address(address, insecure=False)
+
+
+# The system takes this for 127.0.0.1 without a look-up, and a sweep for another machine's name.
+SEEMINGLY_REMOTE = "127.1"
+SMALL_PLAN = 'devices = ["host"]\nbudget = "1s"\nmatmul = [{m = 8, n = 8, k = 8}]'
+
+
+def test_refused_scheduler_is_never_contacted(tw):
+    plan = write_plan(tw, SMALL_PLAN)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"{SEEMINGLY_REMOTE}:{server.getsockname()[1]}"
+        for flag in ["--db=lab.db", "--dry-run"]:
+            arguments = ["sweep", plan, flag, "--scheduler", address]
+            tw.fails(*arguments, status=BAD_USAGE, mentions=[f"tls://{address}", "--insecure"])
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+@pytest.mark.parametrize("scheme", ["tls", "tcp"])
+def test_remote_sweep_with_the_documented_tls_or_with_the_flag(tw, scheme):
+    if scheme == "tls":
+        section = (ROOT / "docs/sweeps.md").read_text().partition("### TLS\n")[2]
+        recipe = re.search(r"```sh\n(.*?)```", section, re.S)[1]
+        subprocess.run(["sh", "-ec", recipe], env=tw.env, check=True)
+    flags = ["--db=lab.db"] if scheme == "tls" else ["--db=lab.db", "--insecure"]
+    with ExitStack() as lifetime:
+        cluster = Cluster(tw, lifetime)
+        cluster.add_worker("host", "worker")
+        assert cluster.address.startswith(f"{scheme}://")
+        address = cluster.address.replace("127.0.0.1", SEEMINGLY_REMOTE)
+        tw("sweep", write_plan(tw, SMALL_PLAN), *flags, "--scheduler", address)
+    assert len(winners(tw, "lab.db")["host"]) == 1
 
 
 def test_lost_scheduler_is_an_error(tw):

@@ -14,10 +14,10 @@ from typing import NoReturn
 from tilewright._errors import DeviceError, Error, UsageError
 from tilewright._sweep.coordinator import Coordinator
 from tilewright._sweep.jobs import Survey, plan_jobs, survey
-from tilewright._sweep.ledger import Ledger, check_writable, default_database
+from tilewright._sweep.ledger import Ledger, check_apart, check_writable, default_database
 from tilewright._sweep.messages import clock, printable, say
 from tilewright._sweep.plan import read_plan
-from tilewright._sweep.sites import PROCESSOR, Site, dask_site, local_site
+from tilewright._sweep.sites import PROCESSOR, Site, dask_site, local_site, scheduler_address
 from tilewright._sweep.worker import Identity
 
 # How long a dry run waits for busy workers to say what their devices are.
@@ -35,6 +35,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("plan", type=Path, metavar="PLAN.toml")
     add("--db", type=Path, metavar="FILE", help="the tuning database, in place of the plan's")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+    add("--insecure", action="store_true", help="allow a remote scheduler without TLS")
     add("--dry-run", action="store_true", help="print the work and its expected time")
     return parser.parse_args(arguments)
 
@@ -92,13 +93,17 @@ def sweep(options: argparse.Namespace) -> None:
     plan = read_plan(options.plan)
     if str(options.db) == "none":
         raise UsageError("a sweep needs a database to keep its results in; name one with --db FILE")
+    address = options.scheduler
+    if address is not None:
+        address = scheduler_address(address, insecure=options.insecure)
     with ExitStack() as lifetime:
         folder = Path(lifetime.enter_context(TemporaryDirectory(prefix="tilewright-")))
         database = options.db or plan.database or default_database()
+        check_apart(database, plan.sources)
         if not options.dry_run:
             check_writable(database, folder)
-        if options.scheduler:
-            site = dask_site(options.scheduler, plan.devices, lifetime)
+        if address:
+            site = dask_site(address, plan.devices, lifetime)
         else:
             site = local_site(plan.devices, lifetime)
         say(f"Finding the kernels of {len(plan.workloads)} models and shapes")
@@ -115,7 +120,7 @@ def sweep(options: argparse.Namespace) -> None:
             if site.is_local:
                 raise
             raise Error(
-                f"the sweep on {options.scheduler} broke off ({error}); run it again to go on"
+                f"the sweep on {address} broke off ({error}); run it again to go on"
             ) from None
     if failures := coordinator.failures:
         raise DeviceError(

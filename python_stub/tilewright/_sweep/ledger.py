@@ -1,15 +1,19 @@
 """The sweep's database, which only the coordinator opens."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from tilewright._errors import UsageError
 from tilewright._sweep import programs
 from tilewright._sweep.messages import say
 from tilewright._sweep.worker import Identity
 
 LESSONS = 8
+# SQLite writes and removes files that have a database's name with these endings.
+SQLITE_ENDINGS = ("", "-journal", "-shm", "-wal")
 NO_RECORDS = b'{"record": "tilewright", "version": 1}\n{"record": "end"}\n'
 
 # What `db list` says of each device's kernels, by key.
@@ -18,6 +22,17 @@ Listing = dict[Identity, dict[str, dict[str, Any]]]
 
 def default_database() -> Path:
     return Path(programs.query("db", "list")["path"])
+
+
+def check_apart(database: Path, sources: Iterable[Path]) -> None:
+    """Refuses a database that would replace one of `sources`, by whatever path or link."""
+    written = [Path(f"{os.path.realpath(database)}{ending}") for ending in SQLITE_ENDINGS]
+    for source in sources:
+        if any(path.exists() and path.samefile(source) for path in written):
+            raise UsageError(
+                f"the database {database} would replace {source}, which the sweep reads; "
+                "name another with --db FILE"
+            )
 
 
 def check_writable(database: Path, scratch: Path) -> None:

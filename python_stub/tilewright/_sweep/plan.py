@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tilewright._errors import InputError
+from tilewright._export import side_files
 from tilewright._sweep import layers
 from tilewright._sweep.document import Table, read_document
 
@@ -34,6 +35,7 @@ class Plan:
     devices: list[str]
     candidates: int
     workloads: list[Workload]
+    sources: list[Path]  # The plan's own file, its models and their side files.
 
 
 def duration(value: Any) -> float:
@@ -92,11 +94,16 @@ def extents_by_name(value: Any) -> dict[str, list[int]]:
 Model = tuple[str, Callable[[Path], Path], list[str]]
 
 
-def read_model(table: Table) -> Iterator[Model]:
-    table.allow("path", "name", "dims", "shapes", *INHERITED)
+def model_path(table: Table) -> Path:
     path = (table.path.parent / table.get("path", location)).absolute()
     if not path.is_file():
         raise table.error("path", f"there is no file {path}; a path starts from the plan's folder")
+    return path
+
+
+def read_model(table: Table) -> Iterator[Model]:
+    table.allow("path", "name", "dims", "shapes", *INHERITED)
+    path = model_path(table)
     flags = [
         f"--{flag}={name}={joint.join(map(str, extents))}"
         for flag, joint in [("dim", ","), ("shape", "x")]
@@ -143,9 +150,11 @@ def read_plan(path: Path) -> Plan:
     if not workloads:
         raise InputError(f"{path}: nothing to tune; add a [[model]], a [[matmul]] or a [[conv]]")
     database = top.get("database", location, "")
+    models = {model_path(table) for table in top.tables("model")}
     return Plan(
         (path.parent / database).absolute() if database else None,
         list(dict.fromkeys(top.get("devices", some(device), list[str]()))),
         top.get("candidates", partial(count, most=256), 32),
         workloads,
+        [path, *models, *(file for model in models for file in side_files(model))],
     )

@@ -7,6 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from ipaddress import ip_address
 from typing import Any
 
 from tilewright._errors import DeviceError, Error, UsageError
@@ -62,15 +63,47 @@ def local_site(selectors: list[str], lifetime: ExitStack) -> Site:
     return Site(stations, stop, is_local=True)
 
 
-def dask_site(address: str, resources: list[str], lifetime: ExitStack) -> Site:
+def is_loopback(host: str) -> bool:
+    """No name is looked up, as Dask's own look-up might get another answer."""
     try:
-        import distributed
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def scheduler_address(given: str, *, insecure: bool) -> str:
+    """Spells out the scheme that Dask would use, and refuses to cross a network without TLS."""
+    try:
+        from distributed.comm import parse_address, parse_host_port
     except ImportError:
         raise Error("--scheduler needs Dask; run: pip install distributed") from None
+    scheme, place = parse_address(given)
+    try:
+        host, _ = parse_host_port(place)
+    except ValueError:
+        raise UsageError(
+            f"--scheduler: expected an address such as tls://head:8786 or [::1]:8786, "
+            f"but found '{given}'"
+        ) from None
+    if not (scheme == "tls" or is_loopback(host) or insecure):
+        raise UsageError(
+            f"a sweep sends and receives code, but {scheme}://{place} is neither a tls:// nor a "
+            f"loopback address; set up Dask's TLS and name tls://{place}, or pass --insecure if "
+            "you trust everyone on that network"
+        )
+    return f"{scheme}://{place}"
+
+
+def dask_site(address: str, resources: list[str], lifetime: ExitStack) -> Site:
+    """`address` is from scheduler_address()."""
+    import distributed
+
     if not resources:
         raise UsageError("with --scheduler, the plan's 'devices' must name the workers' resources")
     try:
-        client = lifetime.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS))
+        # Only the scheduler's address has been checked, so results come through it too.
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, direct_to_workers=False)
+        lifetime.enter_context(client)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise Error(f"cannot reach a Dask scheduler at {address} ({error})") from None
 
