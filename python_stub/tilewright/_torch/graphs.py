@@ -80,7 +80,7 @@ def close_over(graph: Any, arguments: Sequence[Any], live: Sequence[int], layout
     module.graph = graph
     for position, value in enumerate(arguments):
         if torch.is_tensor(value) and position not in live:
-            # The exporter would share the original with NumPy.
+            # The exporter would share the original with NumPy, which fixes its size.
             module.register_buffer(f"weight{position}", value.detach().clone())
 
     def forward(*inputs: Any) -> tuple[Any, ...]:
