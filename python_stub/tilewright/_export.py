@@ -92,6 +92,24 @@ def name_outputs(path: Path, names: Sequence[str]) -> None:
     path.write_bytes(model.SerializeToString())
 
 
+def export_through_torch(model: Any, signature: Any, path: Path) -> bool:
+    """Whether PyTorch could trace the Keras model. Keras's own first attempt is the same but for
+    the care over numbers, and its second, through TorchScript, takes more models."""
+    from tilewright._torch.modules import in_eval_mode, trace, write_onnx
+
+    keras = sys.modules["keras"]
+    zeros = keras.tree.map_structure(lambda x: keras.ops.zeros(x.shape, x.dtype), signature)
+    names = [x.name or f"input_{i}" for i, x in enumerate(keras.tree.flatten(signature))]
+    try:
+        with in_eval_mode(model):
+            write_onnx(trace(model, [zeros], {}), path, input_names=names)
+    except Error:
+        raise
+    except Exception:  # Tracing raises any type.
+        return False
+    return True
+
+
 def export_keras(model: Any, examples: Any, path: Path) -> None:
     """Without examples, the batch is 1."""
     keras = sys.modules["keras"]
@@ -112,8 +130,9 @@ def export_keras(model: Any, examples: Any, path: Path) -> None:
         )
         for i, x in enumerate(map(keras.ops.convert_to_tensor, keras.tree.flatten(examples)))
     ]
-    signature = [keras.tree.pack_sequence_as(examples, specs)]
-    model.export(str(path), format="onnx", verbose=False, input_signature=signature)
+    signature = keras.tree.pack_sequence_as(examples, specs)
+    if keras.backend.backend() != "torch" or not export_through_torch(model, signature, path):
+        model.export(str(path), format="onnx", verbose=False, input_signature=[signature])
     if isinstance(result, Mapping):
         places = [place for place, _ in keras.tree.flatten_with_path(result)]
         name_outputs(path, [".".join(map(str, place)) for place in places])

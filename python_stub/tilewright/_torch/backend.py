@@ -90,9 +90,16 @@ class CompiledGraph:
         compiled = None if self._is_eager or has_tangents else self._attempt(arguments)
         if compiled is None:
             return self._graph(*arguments)
-        if any(self._differentiable):
-            return Recompute.apply(compiled, self._graph, self._differentiable, *arguments)
-        return compiled(*arguments)
+        try:
+            if any(self._differentiable):
+                return Recompute.apply(compiled, self._graph, self._differentiable, *arguments)
+            return compiled(*arguments)
+        except InputError as error:
+            fault = str(error)
+        # For a bad index or divisor, this raises what eager code does.
+        results = self._graph(*arguments)
+        warnings.warn(f"a call ran eagerly: {fault}", TilewrightWarning, stacklevel=2)
+        return results
 
     def _attempt(self, arguments: Sequence[Any]) -> Specialisation | None:
         try:

@@ -10,11 +10,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnx_ir.passes import common as passes
+from onnxscript import optimizer
 from torch.export.graph_signature import OutputKind, TensorArgument
 from torch.utils import _pytree as pytree
 
 from tilewright._errors import InputError, UsageError
 from tilewright._export import as_list
+from tilewright._torch import arithmetic, scalars
+from tilewright._torch.indices import guard_indices
 
 
 @contextmanager
@@ -54,7 +58,8 @@ def trace(module: Any, by_position: Sequence[Any], by_name: Mapping[str, Any]) -
     """Returns an ExportedProgram. Refuses what ONNX would get wrong."""
     examples = pytree.tree_map(own_copy, (tuple(by_position), dict(by_name)))
     with torch.no_grad(), quietly():
-        program = torch.export.export(module, *examples, strict=False).run_decompositions({})
+        program = torch.export.export(module, *examples, strict=False)
+        program = program.run_decompositions(scalars.decompositions() | arithmetic.DECOMPOSITIONS)
     if changes(program) - {OutputKind.USER_INPUT_MUTATION}:
         raise InputError("the model changes a buffer or a weight; pass its state in and out")
     if any("as_strided" in str(node.target) for node in program.graph.nodes):
@@ -66,9 +71,34 @@ def changes(program: Any) -> set[Any]:
     return {spec.kind for spec in program.graph_signature.output_specs} - {OutputKind.USER_OUTPUT}
 
 
-def write_onnx(program: Any, path: Path, output_names: Sequence[str] | None = None) -> None:
+def simplify(model: Any) -> None:
+    """The exporter's optimiser, less the rewrites, which take x + 1e-9 and x * 1.000001 for x."""
+    optimizer.inline(model)
+    optimizer.fold_constants(model, onnx_shape_inference=True)
+    optimizer.remove_unused_nodes(model)
+    passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    passes.LiftSubgraphInitializersToMainGraphPass()(model)
+    passes.DeduplicateInitializersPass()(model)
+    passes.CommonSubexpressionEliminationPass()(model)
+    passes.OutputFixPass()(model)
+    passes.NameFixPass()(model)
+
+
+def write_onnx(program: Any, path: Path, **names: Sequence[str] | None) -> None:
+    """`names` are the exporter's `input_names` and `output_names`."""
+    guard_indices(program)
     with quietly():
-        torch.onnx.export(program, (), path, dynamo=True, verbose=False, output_names=output_names)
+        exported = torch.onnx.export(
+            program,
+            dynamo=True,
+            verbose=False,
+            custom_translation_table=scalars.TRANSLATIONS,
+            optimize=False,
+            **names,
+        )
+        scalars.check_exact(exported.exported_program)
+        simplify(exported.model)
+        exported.save(path)
 
 
 def key_names(program: Any) -> list[str] | None:
@@ -95,4 +125,4 @@ def export_module(module: Any, examples: Any, path: Path) -> None:
             program = trace(module, (), {key: examples[key] for key in order if key in examples})
         else:
             program = trace(module, as_list(examples), {})
-        write_onnx(program, path, key_names(program))
+        write_onnx(program, path, output_names=key_names(program))

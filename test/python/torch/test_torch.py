@@ -1,5 +1,7 @@
 """PyTorch modules, through compile() and through torch.compile."""
 
+import ctypes
+import math
 import runpy
 import warnings
 from pathlib import Path
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional
 
 import tilewright
 from bootstrap.environment import ROOT
@@ -109,6 +112,217 @@ def test_changed_weights_are_never_stale(compilations):
     assert_matches(accelerated(other)(x), other(x))
 
 
+@torch.no_grad()
+@pytest.mark.parametrize("is_taken_early", [True, False])
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda weight: torch.from_dlpack(torch.utils.dlpack.to_dlpack(weight)),
+        lambda weight: np.from_dlpack(weight),
+        lambda weight: (ctypes.c_float * weight.numel()).from_address(weight.data_ptr()),
+    ],
+    ids=["capsule", "dlpack", "address"],
+)
+def test_write_behind_pytorchs_back_is_seen(reach, is_taken_early):
+    net, x = nn.Linear(3, 2), torch.ones(3)
+    # A weight that starts inside its storage.
+    net.bias = nn.Parameter(torch.zeros(5)[3:])
+    fast = accelerated(net)
+    if not is_taken_early:
+        fast(x)
+    memory = reach(net.bias.detach())
+    for first, second in [(5, 7), (7, 5)]:
+        memory[0], memory[1] = first, second
+        assert net.bias.tolist() == [first, second]
+        assert_matches(fast(x), net(x))
+
+
+def as_module(function) -> nn.Module:
+    module = nn.Module()
+    module.forward = function
+    return module
+
+
+REFUSING = {
+    "embedding": lambda x, i: functional.embedding(i, x),
+    "embedding_bag": lambda x, i: functional.embedding_bag(i[None], x),
+    "index_select": lambda x, i: x.index_select(0, i),
+    "gather": lambda x, i: x.gather(0, i[None]),
+    "take_along_dim": lambda x, i: x[0].take_along_dim(i),
+    "scatter": lambda x, i: x.scatter(0, i[None], 1.0),
+    "scatter_add": lambda x, i: x.scatter_add(0, i[None], x[:1, :2]),
+    "scatter_reduce": lambda x, i: x.scatter_reduce(0, i[None], x[:1, :2], "amax"),
+    "index_add": lambda x, i: x.index_add(0, i, x[:2]),
+    "index_copy": lambda x, i: x.index_copy(0, i, x[:2]),
+    "max_unpool": lambda x, i: functional.max_unpool1d(x[:2, :2], torch.stack([i, i % 2]), 2),
+    "one_hot": lambda x, i: functional.one_hot(i, 4) * x[0],
+    "nll_loss": lambda x, i: functional.nll_loss(x[:2], i),
+    "cross_entropy": lambda x, i: functional.cross_entropy(x[:2], i, label_smoothing=0.25),
+}
+
+
+@pytest.mark.parametrize("name", REFUSING)
+def test_index_that_eager_code_refuses_raises_the_same(name):
+    def function(x, i):
+        return REFUSING[name](x, i - 1)
+
+    x, good, fast = torch.randn(4, 4), torch.tensor([4, 1]), accelerated(function)
+    assert_matches(fast(x, good), function(x, good))
+    for bad in [torch.tensor([2, 0]), torch.tensor([5, 1])]:
+        with pytest.raises((IndexError, RuntimeError)) as expected:
+            function(x, bad)
+        with pytest.raises(expected.type) as found:
+            fast(x, bad)
+        assert str(found.value) == str(expected.value)
+    assert_matches(fast(x, good), function(x, good))
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_negative_token_is_an_error_in_a_module_with_gradients(dtype):
+    net, good, bad = (
+        nn.Embedding(4, 3),
+        torch.tensor([3], dtype=dtype),
+        torch.tensor([-1]).to(dtype),
+    )
+    model = tilewright.compile(net, good, device="host")
+    assert_matches(model(good), net(good))
+    with pytest.raises(tilewright.InputError, match="embedding"):
+        model(bad)
+    with pytest.raises(IndexError):
+        accelerated(net)(bad)
+
+
+def test_division_of_integers_by_zero_raises_as_in_eager_code():
+    fast = accelerated(lambda x: 6 // x)
+    assert fast(torch.tensor([3, -4])).tolist() == [2, -2]
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        fast(torch.tensor([3, 0]))
+
+
+def test_negative_indices_that_eager_code_takes_still_work():
+    def function(x, i):
+        return (
+            x[i],
+            x.take(i),
+            x.index_fill(0, i, 9),
+            x.index_put((i,), x[:2]),
+            x.take_along_dim(i[None], 1),
+            functional.cross_entropy(x[:2], i, ignore_index=-1),
+            functional.cross_entropy(x[:2], i.clamp(max=0) * 100),
+        )
+
+    x, i = torch.randn(4, 4), torch.tensor([-1, 2])
+    for found, expected in zip(accelerated(function)(x, i), function(x, i), strict=True):
+        assert_matches(found, expected)
+
+
+def in_f64(x):
+    return {
+        "product": x * 0.1,
+        "huge": x * 1e300,
+        "tiny": x + 1e-50,
+        "reversed": 0.1 - x,
+        "quotient": 0.1 / x,
+        "alpha": x.add(x, alpha=0.1),
+        "equal": x == 0.1,
+        "greater": x > 0.1,
+        "exponent": x.abs() ** 0.1,
+        "base": 0.1**x,
+        "remainder": x % 0.1,
+        "floor": x // 0.1,
+        "clamp": x.clamp(0.1, 0.3),
+        "where": torch.where(x > 0, x, 0.1),
+        "masked_fill": x.masked_fill(x > 0, 0.1),
+        "full_like": torch.full_like(x, 0.1) + x,
+        "new_full": x.new_full((4,), 1e300) * x,
+        "pad": functional.pad(x, (1, 1), value=0.1),
+        "arange": torch.arange(0.1, 0.45, 0.1, dtype=x.dtype) + x,
+        "linspace": torch.linspace(0.1, 0.7, 4, dtype=x.dtype) + x,
+        "leaky_relu": functional.leaky_relu(x),
+        "hardtanh": functional.hardtanh(x, -0.1, 0.3),
+        "hardsigmoid": functional.hardsigmoid(x),
+        "gelu": functional.gelu(x),
+        "log10": x.abs().log10(),
+        "addmm": torch.addmm(x[:, :2], x, x.t(), beta=0.1, alpha=0.3),
+        "layer_norm": functional.layer_norm(x, (4,), eps=0.1),
+        "attention": functional.scaled_dot_product_attention(*[x[None, None]] * 3, scale=0.1),
+    }
+
+
+def in_integers(x):
+    number = 2**40 + 1 if x.dtype == torch.int64 else 2**24 + 1
+    return {
+        "sum": x + number,
+        "equal": x == number,
+        "floor": x.div(number, rounding_mode="floor"),
+        "trunc": x.div(3, rounding_mode="trunc"),
+        "hardtanh": functional.hardtanh(x, -number, number),
+        "full": torch.full((4,), number) + x,
+        "full_like": torch.full_like(x, float(number)) + x,
+        "masked_fill": x.masked_fill(x > 7, float(number)),
+        "arange": torch.arange(number, number + 4, dtype=x.dtype) + x,
+        "addcmul": x.addcmul(x % 3, x % 5, value=number),
+    }
+
+
+def in_f32(x):
+    return {
+        "epsilon": x / (x + 1e-9),
+        "nearly_one": x * 1.000005,
+        "zeros": torch.stack([1 / (x * 0.0), 1 / (x * -0.0)]),
+        "remainder": x % 0.1,
+        "floor": x // 0.1,
+        "atan2": torch.atan2(x, x - 1),
+        "arange": torch.arange(0, 0.3, 0.1) + x[0, 0],
+        "nearest": functional.interpolate(x.repeat(1, 5)[None, :, :10], scale_factor=0.7),
+    }
+
+
+def in_16_bits(x):
+    return {"product": x * 1e5, "quotient": x / 257, "nearly_one": x * 1.003, "equal": x == 0.1}
+
+
+FRACTIONS = [[0.1, -0.7, 0.1 + 1e-12, 3.3], [0, 2.5, -1e-3, 0.30000000001]]
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "dtype", "tolerance"),
+    [
+        (in_f64, FRACTIONS, torch.float64, 1e-13),
+        (in_integers, [2**40 + 1, 2**40, -(2**40) - 2, 7], torch.int64, 0),
+        (in_integers, [2**24 + 1, 2**24, -(2**24) - 2, 7], torch.int32, 0),
+        (in_f32, FRACTIONS, torch.float32, 5e-7),
+        (in_16_bits, FRACTIONS, torch.float16, 0),
+        (in_16_bits, FRACTIONS, torch.bfloat16, 0),
+    ],
+    ids=["f64", "i64", "i32", "f32", "f16", "bf16"],
+)
+def test_python_numbers_are_those_of_eager_code(function, values, dtype, tolerance):
+    x = torch.tensor(values, dtype=dtype)
+    found = accelerated(function)(x)
+    torch.testing.assert_close(found, function(x), rtol=tolerance, atol=0, equal_nan=True)
+
+
+def test_atan2_of_zeros_and_infinities():
+    values = torch.tensor([0.0, -0.0, 2, -2, math.inf, -math.inf, math.nan])
+    y, x = (grid.contiguous() for grid in torch.meshgrid(values, values, indexing="ij"))
+    found = accelerated(lambda y, x: torch.atan2(y, x))(y, x)
+    torch.testing.assert_close(found, torch.atan2(y, x), rtol=5e-7, atol=0, equal_nan=True)
+
+
+def test_changing_number_and_compiled_module_keep_f64():
+    x, fast = torch.ones(1, dtype=torch.float64), accelerated(lambda x, factor: x * factor)
+    for factor in [0.1, 1e300, 0.1 + 1e-12]:
+        assert fast(x, factor).item() == factor
+    assert tilewright.compile(as_module(lambda x: x * 0.1), x, device="host")(x).item() == 0.1
+
+
+@pytest.mark.parametrize("function", [lambda x: x.var(correction=0.1), lambda x: x * x[0].item()])
+def test_number_that_would_be_rounded_is_refused(function):
+    with pytest.raises(tilewright.InputError, match="f32"):
+        tilewright.compile(as_module(function), torch.ones(3, dtype=torch.float64))
+
+
 def test_numbers_in_and_out():
     def scale(x, factor):
         return x * factor, x.shape[0] * 2
@@ -187,6 +401,9 @@ def test_keras_on_pytorch(monkeypatch, run_snippet):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     names = run_snippet("Keras")
     assert_matches(names["features"], names["net"](np.ones((1, 8, 8, 3))))
+    keras = names["keras"]
+    net = keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x / (x + 1e-9))])
+    assert tilewright.compile(net, device="host")([[0, 2]]).tolist() == [[0, 1]]
 
 
 @pytest.mark.full
