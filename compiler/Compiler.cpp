@@ -6,11 +6,13 @@
 #include "compiler/Package/Program.h"
 #include "compiler/Passes.h"
 #include "runtime/Base/Files.h"
+#include "runtime/Base/Parallel.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 #include <fmt/format.h>
+#include <mutex>
 
 namespace mlir::tw {
 namespace {
@@ -45,13 +47,17 @@ private:
 };
 
 /// Stages are dumped into `folder`.
-void runGraphPasses(Workspace &workspace, ModuleOp module, bool storesHalves,
+void runGraphPasses(Workspace &workspace, ModuleOp module,
+                    const ImportOptions &options,
                     const std::filesystem::path &folder) {
   workspace.dump(folder / "0-import.mlir", module);
   workspace.check(verify(module));
 
   PassManager passes(&workspace.context);
-  buildGraphPipeline(passes, storesHalves);
+  buildGraphPipeline(passes,
+                     options.storesHalves
+                         ? std::optional(StoreHalvesOptions{options.wideSteps})
+                         : std::nullopt);
   auto owned = std::make_unique<StageDumper>(workspace, module);
   StageDumper &dumper = *owned;
   if (!workspace.dumpFolder.empty())
@@ -107,13 +113,36 @@ void Workspace::dump(const std::filesystem::path &name, StringRef text) const {
   file.commit();
 }
 
+void Workspace::forEachInParallel(
+    size_t count, function_ref<void(Workspace &, size_t)> work) {
+  std::mutex mutex;
+  SmallVector<Workspace *> idle;
+  for (const auto &spare : spares)
+    idle.push_back(spare.get());
+  idle.push_back(this);
+  auto take = [&] {
+    std::scoped_lock lock(mutex);
+    return idle.empty()
+               ? spares.emplace_back(std::make_unique<Workspace>()).get()
+               : idle.pop_back_val();
+  };
+  std::filesystem::path folder = dumpFolder;
+  tilewright::forEachInParallel(count, [&](size_t number) {
+    Workspace *own = take();
+    own->dumpFolder = folder;
+    work(*own, number);
+    std::scoped_lock lock(mutex);
+    idle.push_back(own);
+  });
+}
+
 Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
                    ArrayRef<ImportOptions> programs) {
   auto importer = isMlirFile(model) ? importMlir : importOnnx;
   SmallVector<OwningOpRef<ModuleOp>> modules;
   for (auto [number, options] : llvm::enumerate(programs)) {
     modules.push_back(importer(model, options, workspace.context));
-    runGraphPasses(workspace, *modules.back(), options.storesHalves,
+    runGraphPasses(workspace, *modules.back(), options,
                    programs.size() > 1 ? fmt::format("program-{}", number)
                                        : "");
   }

@@ -27,8 +27,15 @@ public:
   void dump(const std::filesystem::path &name, Operation *op) const;
   void dump(const std::filesystem::path &name, StringRef text) const;
 
+  /// Calls `work` for each number below `count`, on several cores. Each call
+  /// gets a workspace that no other thread is using.
+  void forEachInParallel(size_t count,
+                         function_ref<void(Workspace &, size_t)> work);
+
 private:
   std::string diagnosis;
+  /// For other threads. They are kept, as making one takes a while.
+  std::deque<std::unique_ptr<Workspace>> spares;
 };
 
 /// A package that is yet to be written.

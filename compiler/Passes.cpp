@@ -18,13 +18,16 @@
 
 namespace mlir::tw {
 
-void buildGraphPipeline(OpPassManager &passes, bool storesHalves) {
+void buildGraphPipeline(OpPassManager &passes,
+                        const std::optional<StoreHalvesOptions> &halves) {
   passes.addNestedPass<func::FuncOp>(createFoldScales());
   passes.addNestedPass<func::FuncOp>(createFoldConstants());
+  passes.addNestedPass<func::FuncOp>(createPinRoundings());
   passes.addPass(createFormKernels());
   passes.addPass(createChooseLayouts());
-  if (storesHalves)
-    passes.addPass(createStoreHalves());
+  if (halves)
+    passes.addPass(createStoreHalves(*halves));
+  passes.addPass(createNumberChecks());
   passes.addPass(createMergeKernels());
   passes.addNestedPass<func::FuncOp>(createPlanMemory());
 }

@@ -11,6 +11,10 @@ def FoldConstants : Pass<"tw-fold-constants", "func::FuncOp"> {
   let dependentDialects = ["arith::ArithDialect"];
 }
 
+def PinRoundings : Pass<"tw-pin-roundings", "func::FuncOp"> {
+  let summary = "Marks the arithmetic whose last bit decides a step";
+}
+
 def FormKernels : Pass<"tw-form-kernels", "ModuleOp"> {
   let summary = "Fuses operations and outlines each group as a kernel";
   let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect",
@@ -24,8 +28,16 @@ def ChooseLayouts : Pass<"tw-choose-layouts", "ModuleOp"> {
 
 def StoreHalves : Pass<"tw-store-halves", "ModuleOp"> {
   let summary = "Stores weights, and tensors between kernels, as f16";
+  let options = [
+    ListOption<"wideLaunches", "wide-launches", "int64_t",
+               "The numbers of launches whose results stay in f32">
+  ];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "tensor::TensorDialect"];
+}
+
+def NumberChecks : Pass<"tw-number-checks", "ModuleOp"> {
+  let summary = "Gives each check a fault word, and its launch the message";
 }
 
 def MergeKernels : Pass<"tw-merge-kernels", "ModuleOp"> {

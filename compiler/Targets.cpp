@@ -100,19 +100,28 @@ Borrowings addTarget(Workspace &workspace, format::PackageT &table,
   std::filesystem::path folder = fmt::format("target-{}", table.targets.size());
   Precedents precedents(workspace, profile, database);
   Borrowings borrowings;
-  for (auto [number, description] : llvm::enumerate(table.kernels)) {
-    KernelSource kernel(workspace, *description);
-    Pick pick = chooseSchedule(kernel, profile, database, precedents);
-    if (pick.lender)
-      ++borrowings[*pick.lender];
-    try {
-      target->choices.push_back(
-          choose(kernel, profile, pick, variants, folder));
-    } catch (const Unsupported &error) {
-      throw Unsupported(
-          fmt::format("{}: {}", nodeOf(table, number), error.what()));
-    }
+  std::vector<Pick> picks;
+  for (const auto &description : table.kernels) {
+    picks.push_back(chooseSchedule(KernelSource(workspace, *description),
+                                   profile, database, precedents));
+    if (picks.back().lender)
+      ++borrowings[*picks.back().lender];
   }
+
+  target->choices.resize(picks.size());
+  std::vector<std::string> refusals(picks.size());
+  workspace.forEachInParallel(picks.size(), [&](Workspace &own, size_t number) {
+    try {
+      target->choices[number] =
+          choose(KernelSource(own, *table.kernels[number]), profile,
+                 picks[number], variants, folder);
+    } catch (const Unsupported &error) {
+      refusals[number] = error.what();
+    }
+  });
+  for (auto [number, refusal] : llvm::enumerate(refusals))
+    if (!refusal.empty())
+      throw Unsupported(fmt::format("{}: {}", nodeOf(table, number), refusal));
   table.targets.push_back(std::move(target));
   return borrowings;
 }

@@ -37,6 +37,14 @@ constexpr StringLiteral tripsAttrName =
     TilewrightDialect::TripsAttrHelper::getNameStr();
 constexpr StringLiteral subgroupSizeAttrName =
     TilewrightDialect::SubgroupSizeAttrHelper::getNameStr();
+constexpr StringLiteral exactAttrName =
+    TilewrightDialect::ExactAttrHelper::getNameStr();
+constexpr StringLiteral storedAttrName =
+    TilewrightDialect::StoredAttrHelper::getNameStr();
+constexpr StringLiteral faultsAttrName =
+    TilewrightDialect::FaultsAttrHelper::getNameStr();
+constexpr StringLiteral faultWordsAttrName =
+    TilewrightDialect::FaultWordsAttrHelper::getNameStr();
 
 /// Whether vectors of `width` lanes exist on every target; 1 means a scalar.
 constexpr bool isLegalVectorWidth(int64_t width) {

@@ -28,7 +28,15 @@ def Tilewright_Dialect : Dialect {
     // On a gpu.func that depends on the size of its subgroups.
     "::mlir::IntegerAttr":$subgroup_size,
     // On an scf.for whose bounds vary: the most times that it goes round.
-    "::mlir::IntegerAttr":$trips
+    "::mlir::IntegerAttr":$trips,
+    // On a division or a square root of f32 that must be rounded correctly.
+    "::mlir::UnitAttr":$exact,
+    // On a tensor operation that must be computed once, and then read.
+    "::mlir::UnitAttr":$stored,
+    // On a launch: the message of each of its kernel's checks, by number.
+    "::mlir::ArrayAttr":$faults,
+    // On the argument of a gpu.func that holds its fault words.
+    "::mlir::UnitAttr":$fault_words
   );
 }
 
@@ -130,6 +138,24 @@ def PortAttr : Tilewright_Attr<"Port", "port"> {
 
 class Tilewright_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tilewright_Dialect, mnemonic, traits>;
+
+def CheckOp : Tilewright_Op<"check", [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Passes a scalar on, and fails the run if it is not fit for use";
+  let description = [{
+    Where `fails` holds, the kernel sets its fault word `number` and goes on, so
+    what follows must still be safe to run. `tw-number-checks` gives the number,
+    and moves the `complaint` to the kernel's launch.
+
+    ```mlir
+    %divisor = tw.check %y unless %isZero {complaint = "division by zero"} : i32
+    ```
+  }];
+  let arguments = (ins AnyType:$value, I1:$fails,
+                       OptionalAttr<StrAttr>:$complaint,
+                       DefaultValuedAttr<I64Attr, "0">:$number);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value `unless` $fails attr-dict `:` type($value)";
+}
 
 def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
   let summary = "Fused tensor operations that run as one kernel";

@@ -29,7 +29,9 @@ endfunction()
 add_library(TilewrightRuntime STATIC
   Api/Boundary.cpp
   Base/Checksum.cpp
+  Base/CacheFolder.cpp
   Base/Environment.cpp
+  Base/InputFiles.cpp
   Base/NarrowFloat.cpp
   Base/Parallel.cpp
   Base/Posix.cpp
@@ -39,14 +41,17 @@ add_library(TilewrightRuntime STATIC
   Database/Schema.cpp
   Database/Sqlite.cpp
   Device/BinaryCache.cpp
+  Device/Crashes.cpp
   Device/DeviceInfo.cpp
   Device/Discovery.cpp
   Execution/Arenas.cpp
   Execution/BuiltVariant.cpp
   Execution/Fallback.cpp
+  Execution/FaultWords.cpp
   Execution/IndexCheck.cpp
   Execution/KernelLoader.cpp
   Execution/Model.cpp
+  Execution/PassedCheck.cpp
   Execution/PortUses.cpp
   Execution/ResidentTensor.cpp
   Execution/Selection.cpp
@@ -64,6 +69,7 @@ add_library(TilewrightRuntime STATIC
   OpenCL/OpenCLModule.cpp
   OpenCL/OpenCLQueue.cpp
   OpenCL/Pinning.cpp
+  OpenCL/PoclStart.cpp
   Package/ElementType.cpp
   Package/FlatBuffer.cpp
   Package/Package.cpp
@@ -75,6 +81,7 @@ add_library(TilewrightRuntime STATIC
   Vulkan/Api.cpp
   Vulkan/Context.cpp
   Vulkan/Enumeration.cpp
+  Vulkan/FloatControls.cpp
   Vulkan/Recording.cpp
   Vulkan/VulkanDevice.cpp
   Vulkan/VulkanModule.cpp

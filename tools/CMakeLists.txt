@@ -7,7 +7,7 @@ add_library(TilewrightProgramMain STATIC Outputs.cpp ProgramMain.cpp)
 target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11 PRIVATE TilewrightRuntime)
 
 add_library(TilewrightTuneFlags STATIC
-  Tuning/NetworkWarning.cpp Tuning/ProgressDisplay.cpp Tuning/TuneFlags.cpp)
+  Tuning/WrittenDatabase.cpp Tuning/ProgressDisplay.cpp Tuning/TuneFlags.cpp)
 target_link_libraries(TilewrightTuneFlags
   PUBLIC TilewrightContest
   PRIVATE TilewrightProgramMain fmt::fmt)

@@ -7,8 +7,9 @@
 
 namespace tilewright {
 
-/// Throws an Error if `output` cannot be written, holds a database, or is one
-/// of the other files that the command `uses`, which need not exist yet.
+/// Throws an Error if `output` cannot be written, holds a database, is a file
+/// that the command has read, or is one of those that it `uses` later, which
+/// need not exist yet.
 void checkOutput(const std::filesystem::path &output,
                  std::initializer_list<std::filesystem::path> uses = {});
 

@@ -3,6 +3,7 @@
 #include "tools/ProgramMain.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Base/InputFiles.h"
 #include "tools/Printable.h"
 
 #include <CLI/CLI.hpp>
@@ -34,6 +35,7 @@ void report(std::string_view severity, std::string_view message) {
 
 int runProgram(CLI::App &app, int argc, char **argv,
                const std::function<void()> &body) {
+  protectInputFiles();
   try {
     app.parse(argc, argv);
     body();

@@ -5,16 +5,11 @@
 
 #include "compiler/Examples/KernelExamples.h"
 #include "compiler/Target/Reference.h"
-#include "compiler/Targets.h"
 #include "runtime/Base/Statistics.h"
 #include "runtime/Check/Comparison.h"
 #include "runtime/Check/Example.h"
-#include "runtime/Execution/IndexCheck.h"
-#include "runtime/Execution/SelfCheck.h"
 #include "runtime/Host/HostDevice.h"
 #include "runtime/Package/ElementType.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <fmt/format.h>
 
@@ -24,7 +19,13 @@ namespace {
 using tilewright::byteSize;
 using Bytes = std::vector<std::byte>;
 
+using Fetch = tilewright::Session::Fetch;
+
 constexpr size_t sampledElements = 16384;
+/// What the reference computes in a few seconds. Past either, the answer comes
+/// from host code for the oldest processors, which rounds unlike any newer.
+constexpr uint64_t maxReferenceFlops = 10'000'000'000;
+constexpr size_t maxReferenceSteps = 200;
 /// Shares of an output's largest element: in f32, and where values are rounded
 /// between layers.
 constexpr double fineTolerance = 1e-3;
@@ -47,101 +48,105 @@ double scaleOf(std::vector<double> sizes) {
   return *llvm::max_element(sizes);
 }
 
-/// An index is any valid one, and a short integer may be a pixel or a sample.
-/// Others are 1, which as a mask hides nothing.
-format::DrawT drawFor(const format::PortT &port, uint64_t seed, Signs signs) {
-  format::DrawT draw;
-  draw.seed = seed;
-  bool isShort = port.type != format::ElementType::Bool &&
-                 tilewright::elementBytes(port.type) <= 2;
-  if (tilewright::isFloat(port.type)) {
-    draw.lowest = signs == Signs::Mixed ? -1 : 0;
-  } else if (port.index_ranges.empty()) {
-    draw.lowest = 1;
-    draw.highest = isShort ? 127 : 1;
-  } else {
-    // Whatever its sign, the type holds this.
-    draw.highest = llvm::maxIntN(8 * tilewright::elementBytes(port.type));
-    for (const auto &range : port.index_ranges) {
-      draw.lowest = std::max(draw.lowest, range->lowest);
-      draw.highest = std::min(draw.highest, range->highest);
-    }
-    draw.lowest = std::min(draw.lowest, draw.highest);
+bool suitsReference(const format::PackageT &table) {
+  uint64_t flops = 0;
+  size_t steps = 0;
+  for (const auto &program : table.programs) {
+    steps += program->steps.size();
+    for (const auto &step : program->steps)
+      flops += table.kernels[step->kernel]->flops;
   }
-  return draw;
+  return flops <= maxReferenceFlops && steps <= maxReferenceSteps;
 }
 
-class ProgramSolver {
-public:
-  ProgramSolver(Workspace &workspace, const Draft &draft,
-                const format::ProgramT &program)
-      : workspace(workspace), draft(draft), program(program),
-        arena(program.arena_bytes.front()) {}
-
-  /// Returns the name of an output that holds NaN, or else fills in the
-  /// outputs.
-  std::optional<std::string> solve(format::ExampleT &example) {
-    for (auto [port, draw, array] :
-         llvm::zip_equal(program.inputs, example.inputs,
-                         tilewright::signatureOf(program).inputs)) {
-      Bytes input = tilewright::drawArray(*draw, array);
-      tilewright::checkIndices(*port, input);
-      llvm::copy(input, arena.begin() + port->place->offset());
-    }
-    for (const auto &step : program.steps)
-      run(*step);
-    std::vector<std::unique_ptr<format::ExpectationT>> outputs;
-    for (const auto &port : program.outputs) {
-      Bytes output = fetch(*port->place, byteSize(*port));
-      if (llvm::any_of(tilewright::magnitudes(port->type, output),
-                       [](double size) { return std::isnan(size); }))
-        return port->name;
-      outputs.push_back(expect(*port, output));
-    }
-    example.outputs = std::move(outputs);
-    return std::nullopt;
-  }
-
-private:
-  Bytes fetch(const format::Place &place, uint64_t bytes) const {
+/// As Rehearsal::trace.
+void traceReference(Workspace &workspace, const Draft &draft,
+                    const format::ProgramT &program,
+                    const format::ExampleT &example,
+                    const StepObserver &observe) {
+  Bytes arena(program.arena_bytes.front());
+  for (auto [port, input] : llvm::zip_equal(
+           program.inputs, tilewright::drawInputs(example, program)))
+    llvm::copy(input, arena.begin() + port->place->offset());
+  Fetch fetch = [&](const format::Place &place, uint64_t bytes) {
     std::span<const std::byte> found =
         place.space() == format::Space::Weight
             ? draft.weights[place.index()]
             : std::span(arena).subspan(place.offset(), bytes);
-    return {found.begin(), found.end()};
+    return Bytes(found.begin(), found.end());
+  };
+  for (auto [number, step] : llvm::enumerate(program.steps)) {
+    const format::KernelT &kernel = *draft.table.kernels[step->kernel];
+    std::vector<Bytes> operands;
+    for (auto [place, operand] : llvm::zip_equal(step->places, kernel.operands))
+      operands.push_back(fetch(place, byteSize(*operand)));
+    workspace.check(
+        runReference(KernelSource(workspace, kernel).op(), operands));
+    llvm::copy(operands.back(), arena.begin() + step->places.back().offset());
+    observe(number, fetch);
+  }
+}
+
+/// Watches a run, and then says what to expect of any other.
+class Witness {
+public:
+  Witness(Workspace &workspace, const format::PackageT &table,
+          const format::ProgramT &program, const format::ExampleT &example)
+      : table(table), program(program), outputs(program.outputs.size()) {
+    std::set<uint32_t> kernels;
+    for (const auto &step : program.steps)
+      kernels.insert(step->kernel);
+    for (uint32_t kernel : kernels) {
+      KernelSource source(workspace, *table.kernels[kernel]);
+      Type result = source.formula().result->type;
+      roundsCoarsely |= result.isF16() || result.isBF16();
+      takesSteps |= hasSteps(source.formula());
+    }
+    // An output may be an input as it is, in a program of no steps.
+    for (auto [input, bytes] : llvm::zip_equal(
+             program.inputs, tilewright::drawInputs(example, program)))
+      for (auto [port, output] : llvm::zip_equal(program.outputs, outputs))
+        if (*port->place == *input->place && byteSize(*port) == bytes.size())
+          output.bytes = bytes;
   }
 
-  void run(const format::StepT &step) {
-    const format::KernelT &kernel = *draft.table.kernels[step.kernel];
-    KernelSource source(workspace, kernel);
-    std::vector<Bytes> operands;
-    for (auto [place, operand] : llvm::zip_equal(step.places, kernel.operands))
-      operands.push_back(fetch(place, byteSize(*operand)));
-    workspace.check(runReference(source.op(), operands));
-    llvm::copy(operands.back(), arena.begin() + step.places.back().offset());
-    Type result = source.formula().result->type;
-    roundsCoarsely |= result.isF16() || result.isBF16();
-    takesSteps |= hasSteps(source.formula());
-    if (llvm::any_of(program.outputs, [&](const auto &port) {
-          return *port->place == step.places.back();
-        }))
-      inputScales[step.places.back().offset()] =
-          scaleOfInputs(kernel, operands);
+  void see(size_t number, const Fetch &fetch) {
+    const format::StepT &step = *program.steps[number];
+    const format::KernelT &kernel = *table.kernels[step.kernel];
+    for (auto [port, output] : llvm::zip_equal(program.outputs, outputs))
+      if (*port->place == step.places.back() &&
+          byteSize(*port) == byteSize(*kernel.operands.back()))
+        output = {fetch(*port->place, byteSize(*port)),
+                  scaleOfInputs(kernel, step, fetch)};
   }
+
+  void conclude(format::ExampleT &example) const {
+    for (auto [port, output] : llvm::zip_equal(program.outputs, outputs))
+      example.outputs.push_back(expect(*port, output.bytes, output.inputScale));
+  }
+
+private:
+  /// As the last step to write at its place left it.
+  struct Output {
+    Bytes bytes;
+    double inputScale = 0;
+  };
 
   static double scaleOfInputs(const format::KernelT &kernel,
-                              ArrayRef<Bytes> operands) {
+                              const format::StepT &step, const Fetch &fetch) {
     double scale = 0;
-    for (auto [operand, bytes] : llvm::zip_equal(kernel.operands, operands))
+    for (auto [operand, place] : llvm::zip_equal(kernel.operands, step.places))
       if (operand->role == format::Role::Input &&
           tilewright::isFloat(operand->type))
         scale = std::max(scale,
-                         scaleOf(tilewright::magnitudes(operand->type, bytes)));
+                         scaleOf(tilewright::magnitudes(
+                             operand->type, fetch(place, byteSize(*operand)))));
     return scale;
   }
 
   std::unique_ptr<format::ExpectationT> expect(const format::PortT &port,
-                                               const Bytes &output) {
+                                               const Bytes &output,
+                                               double inputScale) const {
     auto expected = std::make_unique<format::ExpectationT>();
     expected->values =
         tilewright::sampleArray(port.type, output, sampledElements);
@@ -152,7 +157,7 @@ private:
       expected->bound =
           std::max(expected->relative *
                        scaleOf(tilewright::magnitudes(port.type, output)),
-                   residue * inputScales[port.place->offset()]);
+                   residue * inputScale);
     }
     size_t telling = llvm::count_if(
         tilewright::magnitudes(port.type,
@@ -164,38 +169,12 @@ private:
     return expected;
   }
 
-  Workspace &workspace;
-  const Draft &draft;
+  const format::PackageT &table;
   const format::ProgramT &program;
-  Bytes arena;
+  std::vector<Output> outputs;
   bool roundsCoarsely = false;
   bool takesSteps = false;
-  /// Of the kernel that last wrote at an output's offset.
-  std::map<uint64_t, double> inputScales;
 };
-
-format::ExampleT inputsFor(const format::ProgramT &program, Signs signs,
-                           const std::vector<Bytes> *given) {
-  format::ExampleT example;
-  for (auto [number, port] : llvm::enumerate(program.inputs)) {
-    auto &draw = example.inputs.emplace_back(
-        std::make_unique<format::DrawT>(drawFor(*port, number, signs)));
-    if (given)
-      for (std::byte byte : (*given)[number])
-        draw->bytes.push_back(uint8_t(byte));
-  }
-  return example;
-}
-
-/// What a negative float becomes is then up to the device.
-bool castsToUnsigned(Workspace &workspace, const format::PackageT &table) {
-  return llvm::any_of(table.kernels, [&](const auto &kernel) {
-    return KernelSource(workspace, *kernel)
-        .op()
-        .walk([](arith::FPToUIOp) { return WalkResult::interrupt(); })
-        .wasInterrupted();
-  });
-}
 
 bool catchesZeros(const format::ExampleT &example,
                   const format::ProgramT &program) {
@@ -207,58 +186,49 @@ bool catchesZeros(const format::ExampleT &example,
   return false;
 }
 
-/// A model that is unstable on the inputs would otherwise load nowhere. The
-/// host has no driver, so this process may use it.
-void rehearse(Workspace &workspace, const Draft &draft,
-              const std::string &model) {
-  const tilewright::AvailableDevice &host = tilewright::host::findDevice();
-  if (host.info.features.empty())
-    return;
-  format::PackageT table = draft.table;
-  tilewright::DatabaseReader none("");
-  std::filesystem::path dumpFolder = std::exchange(workspace.dumpFolder, {});
-  addTarget(workspace, table, profileOf(host.info), none);
-  workspace.dumpFolder = dumpFolder;
-  if (std::string fault =
-          findSelfCheckFault(std::make_shared<tilewright::Model>(
-              host.open(),
-              tilewright::Package(model, std::move(table), draft.weights)));
-      !fault.empty())
-    throw Error(
-        Fault::Input,
-        fmt::format(
-            "{}: rounding changes the answer to the self-check's inputs "
-            "too much ({}); give others with --check-inputs",
-            model, fault));
-}
-
 } // namespace
 
 bool addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
                   const GivenInputs &given) {
-  Signs signs =
-      castsToUnsigned(workspace, draft.table) ? Signs::Positive : Signs::Mixed;
-  bool isTelling = true;
-  for (auto [number, program] : llvm::enumerate(draft.table.programs)) {
-    const std::vector<Bytes> *own =
-        given.contains(number) ? &given.at(number) : nullptr;
-    ProgramSolver solver(workspace, draft, *program);
-    format::ExampleT example = inputsFor(*program, signs, own);
-    std::optional<std::string> undefined = solver.solve(example);
-    if (undefined && !own && signs == Signs::Mixed) {
-      example = inputsFor(*program, Signs::Positive, own);
-      undefined = solver.solve(example);
-    }
-    if (undefined)
-      throw Error(Fault::Input,
-                  fmt::format("{}: output '{}' holds NaN for the self-check's "
-                              "inputs; give {} ones with --check-inputs",
-                              model, *undefined, own ? "other" : "real"));
-    isTelling &= catchesZeros(example, *program);
-    draft.table.program_examples.push_back(
-        std::make_unique<format::ExampleT>(std::move(example)));
+  const auto &programs = draft.table.programs;
+  std::vector<std::unique_ptr<format::ExampleT>> examples;
+  bool usesReference = suitsReference(draft.table);
+  std::optional<Rehearsal> rehearsal;
+  rehearsal.emplace(
+      workspace, draft, model,
+      usesReference
+          ? std::nullopt
+          : builtInProfile("host-" +
+                           tilewright::host::findDevice().info.features.at(0)));
+  for (auto [number, program] : llvm::enumerate(programs)) {
+    format::ExampleT &example =
+        *examples.emplace_back(std::make_unique<format::ExampleT>(
+            rehearsal->chooseInputs(number, given)));
+    Witness witness(workspace, draft.table, *program, example);
+    StepObserver observe = std::bind_front(&Witness::see, &witness);
+    if (usesReference)
+      traceReference(workspace, draft, *program, example, observe);
+    else
+      rehearsal->trace(number, example, observe);
+    witness.conclude(example);
   }
-  rehearse(workspace, draft, model);
+
+  // A model that is unstable on the inputs would otherwise load nowhere.
+  if (!usesReference)
+    rehearsal.emplace(workspace, draft, model);
+  bool isTelling = true;
+  for (auto [number, example] : llvm::enumerate(examples)) {
+    if (std::string fault = rehearsal->findFault(number, *example);
+        !fault.empty())
+      throw Error(
+          Fault::Input,
+          fmt::format(
+              "{}: rounding changes the answer to the self-check's inputs "
+              "too much ({}); give others with --check-inputs",
+              model, fault));
+    isTelling &= catchesZeros(*example, *programs[number]);
+  }
+  draft.table.program_examples = std::move(examples);
   return isTelling;
 }
 

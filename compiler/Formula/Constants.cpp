@@ -20,6 +20,13 @@ namespace {
 
 constexpr int64_t largeElements = int64_t(1) << 16;
 
+/// Work that costs no more than this for each element that it reads or writes
+/// is in step with the model's size. Other work is limited, for one operation
+/// and in all.
+constexpr double costPerElement = 64;
+constexpr double maxLavishCost = 0x1p26;
+constexpr double maxLavishTotal = 0x1p28;
+
 bool isAffordable(const Formula &formula) {
   int64_t elements = ShapedType::getNumElements(formula.parallelExtents());
   int64_t steps = ShapedType::getNumElements(
@@ -138,7 +145,20 @@ std::optional<ArrayRef<char>> ConstantFolder::known(Value tensor) {
   return stored;
 }
 
-FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor) {
+bool ConstantFolder::isWorthComputing(const Formula &formula) {
+  double elements = 64 + ShapedType::getNumElements(formula.parallelExtents());
+  for (const FormulaInput &input : formula.inputs)
+    elements += input.elements;
+  double cost = evaluationCost(formula);
+  if (cost <= costPerElement * elements)
+    return true;
+  if (cost > std::min(maxLavishCost, maxLavishTotal - lavished))
+    return false;
+  lavished += cost;
+  return true;
+}
+
+FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor, Need need) {
   if (std::optional<ArrayRef<char>> contents = known(tensor))
     return *contents;
   if (!isConstant(tensor))
@@ -146,17 +166,23 @@ FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor) {
 
   // Everything is checked on the way down, and computed on the way up.
   std::deque<Pending> path;
+  auto giveUp = [&] {
+    for (const Pending &waiting : path)
+      uncomputable[waiting.tensor] = need;
+    return failure();
+  };
   for (Value next = tensor; next;) {
+    if (auto found = uncomputable.find(next);
+        found != uncomputable.end() && found->second >= need)
+      return giveUp();
     SmallVector<Value> inputs = tensorsReadBy(next.getDefiningOp());
-    FailureOr<Formula> formula = failure();
-    if (!uncomputable.contains(next))
-      formula = traceFormula(next, inputs);
-    if (failed(formula) || !canEvaluate(*formula) || !isAffordable(*formula)) {
-      uncomputable.insert_range(llvm::map_range(
-          path, [](const Pending &waiting) { return waiting.tensor; }));
-      return failure();
-    }
-    path.push_back({next, inputs, std::move(*formula)});
+    FailureOr<Formula> traced = traceFormula(next, inputs);
+    path.push_back(
+        {next, inputs, failed(traced) ? Formula() : normalize(*traced)});
+    const Formula &formula = path.back().formula;
+    if (failed(traced) || !canEvaluate(formula) || !isAffordable(formula) ||
+        (need == Need::Optional && !isWorthComputing(formula)))
+      return giveUp();
     for (next = {}; !next && !path.empty();) {
       Pending &last = path.back();
       if (last.contents.size() < last.inputs.size()) {
@@ -169,7 +195,11 @@ FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor) {
       }
       if (elementsOf(last.tensor) >= largeElements)
         large.push_back(last.tensor);
-      computed[last.tensor] = evaluate(normalize(last.formula), last.contents);
+      std::optional<std::vector<char>> result =
+          evaluate(last.formula, last.contents);
+      if (!result)
+        return giveUp();
+      computed[last.tensor] = std::move(*result);
       path.pop_back();
     }
   }

@@ -13,9 +13,11 @@
 
 namespace mlir::tw {
 
+class Formula;
+
 AsmResourceBlob copyToBlob(ArrayRef<char> bytes);
 
-/// Past these, an operation on constants is left for the device.
+/// Past these, an operation on constants is not computed even for a shape.
 constexpr int64_t maxFoldedElements = int64_t(1) << 29;
 constexpr int64_t maxFoldedSteps = int64_t(1) << 30;
 constexpr int64_t maxFoldedReduction = int64_t(1) << 20;
@@ -43,8 +45,14 @@ SmallVector<Value> tensorsReadBy(Operation *op);
 class ConstantFolder {
 public:
   bool isConstant(Value tensor);
-  /// Fails if `tensor` is not constant, or is too costly to compute here.
-  FailureOr<ArrayRef<char>> bytes(Value tensor);
+  /// Whether the contents would only save the device some work, or compiling
+  /// cannot go on without them.
+  enum class Need : uint8_t { Optional, Required };
+
+  /// Fails if `tensor` is not constant, fails a check, or is too costly to
+  /// compute here. Optional work takes time in step with the constants' size,
+  /// and a second or so besides.
+  FailureOr<ArrayRef<char>> bytes(Value tensor, Need need = Need::Optional);
   /// Frees the results that take much memory. They can be computed again.
   void forgetLarge();
 
@@ -52,8 +60,13 @@ private:
   /// The contents of a constant tensor, if they take no more work.
   std::optional<ArrayRef<char>> known(Value tensor);
 
+  bool isWorthComputing(const Formula &formula);
+
   DenseMap<Value, bool> constant;
-  DenseSet<Value> uncomputable;
+  /// Those that have failed, and at what need.
+  DenseMap<Value, Need> uncomputable;
+  /// The cost of optional work that was out of step with its size.
+  double lavished = 0;
   DenseMap<Value, std::vector<char>> computed;
   SmallVector<Value> large;
 };

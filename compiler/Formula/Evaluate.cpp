@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/Endian.h"
 
 #include <unordered_map>
 
@@ -18,8 +19,22 @@ constexpr int64_t batchSize = 1024;
 using Integers = std::vector<int64_t>;
 using Scalars = SmallVector<Scalar, 0>;
 
+/// Whether `reduce` is a matrix product of f32 or the like, whose factors move
+/// evenly along its one loop.
+bool isPlainProduct(const Term &reduce) {
+  return reduce.kind == Term::Kind::Reduce && isContraction(reduce) &&
+         reduce.type.isF32() && reduce.bounds.empty() &&
+         reduce.loops.size() == 1 &&
+         llvm::all_of(reduce.operands[1]->operands, [&](const Term *factor) {
+           return factor->kind == Term::Kind::Read &&
+                  factor->operands.empty() &&
+                  factor->index.stride(reduce.loops[0]);
+         });
+}
+
 class Interpreter {
 public:
+  bool hasFaulted() const { return faulted; }
   Interpreter(const Formula &formula, ArrayRef<ArrayRef<char>> inputs)
       : formula(formula), inputs(inputs), loops(formula.loopCount()),
         next(formula.parallelLoops) {}
@@ -88,11 +103,12 @@ private:
     case Term::Kind::Read:
       return read(term);
     case Term::Kind::Compute:
-      return apply(term);
+      return isa<CheckOp>(term.op) ? check(term) : apply(term);
     case Term::Kind::Guard:
       return choose(term);
     case Term::Kind::Reduce:
-      return reduce(term);
+      return isPlainProduct(term) && &term == formula.result ? multiply(term)
+                                                             : reduce(term);
     case Term::Kind::Attend:
       break;
     }
@@ -128,6 +144,39 @@ private:
       values[lane] =
           function(operands[0][lane], operands[1][lane], operands[2][lane]);
     return values;
+  }
+
+  Scalars check(const Term &term) {
+    faulted |= llvm::any_of(valuesOf(term.operands[1]),
+                            [](Scalar fails) { return fails.integer != 0; });
+    return valuesOf(term.operands[0]);
+  }
+
+  /// Gives what `reduce` would, many times sooner. Under a guard, its reads
+  /// could lie outside.
+  Scalars multiply(const Term &term) {
+    unsigned loop = term.loops[0];
+    loops[loop].assign(lanes, 0);
+    ArrayRef<const Term *> factors = term.operands[1]->operands;
+    std::array starts{valuesOf(factors[0]->index), valuesOf(factors[1]->index)};
+    auto row = [&](size_t side, int64_t step) {
+      return [&, first = inputs[factors[side]->input].data(),
+              offset = step * *factors[side]->index.stride(loop),
+              side](size_t lane) {
+        return llvm::support::endian::read<float, llvm::endianness::native>(
+            first + (starts[side][lane] + offset) * sizeof(float));
+      };
+    };
+    Scalars sums = valuesOf(term.operands[0]);
+    for (int64_t step : llvm::seq(formula.extents[loop])) {
+      auto left = row(0, step);
+      auto right = row(1, step);
+      for (size_t lane = 0; lane < lanes; ++lane)
+        sums[lane].real += left(lane) * right(lane);
+    }
+    for (Scalar &sum : sums)
+      sum.real = float(sum.real);
+    return sums;
   }
 
   Scalars choose(const Term &term) {
@@ -172,6 +221,7 @@ private:
   const Formula &formula;
   ArrayRef<ArrayRef<char>> inputs;
   size_t lanes = 0;
+  bool faulted = false;
   /// Each loop's value in each lane.
   std::vector<Integers> loops;
   /// The parallel loops' values at the next element.
@@ -184,12 +234,24 @@ private:
 bool canEvaluate(const Formula &formula) {
   return llvm::all_of(termsUnder(formula.result), [](const Term *term) {
     return term->kind != Term::Kind::Attend &&
-           (!term->op || hostFunction(term->op));
+           (!term->op || isa<CheckOp>(term->op) || hostFunction(term->op));
   });
 }
 
-std::vector<char> evaluate(const Formula &formula,
-                           ArrayRef<ArrayRef<char>> inputs) {
+double evaluationCost(const Formula &formula) {
+  // A step of a batch costs this many elements' worth, however few it has.
+  constexpr int64_t overhead = 16;
+  double elements =
+      overhead + ShapedType::getNumElements(formula.parallelExtents());
+  double steps = ShapedType::getNumElements(
+      ArrayRef(formula.extents).drop_front(formula.parallelLoops));
+  return elements * (isPlainProduct(*formula.result)
+                         ? 1 + steps / 4
+                         : steps * termsUnder(formula.result).size());
+}
+
+std::optional<std::vector<char>> evaluate(const Formula &formula,
+                                          ArrayRef<ArrayRef<char>> inputs) {
   int64_t elements = ShapedType::getNumElements(formula.parallelExtents());
   std::vector<char> output(elements * storageBytes(formula.result->type));
   ScalarCodec codec(formula.result->type);
@@ -198,6 +260,8 @@ std::vector<char> evaluate(const Formula &formula,
     for (Scalar value :
          interpreter.advance(std::min(batchSize, elements - position)))
       codec.store(output.data(), position++, value);
+  if (interpreter.hasFaulted())
+    return std::nullopt;
   return output;
 }
 

@@ -9,8 +9,11 @@ namespace mlir::tw {
 /// Whether the host knows every scalar operation of `formula`.
 bool canEvaluate(const Formula &formula);
 
-/// The bytes of the output, from those of the inputs.
-std::vector<char> evaluate(const Formula &formula,
-                           ArrayRef<ArrayRef<char>> inputs);
+/// What `evaluate` would take, in units of about five nanoseconds.
+double evaluationCost(const Formula &formula);
+
+/// The bytes of the output, from those of the inputs. None if a check fails.
+std::optional<std::vector<char>> evaluate(const Formula &formula,
+                                          ArrayRef<ArrayRef<char>> inputs);
 
 } // namespace mlir::tw

@@ -45,7 +45,9 @@ std::string spell(Operation *op) {
     return name + "." + stringifyEnum(compare.getPredicate()).str();
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
     return name + "." + stringifyEnum(compare.getPredicate()).str();
-  return name;
+  if (auto check = dyn_cast<CheckOp>(op))
+    return fmt::format("{}.{}", name, check.getNumber());
+  return op->hasAttr(exactAttrName) ? name + ".exact" : name;
 }
 
 std::string spellHead(const Term &term) {

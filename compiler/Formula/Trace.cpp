@@ -252,7 +252,8 @@ private:
                           .index = frame.loops[index.getDim()]});
     if (auto extract = dyn_cast<tensor::ExtractOp>(op))
       return lookup(frame, extract);
-    if (!op->hasTrait<OpTrait::Vectorizable>() || op->getNumResults() != 1)
+    if (!(op->hasTrait<OpTrait::Vectorizable>() || isa<CheckOp>(op)) ||
+        op->getNumResults() != 1)
       return refuseOperation(op);
     Term term{.kind = Term::Kind::Compute, .type = value.getType(), .op = op};
     for (Value operand : op->getOperands())

@@ -1,10 +1,14 @@
 // Rewrites (contract(x, w) + b) * s + t, for constant w, b, s and t, into
 // contract(x, w * s) + (b * s + t). FoldConstants then does the arithmetic.
+// The two forms agree to rounding only for ordinary numbers, so the values
+// decide whether it is done.
 
 #include "compiler/Passes.h"
 
 #include "compiler/Formula/Constants.h"
+#include "compiler/Formula/Scalar.h"
 #include "compiler/Graph/TensorOps.h"
+#include "runtime/Base/Statistics.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -89,6 +93,14 @@ bool combinesInputs(Value value) {
                            op->getBlock()->getArguments().take_front(2));
 }
 
+/// Weights times a larger factor could overflow in a sum whose terms cancel.
+constexpr double maxFactor = 0x1p16;
+/// Past this, or its inverse, a scaled weight is near the end of f32's range.
+constexpr double maxScaledWeight = 0x1p100;
+/// A sum is rounded to its bias's last digit, which shows if a shift then takes
+/// most of the bias away again.
+constexpr double maxCancellation = 16;
+
 class ScaleFolder {
 public:
   /// Folds `op` into its producers if it can, and leaves it unused.
@@ -114,6 +126,7 @@ public:
     op.getResult(0).replaceAllUsesWith(result);
     op->dropAllReferences();
     folded.push_back(op);
+    constants.forgetLarge();
   }
 
   SmallVector<Operation *> folded;
@@ -158,6 +171,52 @@ private:
     return nullptr;
   }
 
+  /// Calls `visit` with each element, and says whether they could be had.
+  bool forEachElement(Value tensor, function_ref<void(double)> visit) {
+    FailureOr<ArrayRef<char>> bytes = constants.bytes(tensor);
+    if (failed(bytes))
+      return false;
+    ScalarCodec codec(getElementTypeOrSelf(tensor));
+    for (int64_t position : llvm::seq(elementsOf(tensor)))
+      visit(codec.load(bytes->data(), position).real);
+    return true;
+  }
+
+  /// Whether `tensor` times each of `factors` stays well within the floats.
+  bool scalesSafely(Value tensor, Value factors) {
+    double largest = 0;
+    bool isSafe = true;
+    return forEachElement(
+               tensor,
+               [&](double x) { largest = std::max(largest, std::abs(x)); }) &&
+           forEachElement(factors,
+                          [&](double factor) {
+                            double scaled = largest * std::abs(factor);
+                            isSafe &=
+                                std::abs(factor) <= maxFactor &&
+                                scaled <= maxScaledWeight &&
+                                (scaled == 0 || scaled * maxScaledWeight >= 1);
+                          }) &&
+           isSafe;
+  }
+
+  /// A few elements of `total` are small by chance, so each may also be judged
+  /// by the median.
+  bool cancelsLittle(Value bias, Value total) {
+    std::vector<double> before;
+    std::vector<double> after;
+    if (!forEachElement(bias,
+                        [&](double x) { before.push_back(std::abs(x)); }) ||
+        !forEachElement(total,
+                        [&](double x) { after.push_back(std::abs(x)); }) ||
+        !llvm::all_of(after, [](double x) { return std::isfinite(x); }))
+      return false;
+    double median = tilewright::quantile(after, 0.5);
+    return llvm::all_of(llvm::seq(before.size()), [&](size_t at) {
+      return before[at] <= maxCancellation * std::max(after[at], median);
+    });
+  }
+
   /// A single factor stays, as it costs less than a second copy of the weights.
   bool scale(OpBuilder &builder, Value tensor, const Indexed &factor) {
     if (elementsOf(factor.tensor) == 1)
@@ -172,7 +231,9 @@ private:
     Indexed inLoops{
         factor.tensor,
         factor.map.compose(contraction.getIndexingMapsArray().back())};
-    if (!canAbsorb(weights, inLoops))
+    if (!canAbsorb(weights, inLoops) ||
+        !scalesSafely(weights.tensor, factor.tensor) ||
+        (bias && !scalesSafely(bias->constant->get(), factor.tensor)))
       return false;
     reread(operand, absorb<arith::MulFOp>(builder, weights, inLoops));
     if (bias)
@@ -186,8 +247,11 @@ private:
     if (!bias || !weightsOf(bias->variable->get()) ||
         !canAbsorb(bias->indexedConstant(), amount))
       return false;
-    reread(bias->constant,
-           absorb<arith::AddFOp>(builder, bias->indexedConstant(), amount));
+    Indexed total =
+        absorb<arith::AddFOp>(builder, bias->indexedConstant(), amount);
+    if (!cancelsLittle(bias->constant->get(), total.tensor))
+      return false;
+    reread(bias->constant, total);
     return true;
   }
 

@@ -12,6 +12,7 @@
 #include "compiler/Formula/Attention.h"
 #include "compiler/Formula/Constants.h"
 #include "compiler/Graph/TensorOps.h"
+#include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -204,7 +205,7 @@ private:
     for (Operation *user : op->getUsers())
       depth = std::max(depth, depths.lookup(user));
     depth += isa<tensor::ExpandShapeOp>(op) ? reshapeDepth : 1;
-    if (depth < maxKernelDepth &&
+    if (depth < maxKernelDepth && !op->hasAttr(storedAttrName) &&
         (isView(op) ? !mustBeStored(op) : reach && join(op, *reach))) {
       reaches[op] = reach;
       depths[op] = depth;

@@ -9,7 +9,10 @@
 // - plain sums, such as a variance, and powers of e, which may overflow;
 // - a few computed numbers, such as a scale, as that would save nothing;
 // - whatever becomes an index, an integer or an angle, back to the last real
-// layer.
+// layer;
+// - results that the caller has seen to come near the limit.
+//
+// Where any other result may overflow, its kernel checks that it does not.
 
 #include "compiler/Passes.h"
 
@@ -31,6 +34,8 @@ namespace mlir::tw {
 namespace {
 
 constexpr double largestHalf = 65504;
+/// The least number that rounds to infinity.
+constexpr float leastOverflow = 65520;
 /// Below this, f16 has fewer than all its digits.
 constexpr double smallestNormalHalf = 0x1p-14;
 
@@ -46,7 +51,51 @@ RankedTensorType withElement(Value tensor, Type element) {
   return cast<RankedTensorType>(tensor.getType()).clone(element);
 }
 
-Value convert(OpBuilder &builder, Value tensor, Type element) {
+/// Whether the term's value cannot be finite and yet too large for f16.
+bool fitsHalves(const Term *root) {
+  DenseSet<const Term *> fitting;
+  for (const Term *term : termsUnder(root)) {
+    auto fit = [&](size_t first) {
+      return llvm::all_of(
+          llvm::drop_begin(term->operands, first),
+          [&](const Term *part) { return fitting.contains(part); });
+    };
+    auto number = dyn_cast_if_present<FloatAttr>(term->constant);
+    bool picks =
+        term->kind == Term::Kind::Guard ||
+        isa_and_present<arith::MaximumFOp, arith::MinimumFOp, arith::ExtFOp,
+                        arith::NegFOp, math::AbsFOp>(term->op);
+    if (term->type.isF16() || (picks && fit(0)) ||
+        (term->kind == Term::Kind::Constant && number &&
+         !isHuge(number.getValueAsDouble())) ||
+        ((term->kind == Term::Kind::Attend ||
+          isa_and_present<arith::SelectOp>(term->op)) &&
+         fit(1)) ||
+        isa_and_present<math::TanhOp, math::ErfOp>(term->op))
+      fitting.insert(term);
+  }
+  return fitting.contains(root);
+}
+
+/// An infinity is no overflow: f32 has it too.
+Value checkOverflow(ImplicitLocOpBuilder b, Value x) {
+  Value size = math::AbsFOp::create(b, x);
+  auto is = [&](arith::CmpFPredicate predicate, float edge) {
+    return arith::CmpFOp::create(
+        b, predicate, size,
+        arith::ConstantOp::create(b, b.getF32FloatAttr(edge)));
+  };
+  Value isPast = is(arith::CmpFPredicate::OGE, leastOverflow);
+  return CheckOp::create(
+      b, x.getType(), x,
+      arith::AndIOp::create(b, isPast, is(arith::CmpFPredicate::OLT, INFINITY)),
+      b.getStringAttr(
+          "a value is too large for f16; compile with --check-inputs "
+          "like these inputs, or without --precision f16"));
+}
+
+Value convert(OpBuilder &builder, Value tensor, Type element,
+              bool checks = false) {
   Location location = tensor.getLoc();
   RankedTensorType type = withElement(tensor, element);
   Value empty =
@@ -60,8 +109,11 @@ Value convert(OpBuilder &builder, Value tensor, Type element) {
              [&](OpBuilder &b, Location, ValueRange x) {
                linalg::YieldOp::create(
                    b, location,
-                   convertScalarToDtype(b, location, x[0], element,
-                                        /*isUnsignedCast=*/false));
+                   convertScalarToDtype(
+                       b, location,
+                       checks ? checkOverflow({location, b}, x[0]) : x[0],
+                       element,
+                       /*isUnsignedCast=*/false));
              })
       .getResult(0);
 }
@@ -91,7 +143,10 @@ class Narrower {
 public:
   explicit Narrower(ModuleOp module) : symbols(module) {}
 
-  LogicalResult run(func::FuncOp function) {
+  LogicalResult run(func::FuncOp function, ArrayRef<int64_t> wideLaunches) {
+    for (auto [number, launch] : llvm::enumerate(function.getOps<LaunchOp>()))
+      if (llvm::is_contained(wideLaunches, number))
+        kept.insert(launch);
     for (Operation &op : function.front()) {
       if (auto constant = dyn_cast<arith::ConstantOp>(op);
           constant && isF32(constant) && failed(survey(constant)))
@@ -219,7 +274,8 @@ private:
       Operation *yield = kernelOf(op).getBody().front().getTerminator();
       OpBuilder builder(yield);
       yield->setOperand(
-          0, convert(builder, yield->getOperand(0), type.getElementType()));
+          0, convert(builder, yield->getOperand(0), type.getElementType(),
+                     !fitsHalves(traceFormula(kernelOf(op))->result)));
     }
     tensor.setType(type);
     for (OpOperand &use : tensor.getUses())
@@ -238,9 +294,11 @@ private:
 };
 
 struct StoreHalves : impl::StoreHalvesBase<StoreHalves> {
+  using StoreHalvesBase::StoreHalvesBase;
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (failed(Narrower(getOperation()).run(function)))
+      if (failed(Narrower(getOperation())
+                     .run(function, llvm::to_vector(wideLaunches))))
         signalPassFailure();
   }
 };

@@ -30,6 +30,8 @@ struct ImportOptions {
   std::vector<std::string> stops;
   /// Whether the graph passes then store tensors as f16.
   bool storesHalves = false;
+  /// The numbers of the steps whose results stay in f32 even so.
+  SmallVector<int64_t> wideSteps;
 };
 
 /// Returns a module with one function, whose arguments and results carry port

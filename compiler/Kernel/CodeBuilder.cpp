@@ -72,6 +72,11 @@ bool isShared(Value buffer) {
       cast<MemRefType>(buffer.getType()));
 }
 
+bool holdsFaultWords(BlockArgument buffer) {
+  return cast<gpu::GPUFuncOp>(buffer.getOwner()->getParentOp())
+             .getArgAttr(buffer.getArgNumber(), faultWordsAttrName) != nullptr;
+}
+
 CodeBuilder::CodeBuilder(gpu::GPUFuncOp function, unsigned written)
     : builder(ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
                                                &function.front())),
@@ -183,6 +188,10 @@ Value CodeBuilder::test(ArrayRef<Bound> bounds) {
 }
 
 Value CodeBuilder::apply(Operation *model, Values operands) {
+  if (auto check = dyn_cast<CheckOp>(model)) {
+    raiseFault(int64_t(check.getNumber()), operands[1]);
+    return operands[0];
+  }
   int64_t width = widest(operands);
   for (Value &operand : operands)
     operand = widen(operand, width);
@@ -291,6 +300,16 @@ void CodeBuilder::store(Value buffer, const Index &index, Value value) {
   }
 }
 
+void CodeBuilder::raiseFault(int64_t number, Value condition) {
+  if (widthOf(condition) > 1)
+    condition = vector::ReductionOp::create(builder, vector::CombiningKind::OR,
+                                            condition);
+  when(condition, [&] {
+    store(*llvm::find_if(function.getArguments(), holdsFaultWords), number,
+          constant(builder.getI32IntegerAttr(1)));
+  });
+}
+
 void CodeBuilder::prefetch(Value buffer, const Index &index) {
   memref::PrefetchOp::create(builder, buffer, emit(index), /*isWrite=*/false,
                              /*localityHint=*/2, /*isDataCache=*/true);
@@ -348,6 +367,14 @@ void CodeBuilder::when(ArrayRef<Bound> bounds, function_ref<void()> body) {
     return Values();
   };
   branch(bounds, taken, [] { return Values(); });
+}
+
+void CodeBuilder::when(Value condition, function_ref<void()> body) {
+  auto taken = [&] {
+    body();
+    return Values();
+  };
+  branch(condition, taken, nullptr);
 }
 
 Values CodeBuilder::branch(ArrayRef<Bound> bounds, function_ref<Values()> taken,

@@ -64,6 +64,8 @@ public:
   /// These use one vector access where the lanes are consecutive.
   Value load(Value buffer, const Index &index);
   void store(Value buffer, const Index &index, Value value);
+  /// Sets the kernel's fault word `number` if any lane of `condition` holds.
+  void raiseFault(int64_t number, Value condition);
   /// A hint. The index may lie outside the buffer.
   void prefetch(Value buffer, const Index &index);
 
@@ -81,6 +83,7 @@ public:
   void forEach(int64_t count, function_ref<void(const Index &)> body);
   /// Runs `body` where all the bounds hold.
   void when(ArrayRef<Bound> bounds, function_ref<void()> body);
+  void when(Value condition, function_ref<void()> body);
   /// The results of `taken` if `condition` holds, else those of `skipped`.
   Values branch(Value condition, function_ref<Values()> taken,
                 function_ref<Values()> skipped);
@@ -118,6 +121,8 @@ void eraseDeadCode(Block &block);
 /// Whether `buffer` lies in local memory.
 bool isShared(Value buffer);
 
+/// Whether `buffer` is the argument that holds a kernel's fault words.
+bool holdsFaultWords(BlockArgument buffer);
 /// The lanes of a vector, or 1.
 int64_t widthOf(Value value);
 

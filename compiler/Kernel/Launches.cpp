@@ -45,6 +45,12 @@ Launches::Launches(OpBuilder &builder, StringRef name,
   arrays.push_back(
       MemRefType::get(ShapedType::getNumElements(formula.parallelExtents()),
                       formula.result->type));
+  uint64_t checks = 0;
+  for (const Term *term : termsUnder(formula.result))
+    if (auto check = dyn_cast_if_present<CheckOp>(term->op))
+      checks = std::max(checks, check.getNumber() + 1);
+  if (checks > 0)
+    faultWords = addScratch(builder.getI32Type(), int64_t(checks));
 }
 
 unsigned Launches::addScratch(Type element, int64_t elements) {
@@ -67,6 +73,8 @@ void Launches::add(unsigned written, int64_t groups, int64_t groupSize,
   for (auto [argument, array] : llvm::enumerate(order)) {
     if (array < output() && packed.packings[array])
       function.setArgAttr(argument, packingAttrName, packed.packings[array]);
+    if (array == faultWords)
+      function.setArgAttr(argument, faultWordsAttrName, builder.getUnitAttr());
     if (arrays.size() > output() + 1)
       function.setArgAttr(argument, arrayAttrName,
                           builder.getI64IntegerAttr(array));
@@ -103,7 +111,7 @@ void Launches::addGroups(
 }
 
 gpu::GPUModuleOp Launches::finish() {
-  if (count > 1)
+  if (count > 1 || faultWords)
     llvm::for_each(module.getOps<gpu::GPUFuncOp>(), eraseUnusedArguments);
   return module;
 }

@@ -47,6 +47,8 @@ private:
   std::string name;
   gpu::GPUModuleOp module;
   SmallVector<Type> arrays;
+  /// The number of the array of fault words, if the formula has checks.
+  std::optional<unsigned> faultWords;
   unsigned count = 0;
 };
 

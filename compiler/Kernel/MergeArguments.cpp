@@ -23,8 +23,9 @@ SmallVector<BlockArgument> chooseInputs(gpu::GPUFuncOp function, size_t count) {
   SmallVector<BlockArgument> best;
   for (BlockArgument model : function.getArguments().drop_back()) {
     auto alike = llvm::filter_to_vector<6>(
-        function.getArguments().drop_back(), [&](Value other) {
-          return getElementTypeOrSelf(other) == getElementTypeOrSelf(model);
+        function.getArguments().drop_back(), [&](BlockArgument other) {
+          return !holdsFaultWords(other) &&
+                 getElementTypeOrSelf(other) == getElementTypeOrSelf(model);
         });
     if (alike.size() > best.size())
       best = alike;

@@ -10,6 +10,8 @@
 
 #include "compiler/Kernel/ReductionEmitter.h"
 
+#include "compiler/Schedule/Tiling.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -18,8 +20,6 @@
 namespace mlir::tw {
 namespace {
 
-/// A longer loop is not searched for the places to cut it.
-constexpr int64_t maxCutExtent = 64;
 /// Rounding errors grow with the length of a sum, so one of more steps than
 /// this is taken in parts.
 constexpr int64_t maxSerialSteps = 8192;
@@ -162,6 +162,8 @@ private:
         return {{0, extent, 1, unroll}};
       if (parts.empty() || now != previous)
         parts.push_back({step, 0, 1, unroll});
+      if (std::ssize(parts) > maxCuts)
+        return {{0, extent, 1, unroll}};
       ++parts.back().count;
       previous = now;
     }

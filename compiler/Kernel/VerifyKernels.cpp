@@ -51,7 +51,10 @@ bool isLegalOperation(Operation *op) {
              gpu::NumSubgroupsOp, gpu::LaneIdOp, gpu::SubgroupReduceOp,
              gpu::SubgroupMmaConstantMatrixOp, gpu::SubgroupMmaLoadMatrixOp,
              gpu::SubgroupMmaComputeOp, gpu::SubgroupMmaStoreMatrixOp>(op) ||
-         (isa<memref::AllocOp>(op) && isShared(op->getResult(0)));
+         (isa<memref::AllocOp>(op) && isShared(op->getResult(0))) ||
+         (isa<vector::ReductionOp>(op) &&
+          op->getResult(0).getType().isInteger(1) &&
+          cast<vector::ReductionOp>(op).getKind() == vector::CombiningKind::OR);
 }
 
 LogicalResult verifyOperation(Operation *op) {

@@ -4,8 +4,9 @@
 // 2. For each panel of features, takes one matrix product at each point of the
 //    transformed patch.
 // 3. Transforms those back, and stores them through the kernel's epilogue.
-// 4. If any was not finite, computes the panel again tap by tap, since the
-//    transforms spread an infinity or a NaN over its whole patch.
+// 4. Computes a patch tap by tap instead if it holds an outlier, and the whole
+//    panel again if any output was not finite, since the transforms spread a
+//    rounding error, an infinity or a NaN over its whole patch.
 
 #include "compiler/Kernel/WinogradEmitter.h"
 
@@ -28,7 +29,8 @@ public:
         productPlane(plan.taskPatches * plan.columns + lineElements),
         inputs(code.allocate(conv.sum->type, plan.points() * inputPlane)),
         products(code.allocate(conv.sum->type, plan.points() * productPlane)),
-        witness(code.allocate(conv.sum->type, width)) {}
+        witness(code.allocate(conv.sum->type, width)),
+        outliers(code.allocate(code.builder.getI1Type(), plan.taskPatches)) {}
 
   /// Consecutive tasks share their weights.
   void run(const Index &task) {
@@ -51,39 +53,52 @@ public:
       };
       code.store(witness, lanes(width), number(0));
       forEachPatch([&](const Index &slot) {
-        transformOutput(firstPatch + slot, slot, panel);
+        Value isPlain = arith::XOrIOp::create(
+            code.builder, code.load(outliers, slot),
+            code.constant(code.builder.getBoolAttr(true)));
+        code.when(isPlain,
+                  [&] { transformOutput(firstPatch + slot, slot, panel); });
       });
-      auto repair = [&] {
-        forEachPatch([&](const Index &slot) {
-          convolveDirectly(firstPatch + slot, panel);
-        });
-        return Values();
-      };
-      code.branch(holdsNaN(code.load(witness, lanes(width))), repair, nullptr);
+      Value total = sumOfLanes(code.load(witness, lanes(width)));
+      Value isSpoilt = arith::CmpFOp::create(
+          code.builder, arith::CmpFPredicate::UNE, total, total);
+      forEachPatch([&](const Index &slot) {
+        code.when(arith::OrIOp::create(code.builder, isSpoilt,
+                                       code.load(outliers, slot)),
+                  [&] { convolveDirectly(firstPatch + slot, panel); });
+      });
     });
   }
 
 private:
-  /// For a vector of zeros and NaNs.
-  Value holdsNaN(Value vector) {
-    Value sum = code.lane(vector, 0);
-    for (int64_t lane = 1; lane < width; ++lane)
-      sum = arith::AddFOp::create(code.builder, sum, code.lane(vector, lane));
-    return arith::CmpFOp::create(code.builder, arith::CmpFPredicate::UNE, sum,
-                                 sum);
+  Value sumOfLanes(Value vector, int64_t first = 0, int64_t stride = 1) {
+    if (stride == width)
+      return code.lane(vector, first);
+    Value even = sumOfLanes(vector, first, 2 * stride);
+    return arith::AddFOp::create(
+        code.builder, even, sumOfLanes(vector, first + stride, 2 * stride));
   }
 
   void stageInput(const Index &patch, const Index &slot) {
     Point corner = cornerOf(patch);
-    code.forEach(plan.channels / width, [&](const Index &vector) {
-      corner[conv.channel] = vector * width + lanes(width);
-      transformInput(corner, [&](int64_t point, Value value) {
-        code.store(inputs,
-                   slot * plan.channels + corner[conv.channel] +
-                       point * inputPlane,
-                   value);
-      });
-    });
+    Values energies = code.inChunks(
+        plan.channels / width, 1, Values(plan.energies(), number(0)),
+        [&](const Index &vector, int64_t, Values sums) {
+          corner[conv.channel] = vector * width + lanes(width);
+          Values parts =
+              transformInput(corner, [&](int64_t point, Value value) {
+                code.store(inputs,
+                           slot * plan.channels + corner[conv.channel] +
+                               point * inputPlane,
+                           value);
+              });
+          for (auto [sum, part] : llvm::zip_equal(sums, parts))
+            sum = arith::AddFOp::create(code.builder, sum, part);
+          return sums;
+        });
+    code.store(outliers, slot, holdsOutlier(corner, [&](int64_t which) {
+                 return sumOfLanes(energies[which]);
+               }));
   }
 
   /// Each register tile of patches fetches its share of the weights for the
@@ -169,6 +184,8 @@ private:
   Value products;
   /// One vector, which turns NaN when a panel's sum is not finite.
   Value witness;
+  /// Whether each patch holds one.
+  Value outliers;
 };
 
 } // namespace

@@ -12,6 +12,10 @@ namespace {
 using Row = WinogradTransforms::Row;
 using Matrix = WinogradTransforms::Matrix;
 
+/// The most that a patch's sum of squares may be, over that of a quiet pixel.
+/// Errors then stay below about 1e-5 of the quiet pixel's own contribution.
+constexpr float maxContrast = 0x1p14;
+
 /// The coefficients of a polynomial, from the constant term up.
 Row withRoots(const Row &roots) {
   Row coefficients{1};
@@ -152,14 +156,46 @@ Value WinogradPatches::addTaps(Value sum, const Point &point,
   return sum;
 }
 
-void WinogradPatches::transformInput(const Point &corner,
-                                     function_ref<void(int64_t, Value)> take) {
+/// Every window of the patch holds the middle pixel of an output in an even row
+/// and column. So those few pixels, the probes, stand for all the windows.
+Values
+WinogradPatches::transformInput(const Point &corner,
+                                function_ref<void(int64_t, Value)> take) {
+  Values energies{number(0)};
+  Value row;
   auto read = [&](int64_t y, int64_t x) {
-    return code.widen(pixel(moved(corner, y, x), width), width);
+    Value value = code.widen(pixel(moved(corner, y, x), width), width);
+    row = code.multiplyAdd(value, value, x == 0 ? number(0) : row);
+    if (x + 1 == plan.span)
+      energies[0] = arith::AddFOp::create(code.builder, energies[0], row);
+    if (y % 2 == 1 && x % 2 == 1 && std::max(y, x) < plan.side)
+      energies.push_back(arith::MulFOp::create(code.builder, value, value));
+    return value;
   };
   transform(transforms.input, read, [&](int64_t y, int64_t x, Value value) {
     take(y * plan.span + x, value);
   });
+  return energies;
+}
+
+Value WinogradPatches::holdsOutlier(const Point &corner,
+                                    function_ref<Value(int64_t)> energy) {
+  ImplicitLocOpBuilder &b = code.builder;
+  // A sum that has overflowed is then always too large.
+  Value quiet = code.constant(b.getF32FloatAttr(0x1p100));
+  for (int64_t probe : llvm::seq(plan.energies() - 1)) {
+    Point output = moved(corner, probe / 2 * 2, probe % 2 * 2);
+    quiet = terms.guarded(
+        withinImage(0), output, 1,
+        [&](const Point &) -> Value {
+          return arith::MinimumFOp::create(b, quiet, energy(probe + 1));
+        },
+        [&](const Point &) { return quiet; });
+  }
+  return arith::CmpFOp::create(
+      b, arith::CmpFPredicate::OGT, energy(0),
+      arith::MulFOp::create(b, quiet,
+                            code.constant(b.getF32FloatAttr(maxContrast))));
 }
 
 Value WinogradPatches::storeOutputs(const Point &corner,

@@ -44,13 +44,19 @@ public:
   Value number(double value);
 
   /// Gives `take` each point of the transformed inputs, with its number.
-  void transformInput(const Point &corner,
-                      function_ref<void(int64_t, Value)> take);
+  /// Returns the `plan.energies()` sums of squares that `holdsOutlier` needs.
+  Values transformInput(const Point &corner,
+                        function_ref<void(int64_t, Value)> take);
+  /// Whether some input of the patch is so much larger than an output's own
+  /// that its rounding error would show there. `energy` gives each of the sums
+  /// above, over all channels.
+  Value holdsOutlier(const Point &corner, function_ref<Value(int64_t)> energy);
   /// Transforms a patch's products back, and stores them through the kernel's
   /// epilogue. Returns their sum, which is finite only if they all are.
   Value storeOutputs(const Point &corner, function_ref<Value(int64_t)> product);
-  /// Computes and stores one output tap by tap, which keeps an infinity or a
-  /// NaN from spreading over its patch. Its feature is `column` of `panel`.
+  /// Computes and stores one output tap by tap, which keeps an outlier, an
+  /// infinity or a NaN from spreading over its patch. Its feature is `column`
+  /// of `panel`.
   void storeDirectly(const Point &point, const Index &panel,
                      const Index &column);
 

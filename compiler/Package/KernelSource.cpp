@@ -46,6 +46,8 @@ void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function,
   auto &launch =
       variant.launches.emplace_back(std::make_unique<format::LaunchT>());
   launch->entry = function.getName().str();
+  launch->takes_offset = variant.format == format::CodeFormat::OpenCLC ||
+                         variant.format == format::CodeFormat::OpenCLSpirv;
   llvm::append_range(launch->groups, *function.getKnownGridSize());
   llvm::append_range(launch->group_size, *function.getKnownBlockSize());
   if (auto size = function->getAttrOfType<IntegerAttr>(subgroupSizeAttrName))
@@ -68,6 +70,8 @@ void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function,
           std::make_unique<format::OperandT>();
       scratch->type = toElementType(type.getElementType());
       scratch->elements = type.getNumElements();
+      if (function.getArgAttr(argument, faultWordsAttrName))
+        scratch->role = format::Role::Faults;
     }
   }
 }
@@ -125,15 +129,7 @@ void KernelSource::emitCode(gpu::GPUModuleOp lowered, const Profile &profile,
     llvm::append_range(variant.features, source->features);
     return;
   }
-  FailureOr<SpirvCode> code = emitSpirv(lowered, profile);
-  workspace.check(LogicalResult::success(succeeded(code)));
-  for (std::byte byte : std::as_bytes(std::span(code->words)))
-    variant.code.push_back(uint8_t(byte));
-  llvm::append_range(variant.features, code->features);
-  if (profile.isVulkan())
-    for (auto [launch, function] :
-         llvm::zip_equal(variant.launches, lowered.getOps<gpu::GPUFuncOp>()))
-      fitLaunchToVulkan(*launch, function, profile);
+  workspace.check(emitSpirv(lowered, profile, variant));
 }
 
 format::VariantT
@@ -144,6 +140,8 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
       lowerKernel(builder, description.name, analysis, schedule);
   if (!profile.halfFeature().empty())
     useHalfArithmetic(*lowered);
+  if (!profile.isHost())
+    roundExactly(*lowered);
   mergeArguments(*lowered, profile.maxArguments);
   if (!dumpFolder.empty()) {
     op().setScheduleAttr(schedule.toAttribute(context()));
@@ -162,9 +160,8 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
   variant.convention = tilewright::operandConvention;
   variant.checksum = tilewright::variantChecksum(variant);
   if (!dumpFolder.empty())
-    workspace.dump(dumpFolder / (description.name +
-                                 tilewright::fileExtension(profile.format)),
-                   tilewright::variantCode(variant));
+    for (const auto &[suffix, code] : tilewright::codeFiles(variant))
+      workspace.dump(dumpFolder / (description.name + suffix), code);
   return variant;
 }
 

@@ -69,16 +69,20 @@ public:
                                                           portAttrName)));
       program->inputs.back()->index_ranges = indexRanges(function, input);
     }
+    // A result with no port is there only for the checks on its way.
     for (auto [position, output] :
          llvm::enumerate(function.front().back().getOperands()))
-      program->outputs.push_back(
-          port(output,
-               function.getResultAttrOfType<PortAttr>(position, portAttrName)));
+      if (auto attribute =
+              function.getResultAttrOfType<PortAttr>(position, portAttrName))
+        program->outputs.push_back(port(output, attribute));
     for (LaunchOp launch : function.getOps<LaunchOp>()) {
       auto &step =
           program->steps.emplace_back(std::make_unique<format::StepT>());
       step->kernel = kernels.at(launch.getKernel());
       step->nodes = nodeNames(launch.getLoc());
+      if (auto faults = launch->getAttrOfType<ArrayAttr>(faultsAttrName))
+        for (StringRef message : faults.getAsValueRange<StringAttr>())
+          step->faults.push_back(message.str());
       for (Value input : launch.getInputs())
         step->places.push_back(placeOf(input));
       step->places.push_back(placeOf(launch));

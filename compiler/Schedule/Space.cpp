@@ -7,6 +7,7 @@
 #include "compiler/Schedule/Cost.h"
 #include "compiler/Schedule/GpuCost.h"
 #include "compiler/Schedule/Product.h"
+#include "compiler/Schedule/Tiling.h"
 #include "compiler/Schedule/Winograd.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -148,7 +149,10 @@ std::vector<Schedule> unrollings(const Formula &formula,
 
 bool ScheduleSpace::contains(const Schedule &schedule) const {
   return schedule.group <= profile.maxGroupSize &&
-         !findFlaw(formula, schedule) && fitsDevice(formula, profile, schedule);
+         !findFlaw(formula, schedule) &&
+         fitsDevice(formula, profile, schedule) &&
+         (!schedule.groupTile.empty() || schedule.winograd != 0 ||
+          hasBoundedCode(formula, schedule));
 }
 
 double ScheduleSpace::estimate(const Schedule &schedule) const {
@@ -194,6 +198,7 @@ Schedule ScheduleSpace::tidied(Schedule schedule) const {
                                                 [](const Term *term) {
                                                   return !term->bounds.empty();
                                                 });
+  schedule.peel = schedule.peel && hasBoundedCode(formula, schedule);
   return schedule;
 }
 

@@ -9,6 +9,11 @@ namespace {
 /// Past this many tiles with code of their own, the rest test their bounds.
 constexpr int64_t maxPeeledTiles = 4;
 
+/// Of the terms in a kernel's code, by an estimate that errs on the high side.
+constexpr double maxEmittedTerms = 1 << 19;
+/// A branch and its test count as this many.
+constexpr double termsInBranch = 4;
+
 struct LoopBounds {
   /// The elements at which a bound on this loop alone changes its answer.
   SmallVector<int64_t> seams;
@@ -110,6 +115,42 @@ Runs tileLoop(const Formula &formula, const Schedule &schedule, unsigned loop) {
     tiler.add(count - extent % count, extent / count);
   }
   return tiler.runs;
+}
+
+bool hasBoundedCode(const Formula &formula, const Schedule &schedule) {
+  SmallVector<const Term *> terms = termsUnder(formula.result);
+  auto isTested = [&](int64_t loop) {
+    return llvm::any_of(terms, [&](const Term *term) {
+      return llvm::any_of(term->bounds, [&](const Bound &bound) {
+        return bound.index.uses(loop);
+      });
+    });
+  };
+
+  auto each = double(terms.size());
+  for (const Term *reduce : loopOwnersUnder(formula.result)) {
+    auto steps = double(termsUnder(reduce->operands[1]).size());
+    for (unsigned loop : reduce->loops) {
+      int64_t extent = formula.extents[loop];
+      int64_t parts = schedule.peel && extent <= maxCutExtent && isTested(loop)
+                          ? maxCuts
+                          : 1;
+      steps *= std::min(extent, parts * (2 * schedule.tile[loop] - 1));
+    }
+    each += steps;
+  }
+  // Each lane tests such a bound for itself.
+  if (schedule.vectorLoop != Schedule::noLoop && isTested(schedule.vectorLoop))
+    each *= termsInBranch * schedule.vectorWidth;
+
+  double points = 1;
+  for (unsigned loop : llvm::seq(formula.parallelLoops)) {
+    size_t pieces = 0;
+    for (const Run &run : tileLoop(formula, schedule, loop))
+      pieces += schedule.pieces(loop, run.size).size();
+    points *= pieces;
+  }
+  return points * each <= maxEmittedTerms;
 }
 
 } // namespace mlir::tw

@@ -25,4 +25,13 @@ using Runs = SmallVector<Run, 4>;
 /// grouped so that as many bounds as possible have one answer in each run.
 Runs tileLoop(const Formula &formula, const Schedule &schedule, unsigned loop);
 
+/// With `peel`, a reduction loop of up to this many steps is cut wherever the
+/// points that it concerns change, if that makes no more than `maxCuts` parts.
+constexpr int64_t maxCutExtent = 64;
+constexpr int64_t maxCuts = 8;
+
+/// Whether the code of a schedule's register tiles stays within what compilers
+/// take in seconds. Tiles, borders and unrolling all multiply it.
+bool hasBoundedCode(const Formula &formula, const Schedule &schedule);
+
 } // namespace mlir::tw

@@ -54,6 +54,9 @@ struct WinogradPlan {
   int64_t panelBlocks;
 
   int64_t points() const { return span * span; }
+  /// The sums of squares that show an outlier in a patch: that of all its
+  /// inputs, and that of one pixel for each 2x2 outputs.
+  int64_t energies() const { return 1 + side * side / 4; }
 };
 
 /// Why `schedule`, which has `winograd` set, cannot run `formula`.

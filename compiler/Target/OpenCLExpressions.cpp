@@ -316,7 +316,12 @@ Text expression(Operation *op, ArrayRef<Text> x) {
       .Case([](gpu::GlobalIdOp id) {
         return fmt::format("(int)get_global_id({})", int(id.getDimension()));
       })
-      .Case([](gpu::BlockIdOp) { return "(int)get_group_id(0)"; })
+      // The runtime may cut a launch into parts, each with an offset.
+      .Case([&](gpu::BlockIdOp) {
+        return fmt::format(
+            "(int)(get_group_id(0) + get_global_offset(0) / {})",
+            op->getParentOfType<gpu::GPUFuncOp>().getKnownBlockSize()->front());
+      })
       .Case([](gpu::ThreadIdOp) { return "(int)get_local_id(0)"; })
       .Case([](gpu::LaneIdOp) { return "(int)get_sub_group_local_id()"; })
       .Case([](gpu::NumSubgroupsOp) { return "(int)get_num_sub_groups()"; })
@@ -339,6 +344,7 @@ Text expression(Operation *op, ArrayRef<Text> x) {
       .Case([&](arith::SelectOp) { return select(type, x); })
       .Case<vector::BroadcastOp, vector::FromElementsOp>(
           [&](auto) { return vectorOf(type, x); })
+      .Case([&](vector::ReductionOp) { return call("any", x[0]); })
       .Case([&](vector::ExtractOp extract) {
         return fmt::format("{}.s{:x}{}", x[0], extract.getStaticPosition()[0],
                            isBool(type) ? " != 0" : "");

@@ -241,6 +241,10 @@ LogicalResult runReference(KernelOp kernel,
     walkAlongRows(op);
   }
   function.walk(clampIndices);
+  function.walk([](CheckOp check) {
+    check.replaceAllUsesWith(check.getValue());
+    check.erase();
+  });
   if (failed(bufferize(function)) || failed(lowerToLoops(*module)) ||
       failed(callLibrary(*module)))
     return failure();

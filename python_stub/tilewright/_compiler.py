@@ -4,15 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, TypedDict, Unpack, cast
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
 from tilewright import _command
-from tilewright._devices import Selector, spell
+from tilewright._devices import Selector, address_of, spell
 from tilewright._errors import UsageError
 from tilewright._export import export
-from tilewright._files import StrPath, copy_whole, folder_beside
+from tilewright._files import StrPath, copy_whole
 from tilewright._model import Database, Model, check_database
 from tilewright._tensors import as_array
 
@@ -54,10 +54,6 @@ def check_options(function: str, options: Mapping[str, object]) -> None:
     if unknown := options.keys() - Options.__optional_keys__:
         raise UsageError(f"{function}() has no option '{min(unknown)}'")
     check_database(options.get("database"))
-    if output := cast(StrPath | None, options.get("output")):
-        # Hours of tuning must not end at a folder that cannot be written.
-        with folder_beside(output):
-            pass
 
 
 def build(
@@ -69,10 +65,12 @@ def build(
     try:
         with TemporaryDirectory(prefix="tilewright-") as scratch:
             flags = model_flags(model, examples, options, Path(scratch))
-            arguments = [*command, f"--output={package}", *flags]
+            # The command knows which files the model is made of, and will not replace one.
+            output = options.get("output")
+            arguments = [*command, f"--output={os.fspath(output or package)}", *flags]
             _command.execute(arguments, progress=options.get("progress", True))
-        if output := options.get("output"):
-            copy_whole(package, output)
+        if output:
+            copy_whole(Path(output), package)
     except BaseException:
         folder.cleanup()
         raise
@@ -97,6 +95,17 @@ def compile(
     names = [os.fspath(t) if isinstance(t, os.PathLike) else spell(t) for t in chosen]
     flags = [*(f"--target={name}" for name in names), *(f"--emit={e}" for e in as_list(emit))]
     return build(["compile", *flags], model, example_inputs, device, options)
+
+
+def compile_for_here(
+    model: Any, example_inputs: Any = None, *, device: Selector = None, **options: Any
+) -> Model:
+    """As compile(), for a package that will never leave this machine, and so is made sooner."""
+    if not options.keys() & {"targets", "emit", "flags", "output"}:
+        address = address_of(device)
+        options["targets"] = list(dict.fromkeys([address, "host"]))
+        options["flags"] = ["--no-self-check"] if address == "host" else []
+    return compile(model, example_inputs, device=device, **options)
 
 
 def tune(

@@ -49,6 +49,10 @@ def spell(selector: Selector) -> str:
     return "" if selector is None else str(selector)
 
 
+def address_of(selector: Selector) -> str:
+    return text(library().tw_device_get_info(open_device(selector)).contents.address)
+
+
 def open_device(selector: Selector) -> Handle:
     """Models on one device share its handle, and so its threads and its buffers."""
     key = (spell(selector), os.environ.get("TILEWRIGHT_DEVICE"))

@@ -103,6 +103,7 @@ def library() -> ctypes.CDLL:
         name, missing, _ = str(error).partition(": cannot open shared object file")
         raise _installation.missing_libraries([name]) if missing else Error(str(error)) from None
     loaded.tw_last_error.restype = c_char_p
+    loaded.tw_device_get_info.restype = POINTER(DeviceInfo)
     loaded.tw_model_get_info.restype = POINTER(ModelInfo)
     loaded.tw_session_get_step.restype = POINTER(StepInfo)
     return loaded

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
-from tilewright._compiler import check_options, compile
+from tilewright._compiler import check_options, compile_for_here
 from tilewright._devices import Selector
 from tilewright._errors import InputError, UsageError
 from tilewright._export import is_instance, read_onnx, real_inputs
@@ -114,7 +114,7 @@ class InferenceSession:
             constants = self._constants | {name: arrays[name] for name in self._frozen}
             options: Any = self._options | {"constants": constants}
             try:
-                self._models[key] = compile(self._path, arrays, **options)
+                self._models[key] = compile_for_here(self._path, arrays, **options)
             except InputError as error:
                 # The compiler says which inputs it must know, a node at a time.
                 asked = set(re.findall(r" --const (.+?)=FILE\.npy", str(error))) & arrays.keys()

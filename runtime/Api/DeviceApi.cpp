@@ -2,6 +2,7 @@
 
 #include "runtime/Api/Boundary.h"
 #include "runtime/Api/Handles.h"
+#include "runtime/Device/Crashes.h"
 #include "runtime/Device/Discovery.h"
 
 using namespace tilewright;
@@ -15,6 +16,8 @@ static_assert(TW_DEVICE_GPU == static_cast<int>(format::DeviceKind::Gpu) &&
 
 std::unique_ptr<tw_device> open(const AvailableDevice &device, bool isNamed) {
   auto handle = std::make_unique<tw_device>();
+  refuseIfCrashed(Suspect(device.info), isNamed);
+  const CrashWatch watch{Suspect(device.info)};
   handle->open(device);
   handle->info = describe(device.info);
   handle->isNamed = isNamed;

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cstddef>
+
+#include "runtime/Base/Process.h"
 #include <filesystem>
 #include <span>
 
@@ -63,7 +65,30 @@ public:
 
 private:
   std::filesystem::path folder;
+  /// The folder stays its maker's to remove.
+  ForkWatch origin;
 };
+
+/// A new, empty file that is removed at the end. If the process dies first, the
+/// file stays, and others can tell that nobody holds it.
+class HeldFile {
+public:
+  /// Holds nothing if `folder` cannot be written.
+  explicit HeldFile(const std::filesystem::path &folder);
+  ~HeldFile();
+  HeldFile(const HeldFile &) = delete;
+  HeldFile &operator=(const HeldFile &) = delete;
+
+  static bool isAbandoned(const std::filesystem::path &path);
+
+private:
+  std::filesystem::path name;
+  int descriptor = -1;
+};
+
+/// Whether the nearest folder of `path` that exists is on a network file
+/// system.
+bool isOnNetwork(const std::filesystem::path &path);
 
 /// Throws as an AtomicFile at `path` would, and leaves nothing behind.
 void checkWritable(const std::filesystem::path &path);

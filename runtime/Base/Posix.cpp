@@ -7,6 +7,8 @@
 #include "runtime/Base/ExecutableMemory.h"
 #include "runtime/Base/Files.h"
 #include "runtime/Base/HugePages.h"
+#include "runtime/Base/InputFiles.h"
+#include "runtime/Base/Process.h"
 #include "runtime/Base/SharedLibrary.h"
 
 #include <algorithm>
@@ -16,11 +18,16 @@
 #include <random>
 #include <utility>
 
+#include <array>
+#include <atomic>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 namespace fs = std::filesystem;
@@ -44,6 +51,23 @@ Error writeError(const fs::path &path, int code) {
 
 std::uintptr_t addressOf(const void *pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+std::string uniqueName() {
+  return "tilewright-" + std::to_string(::getpid()) + "-" +
+         std::to_string(std::random_device()());
+}
+
+/// Makes the default what `choose` makes of it, and returns what it was.
+std::size_t changeStackSize(const auto &choose) {
+  pthread_attr_t defaults;
+  std::size_t bytes = 0;
+  ::pthread_getattr_default_np(&defaults);
+  ::pthread_attr_getstacksize(&defaults, &bytes);
+  ::pthread_attr_setstacksize(&defaults, choose(bytes));
+  ::pthread_setattr_default_np(&defaults);
+  ::pthread_attr_destroy(&defaults);
+  return bytes;
 }
 
 std::span<std::byte> mapZeros(std::size_t size) {
@@ -75,6 +99,7 @@ MappedFile::MappedFile(const fs::path &path) {
   if (start == MAP_FAILED)
     throw readError(path, code);
   mapping = {static_cast<const std::byte *>(start), size};
+  noteInputFile(path);
 }
 
 MappedFile::~MappedFile() {
@@ -99,6 +124,7 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 }
 
 AtomicFile::AtomicFile(fs::path path) : name(std::move(path)) {
+  refuseToReplaceInput(name);
   std::error_code error;
   destination = fs::weakly_canonical(name, error);
   if (error || destination.empty())
@@ -112,9 +138,7 @@ AtomicFile::AtomicFile(fs::path path) : name(std::move(path)) {
   } else if (fs::is_other(status)) {
     throw writeError(name, ENOTSUP);
   } else {
-    temporary = destination.parent_path() /
-                (".tilewright-" + std::to_string(::getpid()) + "-" +
-                 std::to_string(std::random_device()()));
+    temporary = destination.parent_path() / ("." + uniqueName());
     // With no name until it is whole, a killed writer leaves nothing behind.
     if (::access(ownFiles, X_OK) == 0)
       descriptor = ::open(destination.parent_path().empty()
@@ -170,7 +194,46 @@ TemporaryFolder::TemporaryFolder() {
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
-  fs::remove_all(folder, ignored);
+  if (!origin.isInChild())
+    fs::remove_all(folder, ignored);
+}
+
+// The file gets its name only once it is locked.
+HeldFile::HeldFile(const fs::path &folder) : name(folder / uniqueName()) {
+  const fs::path hidden = folder / ("." + name.filename().string());
+  std::error_code ignored;
+  fs::create_directories(folder, ignored);
+  descriptor = ::open(hidden.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (::flock(descriptor, LOCK_EX) == 0)
+    fs::rename(hidden, name, ignored);
+  fs::remove(hidden, ignored);
+}
+
+HeldFile::~HeldFile() {
+  ::unlink(name.c_str());
+  ::close(descriptor);
+}
+
+bool HeldFile::isAbandoned(const fs::path &path) {
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool isFree = ::flock(file, LOCK_SH | LOCK_NB) == 0;
+  ::close(file);
+  // Its holder may have just finished.
+  return isFree && !path.filename().string().starts_with('.') &&
+         ::access(path.c_str(), F_OK) == 0;
+}
+
+bool isOnNetwork(const fs::path &path) {
+  // NFS, CIFS, SMB2, Lustre, GPFS, Ceph, BeeGFS and AFS.
+  constexpr auto types = std::to_array<std::uint32_t>(
+      {0x6969, 0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400,
+       0x19830326, 0x5346414f});
+  struct statfs status{};
+  fs::path nearest = absolute(path);
+  while (::statfs(nearest.c_str(), &status) != 0 && nearest.has_relative_path())
+    nearest = nearest.parent_path();
+  return std::ranges::count(types, static_cast<std::uint32_t>(status.f_type)) >
+         0;
 }
 
 void checkWritable(const fs::path &path) { const AtomicFile probe(path); }
@@ -245,6 +308,34 @@ void pinThisThread(unsigned core) {
   cpu_set_t only = {};
   CPU_SET(core, &only);
   ::sched_setaffinity(0, sizeof only, &only);
+}
+
+unsigned ForkWatch::countForks() {
+  static std::atomic<unsigned> count = 0;
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork(nullptr, nullptr, [] { ++count; });
+  return count;
+}
+
+LeastStack::LeastStack(std::size_t bytes)
+    : usual(changeStackSize(
+          [&](std::size_t now) { return std::max(now, bytes); })) {}
+
+LeastStack::~LeastStack() {
+  changeStackSize([this](std::size_t) { return usual; });
+}
+
+void setEnvironmentVariable(const char *name, const std::string &value) {
+  if (value.empty())
+    ::unsetenv(name);
+  else
+    ::setenv(name, value.c_str(), 1);
+}
+
+std::string machineName() {
+  std::array<char, 256> name = {};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 std::optional<SharedLibrary> SharedLibrary::open(const char *name) {

@@ -95,6 +95,14 @@ std::vector<std::byte> drawArray(const format::DrawT &draw,
   return bytes;
 }
 
+std::vector<std::vector<std::byte>>
+drawInputs(const format::ExampleT &example, const format::ProgramT &program) {
+  std::vector<std::vector<std::byte>> inputs;
+  for (const format::OperandT &array : signatureOf(program).inputs)
+    inputs.push_back(drawArray(*example.inputs[inputs.size()], array));
+  return inputs;
+}
+
 std::vector<std::uint8_t> sampleArray(ElementType type,
                                       std::span<const std::byte> array,
                                       std::size_t count) {

@@ -23,6 +23,9 @@ Signature signatureOf(const format::KernelT &kernel);
 std::vector<std::byte> drawArray(const format::DrawT &draw,
                                  const format::OperandT &array);
 
+std::vector<std::vector<std::byte>> drawInputs(const format::ExampleT &example,
+                                               const format::ProgramT &program);
+
 /// Up to `count` elements, spread over the whole of `array`.
 std::vector<std::uint8_t> sampleArray(format::ElementType type,
                                       std::span<const std::byte> array,

@@ -5,6 +5,7 @@
 
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Files.h"
 #include "runtime/Database/Schema.h"
 #include "runtime/Package/FlatBuffer.h"
 #include "runtime/Package/Variant.h"
@@ -96,12 +97,32 @@ std::string DatabaseReader::kernelSource(std::string_view key) {
   return source;
 }
 
-std::filesystem::path defaultDatabasePath() {
+namespace {
+
+std::filesystem::path sharedDatabasePath() {
   std::filesystem::path chosen = environmentVariable("TILEWRIGHT_DB");
   if (!chosen.empty())
     return chosen;
   const std::filesystem::path folder = dataFolder();
   return folder.empty() ? folder : folder / "tuning.db";
+}
+
+} // namespace
+
+std::filesystem::path ownDatabasePath() {
+  std::filesystem::path path = sharedDatabasePath();
+  if (environmentVariable("TILEWRIGHT_DB").empty() && !path.empty() &&
+      isOnNetwork(path))
+    path.replace_filename("tuning-" + machineName() + ".db");
+  return path;
+}
+
+std::filesystem::path defaultDatabasePath() {
+  std::error_code ignored;
+  const std::filesystem::path own = ownDatabasePath();
+  return exists(own, ignored) || !exists(sharedDatabasePath(), ignored)
+             ? own
+             : sharedDatabasePath();
 }
 
 } // namespace tilewright

@@ -82,6 +82,10 @@ private:
 
 /// $TILEWRIGHT_DB, else tuning.db in Tilewright's XDG data folder. Empty if the
 /// user has no home.
+/// Writers on several machines could corrupt one file on a network file system,
+/// so there each machine has its own.
+std::filesystem::path ownDatabasePath();
+/// What to read: that, or until it exists, any that the machines share.
 std::filesystem::path defaultDatabasePath();
 
 } // namespace tilewright

@@ -3,13 +3,14 @@
 
 #include "runtime/Device/BinaryCache.h"
 
+#include "runtime/Base/CacheFolder.h"
 #include "runtime/Base/Checksum.h"
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
+#include "runtime/Base/InputFiles.h"
 #include "runtime/Package/Variant.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace fs = std::filesystem;
@@ -21,10 +22,7 @@ constexpr const char *entryExtension = ".bin";
 
 std::string entryName(const format::DeviceIdentityT &device,
                       Variants variants) {
-  Digest digest;
-  // The runtime's version stands for the options that it builds with.
-  digest.add(TILEWRIGHT_VERSION, device.api, device.vendor, device.hardware_id,
-             device.name, device.compute_units, device.driver);
+  Digest digest = digestOf(device);
   for (const format::VariantT *variant : variants)
     digest.add(variantCode(*variant));
   return std::to_string(digest.value()) + entryExtension;
@@ -79,6 +77,7 @@ BinaryCache::build(const Device &device, Variants variants, bool trusts) const {
 
 void BinaryCache::store(const fs::path &entry, const Module &module) const {
   fs::create_directories(folder);
+  releaseInputFile(entry);
   AtomicFile file(entry);
   const std::vector<std::byte> binary = module.binary();
   if (binary.empty())
@@ -87,21 +86,7 @@ void BinaryCache::store(const fs::path &entry, const Module &module) const {
   file.write(std::as_bytes(std::span(&sum, 1)));
   file.write(binary);
   file.commit();
-  trim();
-}
-
-void BinaryCache::trim() const {
-  std::vector<std::pair<fs::file_time_type, fs::path>> entries;
-  for (const fs::directory_entry &entry : fs::directory_iterator(folder))
-    if (entry.path().extension() == entryExtension)
-      entries.emplace_back(entry.last_write_time(), entry.path());
-  std::ranges::sort(entries, std::greater<>());
-  std::uint64_t total = 0;
-  for (const auto &[used, path] : entries) {
-    total += fs::file_size(path);
-    if (total > capacityBytes)
-      fs::remove(path);
-  }
+  trimFolder(folder, entryExtension, capacityBytes);
 }
 
 } // namespace tilewright

@@ -26,7 +26,6 @@ public:
 
 private:
   void store(const std::filesystem::path &entry, const Module &module) const;
-  void trim() const;
 
   std::filesystem::path folder;
   std::uint64_t capacityBytes;

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "runtime/Base/Error.h"
 #include "runtime/Device/DeviceInfo.h"
 
 #include <cstddef>
@@ -34,12 +35,24 @@ struct Argument {
   Location location;
   format::ElementType type = format::ElementType::Undefined;
   std::uint64_t bytes = 0;
+  /// A launch writes these as well as the array that it lists last.
+  bool holdsFaultWords = false;
 };
 
 using Variants = std::span<const format::VariantT *const>;
 
 /// A launch with its arguments set, to be queued any number of times.
-class Dispatch : public DeviceObject {};
+class Dispatch : public DeviceObject {
+public:
+  /// Where part number `part` starts among `groups`.
+  std::uint32_t firstGroup(std::uint32_t part, std::uint64_t groups) const {
+    return static_cast<std::uint32_t>(groups * part / parts);
+  }
+
+  /// The groups along x run in this many parts, with a batch ending after each
+  /// but the last.
+  std::uint32_t parts = 1;
+};
 
 /// Code that has been built for the device.
 class Module : public DeviceObject {
@@ -113,6 +126,15 @@ public:
 
   virtual std::unique_ptr<Queue> createQueue(Profiling profiling) const = 0;
 };
+
+/// A driver's threads stay behind at a fork, so in the child it would hang.
+inline Error forkError(std::string_view api) {
+  return {Fault::Device, "the " + std::string(api) +
+                             " driver was loaded before this process was "
+                             "forked, and cannot work here; start "
+                             "processes afresh, as with Python's \"spawn\" "
+                             "start method, or use the device 'host'"};
+}
 
 /// A device that a driver offers, not yet opened.
 struct AvailableDevice {

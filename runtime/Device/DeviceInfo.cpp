@@ -24,6 +24,25 @@ bool DeviceInfo::accepts(format::CodeFormat format) const {
           has(feature::openclSpirv));
 }
 
+Digest digestOf(const format::DeviceIdentityT &device) {
+  return Digest().add(TILEWRIGHT_VERSION, device.api, device.vendor,
+                      device.hardware_id, device.name, device.compute_units,
+                      device.driver);
+}
+
+std::uint32_t countParts(const DeviceInfo &device, std::uint64_t flops,
+                         std::uint32_t groups) {
+  if (device.kind == format::DeviceKind::Cpu && device.identity.api != "vulkan")
+    return 1;
+  const std::uint64_t units = std::max(device.identity.compute_units, 1U);
+  // A card with memory of its own is far faster, and its watchdog more patient.
+  const std::uint64_t limit =
+      submissionFlops *
+      (device.sharesHostMemory ? 1 : std::max<std::uint64_t>(25, 4 * units));
+  return static_cast<std::uint32_t>(std::max<std::uint64_t>(
+      std::min((flops + limit - 1) / limit, groups / units), 1));
+}
+
 void checkAllocation(const DeviceInfo &device, const std::string &what,
                      std::uint64_t bytes) {
   if (bytes > device.maxAllocationBytes)

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "runtime/Base/Checksum.h"
 #include "runtime/Package/Variant.h"
 
 #include <cstdint>
@@ -12,6 +13,10 @@ namespace tilewright {
 
 /// The API, the address and the name of the device that needs no driver.
 inline constexpr std::string_view hostName = "host";
+
+/// A tenth of a second's work for the smallest GPUs. Mali and Adreno are reset
+/// after about half a second.
+inline constexpr std::uint64_t submissionFlops = 2'000'000'000;
 
 struct DeviceInfo {
   /// What --device takes to name exactly this device, such as opencl:0.
@@ -42,6 +47,15 @@ struct DeviceInfo {
   bool has(std::string_view feature) const;
   bool accepts(format::CodeFormat format) const;
 };
+
+/// Starts a digest that holds for one device, under one version of its driver
+/// and of the runtime, which decides how code is built.
+Digest digestOf(const format::DeviceIdentityT &device);
+
+/// Into how many submissions a launch of `groups` along x must be cut, if no
+/// watchdog is to reset the device in the middle of its `flops`.
+std::uint32_t countParts(const DeviceInfo &device, std::uint64_t flops,
+                         std::uint32_t groups);
 
 /// Throws an Error that names `what` unless one buffer can hold `bytes`.
 void checkAllocation(const DeviceInfo &device, const std::string &what,

@@ -5,6 +5,8 @@
 
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Text.h"
+#include "runtime/Device/Crashes.h"
 #include "runtime/Host/HostDevice.h"
 #include "runtime/OpenCL/Enumeration.h"
 #include "runtime/Vulkan/Enumeration.h"
@@ -16,14 +18,6 @@
 
 namespace tilewright {
 namespace {
-
-std::string lowerCase(std::string_view text) {
-  std::string result(text);
-  for (char &letter : result)
-    if (letter >= 'A' && letter <= 'Z')
-      letter = static_cast<char>(letter - 'A' + 'a');
-  return result;
-}
 
 bool matches(const DeviceInfo &device, std::size_t position,
              const std::string &selector) {
@@ -40,14 +34,14 @@ bool matches(const DeviceInfo &device, std::size_t position,
          lowerCase(device.identity.name).find(selector) != std::string::npos;
 }
 
-/// Greater is better. Vulkan on a CPU is many times slower than the host's
-/// code.
+/// Greater is better. On a CPU, the host's code is ready at once. OpenCL takes
+/// seconds to build code that is no faster, and Vulkan's is many times slower.
 auto merit(const DeviceInfo &device, const Suitability &suits) {
   const bool isOpenCL = device.identity.api == "opencl";
   const bool isGpu = device.kind == format::DeviceKind::Gpu;
   return std::tuple(!suits || suits(device), isGpu,
-                    isGpu && !device.sharesHostMemory, isOpenCL,
-                    device.kind == format::DeviceKind::Cpu, device.isHost(),
+                    isGpu && !device.sharesHostMemory, device.isHost(),
+                    isOpenCL, device.kind == format::DeviceKind::Cpu,
                     device.identity.compute_units);
 }
 
@@ -63,17 +57,42 @@ Error noMatch(std::span<const AvailableDevice> devices,
   return {Fault::Device, message};
 }
 
+struct Census {
+  explicit Census(bool insists) {
+    add("opencl", opencl::findDevices, insists);
+    add("vulkan", vulkan::findDevices, insists);
+    devices.push_back(host::findDevice());
+  }
+
+  void add(const std::string &api, std::vector<AvailableDevice> (*find)(),
+           bool insists) {
+    try {
+      refuseIfCrashed(Suspect(api), insists);
+      const CrashWatch watch{Suspect(api)};
+      std::ranges::move(find(), std::back_inserter(devices));
+    } catch (const Error &error) {
+      passedOver.push_back("passed over all devices of " + api + ": " +
+                           error.what());
+    }
+  }
+
+  std::vector<AvailableDevice> devices;
+  std::vector<std::string> passedOver;
+};
+
+/// The first caller decides whether drivers that have crashed are tried again.
+const Census &census(bool insists = false) {
+  static const Census taken(insists);
+  return taken;
+}
+
 } // namespace
 
 const std::vector<AvailableDevice> &availableDevices() {
-  static const std::vector<AvailableDevice> devices = [] {
-    std::vector<AvailableDevice> all = opencl::findDevices();
-    std::ranges::move(vulkan::findDevices(), std::back_inserter(all));
-    all.push_back(host::findDevice());
-    return all;
-  }();
-  return devices;
+  return census().devices;
 }
+
+const std::vector<std::string> &passedOverApis() { return census().passedOver; }
 
 std::vector<const AvailableDevice *>
 rankDevices(std::span<const AvailableDevice> devices, std::string_view selector,
@@ -104,7 +123,15 @@ const AvailableDevice &findDevice(std::string_view selector,
   const std::string wanted = selectorOrDefault(selector);
   if (lowerCase(wanted) == hostName)
     return host::findDevice();
-  return *rankDevices(availableDevices(), wanted, suits).front();
+  const Census &all = census(!wanted.empty());
+  try {
+    return *rankDevices(all.devices, wanted, suits).front();
+  } catch (const Error &error) {
+    if (all.passedOver.empty())
+      throw;
+    throw Error(error.fault(),
+                error.what() + (" (" + all.passedOver.front() + ")"));
+  }
 }
 
 std::string deviceLabel(const DeviceInfo &device) {

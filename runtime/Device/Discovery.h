@@ -10,11 +10,14 @@ namespace tilewright {
 /// Every device of every API, found once. The last is the host.
 const std::vector<AvailableDevice> &availableDevices();
 
+/// Sentences on the APIs that are missing from those, as their drivers crashed.
+const std::vector<std::string> &passedOverApis();
+
 using Suitability = std::function<bool(const DeviceInfo &)>;
 
 /// Those of `devices` that `selector` names, by position, by address, or by
 /// part of their names in any case; an empty one names all. Those that `suits`
-/// accepts come first, and of them GPUs, OpenCL's CPUs, the host, and last
+/// accepts come first, and of them GPUs, the host, OpenCL's CPUs, and last
 /// Vulkan's CPUs. Throws if there is none.
 std::vector<const AvailableDevice *>
 rankDevices(std::span<const AvailableDevice> devices, std::string_view selector,

@@ -5,6 +5,8 @@
 
 #include "runtime/Device/Device.h"
 
+#include <optional>
+
 namespace tilewright {
 
 using Dispatches = std::vector<std::unique_ptr<Dispatch>>;
@@ -19,9 +21,11 @@ public:
 
   /// The launches of one run. `operands` has a location for each of the
   /// kernel's, and `scratch` a buffer for each of the variant's scratch arrays.
-  Dispatches bind(const format::KernelT &kernel,
+  /// `faultWords`, if given, take the place of the scratch array of that role.
+  Dispatches bind(const DeviceInfo &device, const format::KernelT &kernel,
                   std::span<const Location> operands,
-                  std::span<const std::unique_ptr<Buffer>> scratch) const;
+                  std::span<const std::unique_ptr<Buffer>> scratch,
+                  std::optional<Location> faultWords = {}) const;
 
 private:
   format::VariantT description;

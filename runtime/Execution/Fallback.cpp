@@ -4,7 +4,9 @@
 #include "runtime/Execution/Fallback.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Device/Crashes.h"
 #include "runtime/Device/Discovery.h"
+#include "runtime/Execution/PassedCheck.h"
 #include "runtime/Execution/Selection.h"
 #include "runtime/Execution/SelfCheck.h"
 
@@ -69,7 +71,7 @@ private:
                   package->name() +
                       ": no device was found, and the package has no code "
                       "for this host; install an OpenCL or Vulkan driver, or "
-                      "compile with --emit host");
+                      "compile without --no-host");
     while (ranked.size() > 1 &&
            (!options->fallsBack || !suits(ranked.back()->info)))
       ranked.pop_back();
@@ -78,9 +80,16 @@ private:
 
   /// Null if it fails.
   std::shared_ptr<Model> tryDevice(const AvailableDevice &available) {
+    const Suspect suspect(available.info);
+    const PassedCheck passed(*package, available.info);
+    std::optional<CrashWatch> watch;
     std::shared_ptr<const Device> device;
-    if (!attempt(deviceLabel(available.info),
-                 [&] { device = options->open(available); }))
+    if (!attempt(deviceLabel(available.info), [&] {
+          refuseIfCrashed(suspect, !options->selector.empty());
+          if (!passed.exists() || isSupervised())
+            watch.emplace(suspect);
+          device = options->open(available);
+        }))
       return nullptr;
     const auto targets = rankTargets(package->table(), device->info());
     for (CodeSources sources{options->database};;) {
@@ -92,7 +101,7 @@ private:
         return nullptr;
       const std::string code =
           "target '" + model->target() + "' on " + deviceLabel(device->info());
-      if (attempt(code, [&] { prove(model); }))
+      if (attempt(code, [&] { prove(model, passed); }))
         return model;
       const std::size_t next =
           sources.rejectedTargets +
@@ -103,9 +112,13 @@ private:
     }
   }
 
-  void prove(const std::shared_ptr<const Model> &model) const {
-    if (options->checks && !model->examples().empty())
-      runSelfCheck(model);
+  void prove(const std::shared_ptr<const Model> &model,
+             const PassedCheck &passed) const {
+    if (options->checks && !passed.covers(*model)) {
+      if (!model->examples().empty())
+        runSelfCheck(model);
+      passed.remember(*model);
+    }
     if (options->trial)
       options->trial(model);
   }
@@ -131,13 +144,23 @@ private:
 
   /// Says why a device that nobody named is no GPU.
   void explainDevice(const DeviceInfo &chosen) {
-    if (!options->selector.empty() || chosen.kind == format::DeviceKind::Gpu)
+    if (!options->selector.empty())
+      return;
+    warnings.insert(warnings.begin(), passedOverApis().begin(),
+                    passedOverApis().end());
+    if (chosen.kind == format::DeviceKind::Gpu)
       return;
     for (const AvailableDevice &device : availableDevices())
       if (device.info.kind == format::DeviceKind::Gpu && !suits(device.info))
         warnings.push_back("passed over " + deviceLabel(device.info) +
                            ": the package has no code that it can run");
-    if (chosen.isHost() && hasDriverCode(package->table()))
+    // Beside an OpenCL CPU that would do, the host is simply the better choice.
+    if (chosen.isHost() && hasDriverCode(package->table()) &&
+        std::ranges::none_of(
+            availableDevices(), [](const AvailableDevice &device) {
+              return device.info.kind == format::DeviceKind::Cpu &&
+                     device.info.identity.api == "opencl";
+            }))
       warnings.push_back(package->name() +
                          ": no GPU or OpenCL device can run the package, so it "
                          "falls back to the host");

@@ -15,7 +15,8 @@ struct LoadOptions {
       [](const AvailableDevice &device) { return device.open(); };
   /// A tuning database, or empty for none.
   std::filesystem::path database;
-  /// Whether to run the package's self-check, if it has one.
+  /// Whether to run the package's self-check, if it has one and the same code
+  /// has not passed it on that device before.
   bool checks = true;
   /// Without this, an empty selector means the best device that has a driver.
   bool fallsBack = true;

@@ -12,22 +12,29 @@ namespace {
 
 using Arrays = std::vector<std::vector<std::byte>>;
 
-std::string checkProgram(const std::shared_ptr<const Model> &model,
-                         std::size_t number) {
-  const format::ExampleT &example = model->examples()[number];
+} // namespace
+
+std::string findExampleFault(const std::shared_ptr<const Model> &model,
+                             std::size_t number,
+                             const format::ExampleT &example) {
   const format::ProgramT &program = *model->programs()[number];
   const Signature signature = signatureOf(program);
-  Arrays inputs;
-  for (std::size_t i = 0; i < signature.inputs.size(); ++i)
-    inputs.push_back(drawArray(*example.inputs[i], signature.inputs[i]));
+  const Arrays inputs = drawInputs(example, program);
   Arrays outputs;
   for (const format::OperandT &output : signature.outputs)
     outputs.emplace_back(byteSize(output));
 
-  Session(model, Profiling::Off, number)
-      .run(
-          std::vector<std::span<const std::byte>>(inputs.begin(), inputs.end()),
-          std::vector<std::span<std::byte>>(outputs.begin(), outputs.end()));
+  try {
+    Session(model, Profiling::Off, number)
+        .run(std::vector<std::span<const std::byte>>(inputs.begin(),
+                                                     inputs.end()),
+             std::vector<std::span<std::byte>>(outputs.begin(), outputs.end()));
+  } catch (const Error &error) {
+    // These inputs are known to pass every check.
+    if (error.fault() != Fault::Input)
+      throw;
+    return error.what();
+  }
 
   for (std::size_t i = 0; i < outputs.size(); ++i)
     if (const std::string fault = findFault(
@@ -37,25 +44,19 @@ std::string checkProgram(const std::shared_ptr<const Model> &model,
   return "";
 }
 
-} // namespace
-
-std::string findSelfCheckFault(const std::shared_ptr<const Model> &model) {
-  std::string fault;
-  for (std::size_t i = 0; fault.empty() && i < model->examples().size(); ++i)
-    fault = checkProgram(model, i);
-  return fault;
-}
-
 void runSelfCheck(const std::shared_ptr<const Model> &model) {
   if (model->examples().empty())
     throw Error(Fault::Input, model->name() +
                                   ": the package carries no self-check; "
-                                  "compile the model with --self-check");
-  if (const std::string fault = findSelfCheckFault(model); !fault.empty())
-    throw Error(Fault::Device,
-                model->name() + ": the self-check failed on " +
-                    model->device().info().identity.name + " (" + fault +
-                    "); update the driver or choose another device");
+                                  "compile the model again, with --self-check");
+  for (std::size_t i = 0; i < model->examples().size(); ++i)
+    if (const std::string fault =
+            findExampleFault(model, i, model->examples()[i]);
+        !fault.empty())
+      throw Error(Fault::Device,
+                  model->name() + ": the self-check failed on " +
+                      model->device().info().identity.name + " (" + fault +
+                      "); update the driver or choose another device");
 }
 
 } // namespace tilewright

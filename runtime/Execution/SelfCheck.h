@@ -7,12 +7,13 @@
 
 namespace tilewright {
 
-/// Runs each program that has an example once, and says what was wrong, if
-/// anything.
-std::string findSelfCheckFault(const std::shared_ptr<const Model> &model);
+/// Runs program `number` on the example, and says what was wrong, if anything.
+std::string findExampleFault(const std::shared_ptr<const Model> &model,
+                             std::size_t number,
+                             const format::ExampleT &example);
 
-/// The same, but throws an Error with Fault::Device if an answer is
-/// wrong, and with Fault::Input if the package has no examples.
+/// Runs each program on its own example. Throws an Error with Fault::Device if
+/// an answer is wrong, and with Fault::Input if the package has no examples.
 void runSelfCheck(const std::shared_ptr<const Model> &model);
 
 } // namespace tilewright

@@ -18,9 +18,6 @@ using Bytes = std::span<const std::byte>;
 /// Copying this much takes about as long as binding one step anew.
 constexpr std::size_t borrowedBytesPerUse = std::size_t{256} << 10;
 
-/// A tenth of a second's work for the smallest GPUs. Watchdogs allow about two.
-constexpr std::uint64_t batchFlops = 2'000'000'000;
-
 bool overlap(Bytes a, Bytes b) {
   return std::less()(a.data(), b.data() + b.size()) &&
          std::less()(b.data(), a.data() + a.size());
@@ -91,6 +88,7 @@ Session::Session(std::shared_ptr<const Model> model, Profiling profiling,
     : model(std::move(model)), programIndex(programIndex),
       plan(&programAt(this->model->programs(), programIndex)),
       arenas(*plan, this->model->kernels(), this->model->device()),
+      faults(*plan, this->model->kernels(), this->model->device()),
       residentInputs(plan->inputs.size()),
       residentOutputs(plan->outputs.size()) {
   const Device &device = this->model->device();
@@ -101,6 +99,8 @@ Session::Session(std::shared_ptr<const Model> model, Profiling profiling,
     steps.push_back(bind(i, operandsOf(i)));
   portUses = findPortUses(program, this->model->kernels());
   queue = device.createQueue(profiling);
+  if (!faults.empty())
+    lateQueue = device.createQueue(Profiling::Off);
 }
 
 std::vector<Location> Session::operandsOf(std::size_t index) const {
@@ -116,7 +116,8 @@ std::vector<Location> Session::operandsOf(std::size_t index) const {
 Dispatches Session::bind(std::size_t step,
                          std::span<const Location> operands) const {
   const LoadedKernel &loaded = model->kernels()[plan->steps[step]->kernel];
-  return loaded.code.bind(loaded.kernel, operands, scratch);
+  return loaded.code.bind(model->device().info(), loaded.kernel, operands,
+                          scratch, faults.find(step));
 }
 
 std::vector<std::unique_ptr<Buffer>>
@@ -153,7 +154,7 @@ void Session::launchSteps(const std::map<std::size_t, Dispatches> &redirected) {
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const std::uint64_t flops =
         model->kernels()[plan->steps[i]->kernel].kernel.flops;
-    if (batched > 0 && batched + flops > batchFlops) {
+    if (batched > 0 && batched + flops > submissionFlops) {
       queue->flush();
       batched = 0;
     }
@@ -197,6 +198,7 @@ void Session::run(std::span<const std::span<const std::byte>> inputs,
 
   const auto borrowed = borrow(inputs, outputs);
   const auto redirected = redirect(borrowed);
+  faults.clear(*queue);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Location place = arenas.find(*plan->inputs[i]->place);
     if (const auto &resident = residentInputs[i])
@@ -206,14 +208,48 @@ void Session::run(std::span<const std::span<const std::byte>> inputs,
   }
   launchSteps(redirected);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Location place = arenas.find(*plan->outputs[i]->place);
     const Buffer *own = borrowed[inputs.size() + i].get();
-    if (const auto &resident = residentOutputs[i])
-      queue->copy(place, resident->location(), resident->bytes());
-    else
-      queue->read(own != nullptr ? Location{own, 0} : place, outputs[i]);
+    queue->read(own != nullptr ? Location{own, 0}
+                               : arenas.find(*plan->outputs[i]->place),
+                outputs[i]);
   }
+  Queue *last = queue.get();
+  if (!faults.empty()) {
+    faults.fetch(*queue);
+    queue->finish();
+    faults.raise();
+    if (std::ranges::all_of(residentOutputs, std::logical_not()))
+      return;
+    last = lateQueue.get();
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    if (const auto &resident = residentOutputs[i])
+      last->copy(arenas.find(*plan->outputs[i]->place), resident->location(),
+                 resident->bytes());
+  last->finish();
+}
+
+void Session::trace(
+    std::span<const std::span<const std::byte>> inputs,
+    const std::function<void(std::size_t, const Fetch &)> &observe) {
+  checkInputs(inputs);
+  faults.clear(*queue);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    queue->write(arenas.find(*plan->inputs[i]->place), inputs[i]);
+  const Fetch fetch = [&](const format::Place &place, std::uint64_t size) {
+    std::vector<std::byte> bytes(size);
+    queue->read(arenas.find(place), bytes);
+    queue->finish();
+    return bytes;
+  };
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    for (const auto &dispatch : steps[i])
+      queue->launch(*dispatch);
+    observe(i, fetch);
+  }
+  faults.fetch(*queue);
   queue->finish();
+  faults.raise();
 }
 
 std::vector<double> Session::stepSeconds() const {

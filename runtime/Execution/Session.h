@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/Execution/Arenas.h"
+#include "runtime/Execution/FaultWords.h"
 #include "runtime/Execution/Model.h"
 #include "runtime/Execution/PortUses.h"
 #include "runtime/Execution/ResidentTensor.h"
@@ -27,9 +28,18 @@ public:
   void attachOutput(std::size_t index, std::shared_ptr<ResidentTensor> tensor);
 
   /// Takes the bytes of each input and fills those of each output, in the
-  /// program's order. A port that is attached takes none.
+  /// program's order. A port that is attached takes none. If a kernel's check
+  /// fails, attached outputs keep what they held.
   void run(std::span<const std::span<const std::byte>> inputs,
            std::span<const std::span<std::byte>> outputs);
+
+  /// Gives a tensor of the arena as it is now.
+  using Fetch = std::function<std::vector<std::byte>(const format::Place &,
+                                                     std::uint64_t bytes)>;
+  /// A slow run that waits after each step, and shows it to `observe`.
+  void
+  trace(std::span<const std::span<const std::byte>> inputs,
+        const std::function<void(std::size_t step, const Fetch &)> &observe);
 
   /// How long each step of the last run took on the device. Empty without
   /// profiling, or before the first run.
@@ -52,6 +62,7 @@ private:
   std::size_t programIndex;
   const format::ProgramT *plan;
   Arenas arenas;
+  FaultWords faults;
   /// Steps run one after another, so they all share these.
   std::vector<std::unique_ptr<Buffer>> scratch;
   std::vector<Dispatches> steps;
@@ -59,6 +70,9 @@ private:
   std::vector<std::shared_ptr<ResidentTensor>> residentInputs;
   std::vector<std::shared_ptr<ResidentTensor>> residentOutputs;
   std::unique_ptr<Queue> queue;
+  /// Fills attached outputs once the checks have passed. Apart, each queue
+  /// repeats its commands, which it then need not record again.
+  std::unique_ptr<Queue> lateQueue;
 };
 
 } // namespace tilewright

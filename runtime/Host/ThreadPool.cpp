@@ -55,6 +55,13 @@ ThreadPool::ThreadPool(unsigned threads) {
 }
 
 ThreadPool::~ThreadPool() {
+  if (origin.isInChild()) {
+    // The threads are not there to be joined, nor may their objects be
+    // destroyed.
+    for (std::thread &helper : helpers)
+      std::construct_at(&helper);
+    return;
+  }
   isClosing = true;
   announce();
   for (std::thread &helper : helpers)
@@ -80,7 +87,7 @@ void ThreadPool::help(Workspace &workspace) {
 void ThreadPool::run(std::uint32_t count, const Work &work, Workspace &own) {
   Job job{&work, count, static_cast<std::uint32_t>(helpers.size() + 1)};
   std::unique_lock lock(inUse, std::defer_lock);
-  if (count < 2 || helpers.empty() || !lock.try_lock())
+  if (count < 2 || helpers.empty() || origin.isInChild() || !lock.try_lock())
     return job.drain(own);
   current = &job;
   announce();

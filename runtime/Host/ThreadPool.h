@@ -5,6 +5,8 @@
 #pragma once
 
 #include <atomic>
+
+#include "runtime/Base/Process.h"
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -37,7 +39,8 @@ public:
   ThreadPool &operator=(const ThreadPool &) = delete;
 
   /// Calls `work` for each task below `count`, and returns when all are done.
-  /// While the pool helps one caller, any other works alone.
+  /// While the pool helps one caller, any other works alone, as does one in a
+  /// forked process.
   void run(std::uint32_t count, const Work &work, Workspace &own);
 
 private:
@@ -54,6 +57,7 @@ private:
   std::atomic<std::uint32_t> present = 0;
   std::atomic<bool> isClosing = false;
   std::vector<std::thread> helpers;
+  ForkWatch origin;
 };
 
 } // namespace tilewright::host

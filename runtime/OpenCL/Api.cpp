@@ -3,7 +3,9 @@
 #include "runtime/OpenCL/Api.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Process.h"
 #include "runtime/Base/SharedLibrary.h"
+#include "runtime/Device/Device.h"
 
 namespace tilewright::opencl {
 namespace {
@@ -31,11 +33,19 @@ struct Loader {
 
   Api functions = {};
   bool complete = false;
+  ForkWatch origin;
 };
 
 const Loader &loader() {
   static const Loader instance;
   return instance;
+}
+
+/// What a forked process inherits is left as it is.
+template <typename Function, typename Object>
+void release(Function Api::*function, Object object) {
+  if (!loader().origin.isInChild())
+    (loader().functions.*function)(object);
 }
 
 std::string explain(cl_int status) {
@@ -56,7 +66,11 @@ std::string explain(cl_int status) {
 
 bool isAvailable() { return loader().complete; }
 
-const Api &api() { return loader().functions; }
+const Api &api() {
+  if (loader().origin.isInChild())
+    throw forkError("OpenCL");
+  return loader().functions;
+}
 
 void check(cl_int status, const char *action) {
   if (status != CL_SUCCESS)
@@ -65,25 +79,27 @@ void check(cl_int status, const char *action) {
 }
 
 void Release::operator()(cl_command_queue queue) const {
-  api().clReleaseCommandQueue(queue);
+  release(&Api::clReleaseCommandQueue, queue);
 }
 
 void Release::operator()(cl_context context) const {
-  api().clReleaseContext(context);
+  release(&Api::clReleaseContext, context);
 }
 
-void Release::operator()(cl_event event) const { api().clReleaseEvent(event); }
+void Release::operator()(cl_event event) const {
+  release(&Api::clReleaseEvent, event);
+}
 
 void Release::operator()(cl_kernel kernel) const {
-  api().clReleaseKernel(kernel);
+  release(&Api::clReleaseKernel, kernel);
 }
 
 void Release::operator()(cl_mem buffer) const {
-  api().clReleaseMemObject(buffer);
+  release(&Api::clReleaseMemObject, buffer);
 }
 
 void Release::operator()(cl_program program) const {
-  api().clReleaseProgram(program);
+  release(&Api::clReleaseProgram, program);
 }
 
 } // namespace tilewright::opencl

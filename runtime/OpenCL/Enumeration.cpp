@@ -4,6 +4,7 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/OpenCL/OpenCLDevice.h"
+#include "runtime/OpenCL/PoclStart.h"
 #include "runtime/Package/Features.h"
 
 #include <algorithm>
@@ -144,6 +145,7 @@ std::vector<AvailableDevice> findDevices() {
   std::vector<AvailableDevice> devices;
   if (!isAvailable())
     return devices;
+  const PoclStart start;
   for (cl_platform_id platform :
        listIds<cl_platform_id>(api().clGetPlatformIDs))
     for (cl_device_id id : listIds<cl_device_id>(api().clGetDeviceIDs, platform,

@@ -56,16 +56,31 @@ public:
 
   void launch(const Dispatch &dispatch) override {
     const auto &bound = static_cast<const OpenCLDispatch &>(dispatch);
-    cl_event event = nullptr;
+    std::vector<Handle<cl_event>> events;
+    const std::size_t width = bound.groupSize[0];
+    const auto start = [&](std::uint32_t part) {
+      return width * bound.firstGroup(part, bound.globalSize[0] / width);
+    };
     // OpenCL 1.2 refuses a launch of no work-items.
-    if (std::ranges::count(bound.globalSize, 0U) == 0)
-      checkQueued(api().clEnqueueNDRangeKernel(
-                      queue.get(), bound.kernel.get(), 3, nullptr,
-                      bound.globalSize.data(), bound.groupSize.data(), 0,
-                      nullptr, profiled ? &event : nullptr),
-                  "launch a kernel");
+    const bool isEmpty = std::ranges::count(bound.globalSize, 0U) > 0;
+    for (std::uint32_t part = 0; !isEmpty && part < bound.parts; ++part) {
+      if (part > 0)
+        flush();
+      const std::array<std::size_t, 3> offset = {start(part), 0, 0};
+      std::array<std::size_t, 3> size = bound.globalSize;
+      size[0] = start(part + 1) - offset[0];
+      cl_event event = nullptr;
+      checkQueued(
+          api().clEnqueueNDRangeKernel(queue.get(), bound.kernel.get(), 3,
+                                       part > 0 ? offset.data() : nullptr,
+                                       size.data(), bound.groupSize.data(), 0,
+                                       nullptr, profiled ? &event : nullptr),
+          "launch a kernel");
+      if (profiled)
+        events.emplace_back(event);
+    }
     if (profiled)
-      launches.emplace_back(event);
+      launches.push_back(std::move(events));
   }
 
   void flush() override {
@@ -80,8 +95,11 @@ public:
                                 CL_EVENT_COMMAND_EXECUTION_STATUS),
                   "run the kernels");
     seconds.clear();
-    for (const Handle<cl_event> &event : std::exchange(launches, {}))
-      seconds.push_back(event ? secondsOf(event.get()) : 0);
+    for (const auto &parts : std::exchange(launches, {})) {
+      seconds.push_back(0);
+      for (const Handle<cl_event> &event : parts)
+        seconds.back() += secondsOf(event.get());
+    }
   }
 
   std::span<const double> launchSeconds() const override { return seconds; }
@@ -100,7 +118,8 @@ private:
   Handle<cl_command_queue> queue;
   bool profiled;
   Handle<cl_event> lastCopy;
-  std::vector<Handle<cl_event>> launches;
+  /// For each launch, the event of each of its parts.
+  std::vector<std::vector<Handle<cl_event>>> launches;
   std::vector<double> seconds;
 };
 

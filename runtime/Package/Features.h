@@ -21,6 +21,10 @@ inline constexpr std::string_view vulkanDoubles = "shaderFloat64";
 inline constexpr std::string_view vulkanHalves = "shaderFloat16";
 inline constexpr std::string_view vulkanSpecialFloats =
     "shaderSignedZeroInfNanPreserveFloat32";
+inline constexpr std::string_view vulkanSpecialHalves =
+    "shaderSignedZeroInfNanPreserveFloat16";
+inline constexpr std::string_view vulkanSpecialDoubles =
+    "shaderSignedZeroInfNanPreserveFloat64";
 inline constexpr std::string_view vulkanSubgroups = "subgroupArithmetic";
 /// A work-item may go round its loops more than `shortLoopTrips` times in all.
 /// Lavapipe silently leaves them at that point.

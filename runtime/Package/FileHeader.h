@@ -15,7 +15,7 @@ inline constexpr std::array<char, 8> packageMagic = {
     '\x89', 'T', 'W', 'P', '\r', '\n', '\x1a', '\n'};
 
 /// Rises only when an older reader would misread a file.
-inline constexpr std::uint64_t packageVersion = 2;
+inline constexpr std::uint64_t packageVersion = 3;
 
 /// Of the weight area and of each segment in it.
 inline constexpr std::uint64_t segmentAlignment = 128;

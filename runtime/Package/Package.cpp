@@ -90,6 +90,7 @@ Package::Package(Bytes bytes, std::string name) : source(std::move(name)) {
   try {
     const FileHeader header = readHeader(bytes);
     contents = readTable(bytes, header);
+    tableChecksum = header.tableChecksum;
     checkPadding(bytes, header.tableEnd(), header.weightArea());
     segments =
         readWeights(bytes.subspan(header.weightArea()),

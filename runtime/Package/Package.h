@@ -30,6 +30,8 @@ public:
   /// The file's path, for messages.
   const std::string &name() const { return source; }
   const format::PackageT &table() const { return contents; }
+  /// Stands for all its contents. Zero for one that has not been written.
+  std::uint64_t digest() const { return tableChecksum; }
   std::span<const std::byte> weight(std::size_t index) const;
   /// None in a kit.
   const std::vector<std::span<const std::byte>> &weights() const {
@@ -47,6 +49,7 @@ private:
   std::string source;
   std::optional<MappedFile> file;
   format::PackageT contents;
+  std::uint64_t tableChecksum = 0;
   std::vector<std::span<const std::byte>> segments;
 };
 

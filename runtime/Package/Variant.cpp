@@ -18,6 +18,8 @@ std::uint64_t variantChecksum(const format::VariantT &variant) {
         launch->subgroup_size != 0)
       digest.add(launch->local_bytes, launch->window_bytes,
                  launch->subgroup_size);
+    if (launch->code_bytes != 0 || launch->takes_offset)
+      digest.add(launch->code_start, launch->code_bytes, launch->takes_offset);
   }
   digest.add(variant.packings.size());
   for (const auto &packing : variant.packings)
@@ -35,6 +37,25 @@ std::uint64_t variantChecksum(const format::VariantT &variant) {
 std::string_view variantCode(const format::VariantT &variant) {
   return {reinterpret_cast<const char *>(variant.code.data()),
           variant.code.size()};
+}
+
+std::string_view launchCode(const format::VariantT &variant,
+                            const format::LaunchT &launch) {
+  return launch.code_bytes == 0 ? variantCode(variant)
+                                : variantCode(variant).substr(
+                                      launch.code_start, launch.code_bytes);
+}
+
+std::map<std::string, std::string_view>
+codeFiles(const format::VariantT &variant) {
+  const std::string extension = fileExtension(variant.format);
+  std::map<std::string, std::string_view> files{
+      {extension, variantCode(variant)}};
+  for (std::size_t i = 0; i < variant.launches.size(); ++i)
+    if (variant.launches[i]->code_bytes != 0)
+      files[(i == 0 ? "" : "." + std::to_string(i)) + extension] =
+          launchCode(variant, *variant.launches[i]);
+  return files;
 }
 
 std::string_view formatName(format::CodeFormat format) {

@@ -6,6 +6,8 @@
 #include "runtime/Package/Format_generated.h"
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 
 namespace tilewright {
@@ -22,6 +24,14 @@ std::uint64_t variantChecksum(const format::VariantT &variant);
 
 /// The variant's code as a string of bytes.
 std::string_view variantCode(const format::VariantT &variant);
+/// The part of that which holds one launch's entry point.
+std::string_view launchCode(const format::VariantT &variant,
+                            const format::LaunchT &launch);
+
+/// The variant's code as files that other tools can read, by the suffix that
+/// follows the kernel's name. Under Vulkan, each launch is a module of its own.
+std::map<std::string, std::string_view>
+codeFiles(const format::VariantT &variant);
 
 /// As --emit spells it.
 std::string_view formatName(format::CodeFormat format);

@@ -255,9 +255,13 @@ void verifyVariant(const VariantT &variant, const KernelT &kernel) {
   const Subject subject("a variant of kernel '" + kernel.name + "'");
   for (const auto &array : variant.scratch)
     verifyOperand(*array, subject);
-  for (const auto &launch : variant.launches)
+  for (const auto &launch : variant.launches) {
     verifyLaunch(*launch, kernel.operands.size() + variant.scratch.size(),
                  subject);
+    subject.require(
+        fitsWithin(launch->code_start, launch->code_bytes, variant.code.size()),
+        "has a launch whose code lies outside its own");
+  }
   for (const auto &packing : variant.packings) {
     verifyPacking(*packing, kernel, subject);
     subject.require(findPacking(variant, packing->operand) == packing.get(),

@@ -4,7 +4,9 @@
 #include "runtime/Vulkan/Api.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Process.h"
 #include "runtime/Base/SharedLibrary.h"
+#include "runtime/Device/Device.h"
 
 namespace tilewright::vulkan {
 namespace {
@@ -58,15 +60,26 @@ std::string explain(VkResult result) {
 
 } // namespace
 
+bool isInherited() {
+  static const ForkWatch origin;
+  return origin.isInChild();
+}
+
 const Api &api() {
+  if (isInherited())
+    throw forkError("Vulkan");
   static const Api functions = load();
   return functions;
 }
 
+Error failure(VkResult result, const char *action) {
+  return {Fault::Device, std::string("the Vulkan driver failed to ") + action +
+                             " " + explain(result)};
+}
+
 void check(VkResult result, const char *action) {
   if (result != VK_SUCCESS)
-    throw Error(Fault::Device, std::string("the Vulkan driver failed to ") +
-                                   action + " " + explain(result));
+    throw failure(result, action);
 }
 
 } // namespace tilewright::vulkan

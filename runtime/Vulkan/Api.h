@@ -6,6 +6,8 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+#include "runtime/Base/Error.h"
+
 #include <cstdint>
 #include <vector>
 
@@ -22,6 +24,7 @@ namespace tilewright::vulkan {
   X(vkCmdBindPipeline)                                                         \
   X(vkCmdCopyBuffer)                                                           \
   X(vkCmdDispatch)                                                             \
+  X(vkCmdDispatchBase)                                                         \
   X(vkCmdPipelineBarrier)                                                      \
   X(vkCmdResetQueryPool)                                                       \
   X(vkCmdWriteTimestamp)                                                       \
@@ -78,9 +81,14 @@ struct Api {
 #undef TILEWRIGHT_DECLARE
 };
 
+/// Throws in a process that was forked after the first call.
 const Api &api();
+/// Whether this is such a process. What it inherits must be left as it is.
+bool isInherited();
 
-/// Throws "the Vulkan driver failed to <action>" unless `result` is success.
+/// Says "the Vulkan driver failed to <action>".
+Error failure(VkResult result, const char *action);
+/// Throws that unless `result` is success.
 void check(VkResult result, const char *action);
 
 /// Calls a function that counts its items and then fills them in. Each starts

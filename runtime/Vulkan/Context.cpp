@@ -24,7 +24,9 @@ Context::Context(Adapter found) : source(std::move(found)) {
                                 .pQueueCreateInfos = &queues,
                                 .pEnabledFeatures = &core};
   std::vector<const char *> extensions;
-  if (info.has(feature::vulkanSpecialFloats))
+  if (info.has(feature::vulkanSpecialFloats) ||
+      info.has(feature::vulkanSpecialHalves) ||
+      info.has(feature::vulkanSpecialDoubles))
     extensions.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
 
   VkPhysicalDeviceShaderFloat16Int8Features halves = {
@@ -58,8 +60,10 @@ Context::Context(Adapter found) : source(std::move(found)) {
   VkDevice created = VK_NULL_HANDLE;
   check(api().vkCreateDevice(source.handle, &request, nullptr, &created),
         "open the device");
-  opened.reset(created,
-               [](VkDevice owned) { api().vkDestroyDevice(owned, nullptr); });
+  opened.reset(created, [](VkDevice owned) {
+    if (!isInherited())
+      api().vkDestroyDevice(owned, nullptr);
+  });
   api().vkGetDeviceQueue(created, source.queueFamily, 0, &queue);
 }
 

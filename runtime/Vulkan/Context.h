@@ -50,7 +50,8 @@ public:
   template <typename Pointer, typename Destroy>
   Handle<Pointer> own(Pointer object, Destroy destroy) {
     return {object, [context = shared_from_this(), destroy](Pointer owned) {
-              destroy(context->device(), owned, nullptr);
+              if (!isInherited())
+                destroy(context->device(), owned, nullptr);
             }};
   }
 

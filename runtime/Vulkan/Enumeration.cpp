@@ -18,13 +18,17 @@ namespace {
 /// zero.
 class Survey {
 public:
-  explicit Survey(VkPhysicalDevice device) : device(device) {
+  Survey(VkPhysicalDevice device, std::uint32_t version) : device(device) {
     for (const VkExtensionProperties &extension :
          enumerate(VkExtensionProperties{},
                    api().vkEnumerateDeviceExtensionProperties, device, nullptr))
       extensions.insert(extension.extensionName);
     chain(all, subgroups);
     chain(all, memory);
+    // A driver need not list an extension that its version of Vulkan includes.
+    if (version >= VK_API_VERSION_1_3)
+      extensions.insert(VK_KHR_MAINTENANCE_4_EXTENSION_NAME);
+    ask(all, VK_KHR_MAINTENANCE_4_EXTENSION_NAME, buffers);
     ask(all, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver);
     ask(all, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, floats);
     ask(all, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, sizes);
@@ -63,7 +67,9 @@ public:
     info.maxGroupSize = std::min(limits.maxComputeWorkGroupInvocations,
                                  limits.maxComputeWorkGroupSize[0]);
     info.localMemoryBytes = limits.maxComputeSharedMemorySize;
-    info.maxAllocationBytes = memory.maxMemoryAllocationSize - bufferSlack;
+    info.maxAllocationBytes =
+        std::min(memory.maxMemoryAllocationSize, buffers.maxBufferSize) -
+        bufferSlack;
     info.maxBindingBytes = limits.maxStorageBufferRange;
     info.maxBindings = std::min(limits.maxPerStageDescriptorStorageBuffers,
                                 limits.maxDescriptorSetStorageBuffers);
@@ -89,6 +95,10 @@ private:
     add(feature::vulkanHalves, halves.shaderFloat16 != 0);
     add(feature::vulkanSpecialFloats,
         floats.shaderSignedZeroInfNanPreserveFloat32 != 0);
+    add(feature::vulkanSpecialHalves,
+        floats.shaderSignedZeroInfNanPreserveFloat16 != 0);
+    add(feature::vulkanSpecialDoubles,
+        floats.shaderSignedZeroInfNanPreserveFloat64 != 0);
     add(feature::vulkanSubgroups,
         (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
             (subgroups.supportedOperations &
@@ -131,6 +141,9 @@ private:
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceMaintenance3Properties memory = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  VkPhysicalDeviceMaintenance4Properties buffers = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
+      .maxBufferSize = UINT64_MAX};
   VkPhysicalDeviceDriverProperties driver = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES,
       .driverID = VK_DRIVER_ID_MAX_ENUM};
@@ -162,7 +175,8 @@ std::optional<Adapter> adapterOf(VkPhysicalDevice device) {
   if (basics.properties.apiVersion < VK_API_VERSION_1_1 ||
       family == families.end())
     return std::nullopt;
-  return Adapter{device, Survey(device).describe(),
+  return Adapter{device,
+                 Survey(device, basics.properties.apiVersion).describe(),
                  static_cast<std::uint32_t>(family - families.begin()),
                  family->timestampValidBits,
                  basics.properties.limits.timestampPeriod * 1e-9};

@@ -88,15 +88,25 @@ void Recording::record(const Launch &launch) {
   if (clock)
     addBarrier();
   await(dispatch.touches);
-  VkCommandBuffer batch = buffers.back();
-  api().vkCmdBindPipeline(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
-                          dispatch.pipeline.handle.get());
-  api().vkCmdBindDescriptorSets(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
-                                dispatch.pipeline.layout.get(), 0, 1,
-                                &dispatch.arguments, 0, nullptr);
+  const auto [columns, rows, layers] = dispatch.groups;
   stamp();
-  api().vkCmdDispatch(batch, dispatch.groups[0], dispatch.groups[1],
-                      dispatch.groups[2]);
+  for (std::uint32_t part = 0; part < dispatch.parts; ++part) {
+    if (part > 0)
+      record(EndOfBatch());
+    VkCommandBuffer batch = buffers.back();
+    api().vkCmdBindPipeline(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
+                            dispatch.pipeline.handle.get());
+    api().vkCmdBindDescriptorSets(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
+                                  dispatch.pipeline.layout.get(), 0, 1,
+                                  &dispatch.arguments, 0, nullptr);
+    const std::uint32_t first = dispatch.firstGroup(part, columns);
+    if (dispatch.parts == 1)
+      api().vkCmdDispatch(batch, columns, rows, layers);
+    else
+      api().vkCmdDispatchBase(batch, first, 0, 0,
+                              dispatch.firstGroup(part + 1, columns) - first,
+                              rows, layers);
+  }
   stamp();
 }
 

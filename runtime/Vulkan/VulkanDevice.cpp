@@ -4,36 +4,53 @@
 
 #include "runtime/Base/Error.h"
 
+#include <set>
+
 namespace tilewright::vulkan {
 namespace {
 
 constexpr VkMemoryPropertyFlags mappable =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 
-/// Best first. Vulkan guarantees that some memory has the last.
+/// Best first. A device's own heap may be small, as on AMD's integrated GPUs,
+/// and any other memory is better than none.
 std::vector<VkMemoryPropertyFlags> wishesFor(Residence residence) {
   if (residence == Residence::Staging)
     return {mappable | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, mappable};
   if (residence == Residence::Shared)
     return {mappable | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
-            VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
-  return {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+            VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, mappable, 0};
+  return {VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
 }
 
-/// The number of a memory type among `allowed`, and the wish that it meets.
-std::pair<std::uint32_t, VkMemoryPropertyFlags>
-chooseMemory(const Adapter &adapter, std::uint32_t allowed,
-             Residence residence) {
+/// From the best heap that has room, and the wish that it meets.
+std::pair<Handle<VkDeviceMemory>, VkMemoryPropertyFlags>
+allocateMemory(Context &context, const VkMemoryRequirements &needs,
+               Residence residence) {
   VkPhysicalDeviceMemoryProperties offered = {};
-  api().vkGetPhysicalDeviceMemoryProperties(adapter.handle, &offered);
+  api().vkGetPhysicalDeviceMemoryProperties(context.adapter().handle, &offered);
+  std::set<std::uint32_t> tried;
   for (const VkMemoryPropertyFlags wish : wishesFor(residence))
-    for (std::uint32_t type = 0; type < offered.memoryTypeCount; ++type)
-      if (((allowed >> type) & 1U) != 0 &&
-          (offered.memoryTypes[type].propertyFlags & wish) == wish)
-        return {type, wish};
-  throw Error(Fault::Device,
-              adapter.info.identity.name +
-                  " offers no memory for buffers; update its driver");
+    for (std::uint32_t type = 0; type < offered.memoryTypeCount; ++type) {
+      const auto [flags, heap] = offered.memoryTypes[type];
+      if (((needs.memoryTypeBits >> type) & 1U) == 0 ||
+          (flags & wish) != wish ||
+          needs.size > offered.memoryHeaps[heap].size ||
+          !tried.insert(heap).second)
+        continue;
+      const VkMemoryAllocateInfo request = {
+          .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+          .allocationSize = needs.size,
+          .memoryTypeIndex = type};
+      VkDeviceMemory memory = VK_NULL_HANDLE;
+      const VkResult result =
+          api().vkAllocateMemory(context.device(), &request, nullptr, &memory);
+      if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+        continue;
+      check(result, "allocate a buffer");
+      return {context.own(memory, api().vkFreeMemory), wish};
+    }
+  throw failure(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate a buffer");
 }
 
 class VulkanDevice final : public Device {
@@ -104,13 +121,8 @@ VulkanBuffer::VulkanBuffer(Context &context, std::uint64_t size,
                                   VK_BUFFER_USAGE_TRANSFER_DST_BIT});
   VkMemoryRequirements needs = {};
   api().vkGetBufferMemoryRequirements(context.device(), handle.get(), &needs);
-  const auto [type, flags] =
-      chooseMemory(context.adapter(), needs.memoryTypeBits, residence);
-  memory = context.create(
-      "allocate a buffer", api().vkAllocateMemory, api().vkFreeMemory,
-      VkMemoryAllocateInfo{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                           .allocationSize = needs.size,
-                           .memoryTypeIndex = type});
+  VkMemoryPropertyFlags flags = 0;
+  std::tie(memory, flags) = allocateMemory(context, needs, residence);
   check(
       api().vkBindBufferMemory(context.device(), handle.get(), memory.get(), 0),
       "allocate a buffer");

@@ -4,6 +4,8 @@
 #include "runtime/Base/Arithmetic.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Parallel.h"
+#include "runtime/Package/Variant.h"
+#include "runtime/Vulkan/FloatControls.h"
 #include "runtime/Vulkan/VulkanDevice.h"
 
 #include <algorithm>
@@ -31,7 +33,9 @@ std::vector<Touch> touchesOf(const format::LaunchT &launch,
     touches.push_back(
         {{bufferAt(array.location).handle.get(), array.location.offset + start,
           std::max(alignUp(bytes, bufferSlack), bufferSlack)},
-         index == launch.arguments.back() ? Access::Write : Access::Read});
+         index == launch.arguments.back() || array.holdsFaultWords
+             ? Access::Write
+             : Access::Read});
     start += bytes;
   }
   return touches;
@@ -53,9 +57,9 @@ public:
       for (const auto &launch : variant->launches)
         pipelines.try_emplace(launch->entry);
     forEachInParallel(variants.size(), [&](std::size_t number) {
-      const Handle<VkShaderModule> shader = readCode(*variants[number]);
       for (const auto &launch : variants[number]->launches)
-        pipelines.at(launch->entry) = buildPipeline(shader.get(), *launch);
+        pipelines.at(launch->entry) = buildPipeline(
+            readCode(launchCode(*variants[number], *launch)).get(), *launch);
     });
   }
 
@@ -121,17 +125,16 @@ public:
   }
 
 private:
-  Handle<VkShaderModule> readCode(const format::VariantT &variant) const {
-    std::vector<std::uint32_t> words(variant.code.size() /
-                                     sizeof(std::uint32_t));
-    const std::size_t bytes = std::span(words).size_bytes();
-    std::memcpy(words.data(), variant.code.data(), bytes);
+  Handle<VkShaderModule> readCode(std::string_view code) const {
+    std::vector<std::uint32_t> words(code.size() / sizeof(std::uint32_t));
+    std::memcpy(words.data(), code.data(), std::span(words).size_bytes());
+    words = declareFloatControls(words, context->adapter().info);
     return context->create(
         "read a kernel", api().vkCreateShaderModule,
         api().vkDestroyShaderModule,
         VkShaderModuleCreateInfo{
             .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-            .codeSize = bytes,
+            .codeSize = std::span(words).size_bytes(),
             .pCode = words.data()});
   }
 
@@ -165,6 +168,7 @@ private:
     Pipeline pipeline = layOut(launch);
     VkComputePipelineCreateInfo request = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = shader,

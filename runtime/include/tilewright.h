@@ -12,6 +12,9 @@
 // a session by one at a time. So may a buffer, though any number of runs at
 // once may have it as an input.
 //
+// Forks. Drivers do not survive a fork. In the child, whatever needs one that
+// the parent had loaded fails with TW_ERROR_DEVICE. The host goes on working.
+//
 // Growth. Later versions append fields to structs. Those that the caller fills
 // start with their own size, and zero is the default of every other field.
 
@@ -73,8 +76,9 @@ tw_status tw_device_count(size_t *count);
 tw_status tw_device_describe(size_t index, const tw_device_info **info);
 
 /// `selector` is an index in decimal, an address, or part of a name. NULL or ""
-/// means $TILEWRIGHT_DEVICE, else the best that opens: a GPU, an OpenCL CPU, or
-/// the host. From a device that nobody named, a model may fall back to another.
+/// means $TILEWRIGHT_DEVICE, else the best that opens: a GPU, or else the host.
+/// From a device that nobody named, a model may fall back to another. A driver
+/// that has crashed is passed over until its device is named.
 tw_status tw_device_open(const char *selector, tw_device **device);
 void tw_device_release(tw_device *device);
 
@@ -168,7 +172,8 @@ typedef struct tw_model_options {
 
 /// `options` may be NULL. Neither the file nor the memory is used after the
 /// call returns, and the memory needs no alignment. If the package carries a
-/// self-check, loading runs it, and passes over code that fails it.
+/// self-check, loading runs it, and passes over code that fails it. A pass is
+/// remembered in the user's cache.
 tw_status tw_model_load(const tw_device *device, const char *path,
                         const tw_model_options *options, tw_model **model);
 tw_status tw_model_load_memory(const tw_device *device, const void *data,
@@ -241,8 +246,9 @@ void tw_session_release(tw_session *session);
 
 /// Copies the inputs in, runs the model, and copies the outputs out. Tensors
 /// come in the order of the program's info, with exactly the sizes that it
-/// gives. An input that holds an index out of range fails with TW_ERROR_INPUT.
-/// After a failure the outputs hold nothing of use.
+/// gives. An index out of range, an integer divided by zero, a failed assertion
+/// or an overflow of f16 storage fails with TW_ERROR_INPUT, and leaves bound
+/// buffers as they were. After a failure the other outputs hold nothing of use.
 ///
 /// A CPU device spares the copy of a large tensor that starts at a multiple of
 /// 128 bytes and overlaps no other.

@@ -53,6 +53,8 @@ class CommandLine:
         self.env.pop("TILEWRIGHT_DB", None)
         # Each compilation gets these flags.
         self.target = []
+        # Whether `compile` spares the seconds that go on what a test does not look at.
+        self.frugal = True
         # The words before each command, such as an emulator.
         self.wrapper = []
 
@@ -63,8 +65,10 @@ class CommandLine:
         self.env.pop("OCL_ICD_FILENAMES", None)
         self.env.pop("TILEWRIGHT_DEVICE", None)
 
-    def probe(self, fault="") -> None:
-        """Puts the libraries of test/probes before the drivers."""
+    def probe(self, fault="", gpu=False) -> None:
+        """Puts the libraries of test/probes before the drivers. OpenCL's may play a GPU."""
+        self.env.pop("PROBE_GPU", None)
+        self.env |= {"PROBE_GPU": "1"} if gpu else {}
         probes = BUILD / "probes"
         layer = str(probes / "libopencl-faults.so")
         self.env |= {"PROBE": fault, "OPENCL_LAYERS": layer, "LD_LIBRARY_PATH": str(probes)}
@@ -122,8 +126,18 @@ class CommandLine:
         np.savez(path, **inputs)
         return path
 
+    def compile_flags(self, *flags) -> list:
+        """If frugal, host code and the self-check come only where the flags ask for them."""
+        words = [*self.target, *flags]
+        spelt = " ".join(map(str, words))
+        if self.frugal and "host" not in spelt and self.env.get("TILEWRIGHT_DEVICE") != "host":
+            words += ["--no-host"]
+        if self.frugal and "check" not in spelt:
+            words += ["--no-self-check"]
+        return words
+
     def compile(self, model: Path, *flags, name="model.twp") -> Path:
-        self("compile", model, "-o", name, *self.target, *flags)
+        self("compile", model, "-o", name, *self.compile_flags(*flags))
         return self.folder / name
 
     def run(self, package: Path, inputs: dict, *flags) -> dict:

@@ -71,7 +71,7 @@ def driver(request, tw) -> Driver:
     if variables is None:
         pytest.skip(f"the driver {request.param} is not installed")
     tw.env |= variables
-    tw.target = ["--target", 0 if chosen.emit == "host" else "generic-gpu"]
+    tw.target = ["--target", "host" if chosen.emit == "host" else "generic-gpu"]
     tw.target += [] if chosen.emit == "host" else ["--emit", chosen.emit]
     return chosen
 

@@ -13,6 +13,13 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 PASSING = Path(__file__).with_name("node_tests_passing.txt")
 
+# PyTorch and ONNX Runtime agree on another answer to these, and Tilewright gives theirs.
+DISPUTED = [
+    "node/test_maxunpool_export_with_output_shape",
+    "node/test_resize_downsample_scales_cubic_align_corners",
+    "node/test_resize_downsample_scales_linear_align_corners",
+]
+
 # The positions of the inputs that decide a shape, an axis or a mode, and so must be constant.
 STATIC_INPUTS = {
     "AffineGrid": [1],

@@ -59,7 +59,7 @@ class Batch:
         self.expected |= {prefix + name: array for name, array in case.arrays("output").items()}
 
     def compile(self) -> subprocess.CompletedProcess:
-        flags = [*self.tw.target, *self.flags]
+        flags = [*self.tw.compile_flags(), *self.flags]
         return self.tw.attempt("compile", self.tw.save(self.model), "-o", "model.twp", *flags)
 
     def run(self) -> dict:

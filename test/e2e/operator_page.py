@@ -25,8 +25,11 @@ def tables() -> list[str]:
     for suite in node_cases.SUITES:
         scores = (score([c for c in cases if c.suite == suite]) for cases in (inside, outside))
         lines.append(f"| `{suite}` | {' | '.join(scores)} |")
-    refused = ", ".join(f"`{case.name}`" for case in inside if case not in passing)
+    others = [case.name for case in inside if case not in passing]
+    refused = ", ".join(f"`{name}`" for name in others if name not in node_cases.DISPUTED)
+    disputed = ", ".join(f"`{name}`" for name in node_cases.DISPUTED)
     lines += ["", f"In scope, but refused: {refused or 'none'}."]
+    lines += ["", f"In scope, but answered as PyTorch and ONNX Runtime do: {disputed}."]
 
     listing = [BUILD / "bin/tilewright-compiler", "operators"]
     supported = subprocess.check_output(listing, text=True).split()

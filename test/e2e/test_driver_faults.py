@@ -41,6 +41,40 @@ def test_arena_is_split_to_fit_the_largest_buffer(tw, driver, g):
     assert tw.json("inspect", tw.check(g))["arena_bytes"] > 2 * 65536
 
 
+@on_vulkan
+@pytest.mark.parametrize("fault", ["short-buffers", "small-heap"])
+def test_limits_on_buffers_and_heaps(tw, driver, g, fault):
+    x = g.input(60, 100)
+    g.output(*(g.op("Softmax", g.op("MatMul", x, g.weight(100, 100))) for _ in range(2)))
+    tw.probe(fault)
+    # The layer would take the probe's second heap amiss.
+    del tw.env["VK_INSTANCE_LAYERS"]
+    assert tw.json("inspect", tw.check(g))["arena_bytes"] > 65536
+
+
+@on_vulkan
+def test_each_module_has_one_entry_point(tw, driver, g):
+    g.output(g.op("Sum", *(g.input(3, 7) for _ in range(9))))
+    tw.probe("four-bindings")
+    package = tw.check(g)
+    assert tw.bench(package)["launches"] > 1
+    assert "further entry point" not in events(tw, package)
+
+
+@pytest.mark.drivers("opencl-c", "opencl-spirv", "vulkan-spirv")
+@pytest.mark.parametrize("family", ["gpu-direct", "gpu-local"])
+def test_long_kernel_is_cut_into_submissions(tw, driver, g, family):
+    g.output(g.op("MatMul", g.input(2100, 500), g.weight(500, 1000)))
+    libraries = tw.env.get("LD_LIBRARY_PATH", "")
+    tw.probe("watch", gpu=True)
+    tw.env["LD_LIBRARY_PATH"] += ":" + libraries
+    tw.target += ["--family", family]
+    run = ["run", tw.compile(tw.save(g)), "--inputs", tw.save_inputs(g.inputs), "-o", "outputs.npz"]
+    # OpenCL's last part goes with the wait, and opening PoCL flushes no queue of a GPU.
+    assert tw(*run).stderr.count("probe: submission") == 1 + (driver.emit == "vulkan-spirv")
+    assert_close(tw.outputs(), onnx_runtime(g.model(), g.inputs))
+
+
 @on_both
 @pytest.mark.parametrize("role", ["tensor 'wide'", "a weight of node 'wide'"])
 def test_tensor_that_cannot_fit_is_named(tw, driver, g, role):

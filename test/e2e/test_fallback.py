@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -17,8 +18,11 @@ EVERYWHERE = ["--target", "generic-cpu", "--target", "generic-gpu", "--emit", "h
 
 @pytest.fixture(autouse=True)
 def _pocl_that_nobody_named(tw):
+    """It plays a GPU, as the host comes before an OpenCL CPU."""
     tw.env |= DRIVERS["pocl"].variables()
     del tw.env["TILEWRIGHT_DEVICE"]
+    tw.probe = partial(tw.probe, gpu=True)
+    tw.probe()
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ X = np.linspace(-1, 2, 24, dtype=np.float32).reshape(3, 8)
 EXPECTED = {"y": np.maximum(X @ np.arange(-16, 16, dtype=np.float32).reshape(8, 4), 0)}
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_package_of_each_version_runs(tw, version):
     package = SAMPLES / f"version-{version}.twp"
     assert package.read_bytes()[8] == version
@@ -42,7 +42,7 @@ def test_database_of_each_version_opens_whole(tw, version):
     database = Path(shutil.copy(SAMPLES / f"version-{version}.db", tw.folder))
     assert query(database, "PRAGMA user_version") == [(version,)]
     # Its records become this machine's.
-    device = next(d for d in tw.json("devices") if d["default"])
+    device = tw.json("devices")[0]
     with closing(sqlite3.connect(database)) as connection, connection:
         columns = ["api", "vendor", "hardware_id", "name", "compute_units", "driver"]
         connection.execute(
@@ -70,9 +70,9 @@ def test_database_of_each_version_opens_whole(tw, version):
 
 def test_newer_versions_are_refused_by_number(tw):
     package = bytearray((SAMPLES / "version-2.twp").read_bytes())
-    package[8] = 3
+    package[8] = 4
     (tw.folder / "newer.twp").write_bytes(package)
-    tw.fails("inspect", "newer.twp", mentions=["version 3", "upgrade"])
+    tw.fails("inspect", "newer.twp", mentions=["version 4", "upgrade"])
     database = shutil.copy(SAMPLES / "version-2.db", tw.folder)
     query(database, "PRAGMA user_version = 3")
     tw.fails("db", "list", "--db", database, mentions=["version 3", "upgrade"])

@@ -4,8 +4,6 @@ import numpy as np
 import onnx
 import pytest
 
-from reference import assert_close
-
 
 def assert_refused(tw, package, inputs, *mentions):
     tw.fails("run", package, "--inputs", tw.save_inputs(inputs), "-o", "out.npz", mentions=mentions)
@@ -34,10 +32,6 @@ def test_each_part_of_an_input_has_its_own_range(tw, g):
     assert_refused(tw, package, {"fields": np.array([[1, 9, 0], [2, 8, 0]])}, "-9 to 8", "found 9")
 
 
-def test_computed_index_is_clamped(tw, g):
-    ids = g.op("Neg", g.input_of(np.array([-1, -(2**40), 2**40])))
-    g.output(g.op("Gather", g.constant([10, 20, 30], np.float32), ids, name="y"))
-    assert_close(tw.run(tw.compile(tw.save(g)), g.inputs), {"y": np.float32([20, 30, 10])})
 
 
 @pytest.mark.parametrize("indices", [[0, 3], 3])

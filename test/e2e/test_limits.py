@@ -55,6 +55,34 @@ def test_nested_subgraphs(tw):
     tw.fails("compile", "model.onnx", "-o", "out.twp", mentions=["limit of 64 levels"])
 
 
+@pytest.mark.parametrize("target", ["generic-cpu", "generic-gpu", "host"])
+def test_code_of_wide_windows_and_many_borders_is_small(tw, g, target):
+    g.output(g.op("MaxPool", g.input(1, 4, 256, 256), kernel_shape=[61, 61], pads=[30] * 4))
+    g.output(g.op("AveragePool", g.input(1, 2, 20, 20, 20), kernel_shape=[7] * 3, pads=[3] * 6))
+    g.output(g.op("Pad", g.input(*[3] * 9), g.constant([1] * 18)))
+    tw.wrapper = ["prlimit", f"--data={2 << 30}"]
+    assert tw.check(g, "--target", target).stat().st_size < 2_000_000
+
+
+def test_costly_work_on_constants_is_left_to_the_device(tw, g):
+    g.output(g.op("MatMul", g.weight(1000, 1000), g.weight(1000, 1000)))
+    g.output(*g.ops("TopK", 2, g.constant(g.random(500_000)), g.constant([1000])))
+    kernels = tw.json("inspect", tw.check(g, "--target", "host"))["kernels"]
+    assert "contract 1000x1000 over 1000" in [kernel["summary"] for kernel in kernels]
+
+
+def test_low_rank_update_of_a_weight_is_still_folded(tw, g):
+    update = g.op("MatMul", g.weight(700, 64), g.weight(64, 700))
+    g.output(g.op("MatMul", g.input(3, 700), g.op("Add", g.weight(700, 700), update)))
+    assert tw.json("inspect", tw.check(g))["launches"] == 1
+
+
+def test_shape_may_depend_on_costly_work(tw, g):
+    _, order = g.ops("TopK", 2, g.constant(np.arange(40_000.0)[::-1] % 39_998), g.constant([1]))
+    g.output(g.op("Expand", g.input(1), order))
+    tw.check(g)
+
+
 def test_recursion(tw):
     assert_refused(tw, functions(3, "y = local.F1 (x)"), "F1", "calls itself")
 

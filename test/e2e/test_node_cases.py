@@ -10,7 +10,8 @@ import pytest
 import node_cases
 import operator_page
 from command_line import BAD_INPUT, assert_error
-from node_runs import Batch
+from node_runs import Batch, assert_conforms
+from reference import onnx_runtime
 
 BATCH_SIZE = 60
 
@@ -22,7 +23,8 @@ def pytest_generate_tests(metafunc):
         batches = node_cases.batches(cases, BATCH_SIZE)
         metafunc.parametrize("cases", batches, ids=lambda batch: f"{batch[0].name}-{len(batch)}")
     if "case" in metafunc.fixturenames:
-        unlisted = sorted(set(node_cases.all_cases()) - set(node_cases.passing()))
+        listed = {*node_cases.passing(), *map(node_cases.Case, node_cases.DISPUTED)}
+        unlisted = sorted(set(node_cases.all_cases()) - listed)
         metafunc.parametrize("case", unlisted, ids=lambda case: case.name)
 
 
@@ -43,6 +45,16 @@ def test_unlisted_case(tw, case, record_property):
     else:
         assert "internal" not in assert_error(compiled, BAD_INPUT, "model.onnx")
         assert not (tw.folder / "model.twp").exists()
+
+
+@pytest.mark.parametrize("name", node_cases.DISPUTED)
+def test_disputed_case_follows_onnx_runtime(tw, name):
+    case = node_cases.Case(name)
+    batch = Batch(tw, [case])
+    assert batch.compile().returncode == 0
+    (found,) = batch.run().values()
+    (wanted,) = onnx_runtime(case.model, case.arrays("input")).values()
+    assert_conforms(found, wanted, name)
 
 
 def test_every_listed_case_exists():

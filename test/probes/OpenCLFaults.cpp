@@ -13,10 +13,14 @@
 // - others-hang, others-crash, others-idle, others-lag: so does each launch,
 //   unless its program's source holds the text $PROBE_SPARED;
 // - others-reset: such a launch crashes, and the next process in its folder
-//   cannot open the device.
+//   cannot open the device;
+// - crash, crash-listing: building a program, or listing devices, ends the
+// process;
+// - rough: f32 division and square roots are two ulps too small.
 //
-// With "count" or "fail", it prints at the end how many calls there were, and
-// how many objects were never released.
+// With $PROBE_GPU set, the device says that it is a GPU; "watch" then notes
+// each flush. With "count" or "fail", it prints at the end how many calls there
+// were, and how many objects were never released.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
@@ -28,6 +32,7 @@
 #include <string>
 #include <tuple>
 
+#include <regex>
 #include <unistd.h>
 
 namespace {
@@ -46,6 +51,15 @@ bool builtFromBinary = false;
 std::string_view fault() {
   const char *chosen = std::getenv("PROBE");
   return chosen != nullptr ? chosen : "";
+}
+
+bool playsGpu() { return std::getenv("PROBE_GPU") != nullptr; }
+
+void crashIf(std::string_view chosen) {
+  if (fault() != chosen)
+    return;
+  std::fputs("probe: crash\n", stderr);
+  std::abort();
 }
 
 template <typename Value>
@@ -69,6 +83,8 @@ cl_int getDeviceInfo(cl_device_id device, cl_device_info name, size_t size,
   const cl_int status = real.clGetDeviceInfo(device, name, size, answer, used);
   replaceIf(name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && fault() == "small-buffers",
             answer, cl_ulong{65536});
+  replaceIf(name == CL_DEVICE_TYPE && playsGpu(), answer,
+            cl_device_type{CL_DEVICE_TYPE_GPU});
   return status;
 }
 
@@ -90,6 +106,7 @@ cl_int getEventTime(cl_event event, cl_profiling_info name, size_t size,
 
 cl_int getDevices(cl_platform_id platform, cl_device_type type, cl_uint room,
                   cl_device_id *devices, cl_uint *count) {
+  crashIf("crash-listing");
   static const bool isResetting =
       fault() == "others-reset" && ::unlink(resetMark) == 0;
   return isResetting
@@ -128,6 +145,12 @@ cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint axes,
                                      waits, waitList, event);
 }
 
+cl_int flush(cl_command_queue queue) {
+  if (playsGpu() && fault() == "watch")
+    std::fputs("probe: submission\n", stderr);
+  return real.clFlush(queue);
+}
+
 cl_int readBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
                   size_t offset, size_t size, void *to, cl_uint waits,
                   const cl_event *waitList, cl_event *event) {
@@ -146,6 +169,14 @@ cl_int readBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
 cl_program readSource(cl_context context, cl_uint count, const char **texts,
                       const size_t *sizes, cl_int *status) {
   builtFromBinary = false;
+  crashIf("crash");
+  if (fault() == "rough") {
+    const std::string source = std::regex_replace(
+        texts[0], std::regex(R"((float\d* \w+ = )(\S+ / \S+|sqrt\(\w+\));)"),
+        "$1($2) * 0x1.fffffcp-1f;");
+    const char *text = source.c_str();
+    return real.clCreateProgramWithSource(context, 1, &text, nullptr, status);
+  }
   if (fault() != "no-source")
     return real.clCreateProgramWithSource(context, count, texts, sizes, status);
   *status = CL_COMPILER_NOT_AVAILABLE;
@@ -253,6 +284,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
   altered.clGetEventProfilingInfo = getEventTime;
   altered.clEnqueueNDRangeKernel = launch;
   altered.clEnqueueReadBuffer = readBuffer;
+  altered.clFlush = flush;
   altered.clCreateProgramWithSource = readSource;
   altered.clCreateProgramWithBinary = readBinary;
   faulty = altered;

@@ -6,8 +6,8 @@
 #include "tools/Printable.h"
 #include "tools/ProgramMain.h"
 #include "tools/Tuning/Duration.h"
-#include "tools/Tuning/NetworkWarning.h"
 #include "tools/Tuning/ProgressDisplay.h"
+#include "tools/Tuning/WrittenDatabase.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
@@ -58,13 +58,11 @@ void addTuneFlags(CLI::App &command, TuneFlags &flags) {
 
 tuner::TuningOptions readTuneFlags(const TuneFlags &flags) {
   const std::filesystem::path path =
-      flags.database.empty() ? defaultDatabasePath()
-                             : std::filesystem::path(flags.database);
-  if (path.empty() || flags.database == "none")
+      flags.database == "none" ? "" : databaseToWrite(flags.database);
+  if (path.empty())
     throw Error(Fault::Usage,
                 "tuning needs a database to keep its results in; name one "
                 "with --db FILE");
-  warnIfOnNetwork(path);
   return {.database = path,
           .budget = parseDuration(flags.budget, "--budget", "90s, 10m or 2h"),
           .kernels = flags.kernels,
@@ -89,8 +87,14 @@ void showTuning(
                                "other tuners on this device",
                                progress.waitedSeconds));
   tuner::throwFailures(progress, source);
+  if (progress.newTrials == 0 && options.maxTrials > 0 &&
+      progress.elapsed >= options.budget)
+    report("warning", "the budget ran out before any schedule was tried; give "
+                      "a larger --budget");
   fmt::print("{} on {} in {:.0f} s: {}; {} earlier trials reused\n",
-             interrupted != 0 ? "Interrupted" : "Tuned",
+             interrupted != 0          ? "Interrupted"
+             : progress.newTrials == 0 ? "Tried no schedule"
+                                       : "Tuned",
              printable(device.identity.name), progress.elapsed.count(),
              describe(progress), progress.oldTrials);
 }

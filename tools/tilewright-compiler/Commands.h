@@ -21,6 +21,15 @@ struct ModelFlags {
   std::string precision;
 };
 
+/// What keeps a package right on a stranger's machine.
+struct SafetyFlags {
+  bool dropsHost = false;
+  bool dropsSelfCheck = false;
+  /// Whether it is an error if no self-check can be made.
+  bool demandsSelfCheck = false;
+  std::vector<std::string> checkInputs;
+};
+
 struct CompileOptions {
   ModelFlags model;
   std::string output;
@@ -33,14 +42,14 @@ struct CompileOptions {
   /// Variants of each kernel, or 0 for a package that is not to be tuned alone.
   unsigned candidates = 0;
   bool dropsWeights = false;
-  bool hasSelfCheck = false;
-  std::vector<std::string> checkInputs;
+  SafetyFlags safety;
   bool hasDeviceBinaries = false;
 };
 
 struct TuneOptions {
   ModelFlags model;
   TuneFlags run;
+  SafetyFlags safety;
   std::string family;
   std::string strategy = "learned";
   std::uint64_t seed = 0;

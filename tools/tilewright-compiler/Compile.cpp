@@ -3,13 +3,13 @@
 #include "compiler/Compiler.h"
 
 #include "compiler/Examples/KernelExamples.h"
-#include "compiler/Examples/SelfCheck.h"
 #include "runtime/Package/PackageWriter.h"
+#include "tools/Outputs.h"
 #include "tools/ProgramMain.h"
 #include "tools/tilewright-compiler/DeviceBinaries.h"
+#include "tools/tilewright-compiler/Drafting.h"
 #include "tools/tilewright-compiler/ModelFlags.h"
 #include "tools/tilewright-compiler/TargetFlags.h"
-#include "tools/tilewright/Inputs.h"
 
 namespace tilewright {
 
@@ -28,38 +28,21 @@ std::filesystem::path databasePath(const std::string &flag) {
   return flag;
 }
 
-GivenInputs readCheckInputs(const format::PackageT &table,
-                            const std::vector<std::string> &archives) {
-  GivenInputs given;
-  for (const std::string &archive : archives) {
-    command::Feed feed = command::readInputs(table.programs, {archive});
-    if (!given.emplace(feed.program, std::move(feed.tensors)).second)
-      throw Error(Fault::Usage,
-                  archive + ": --check-inputs already has inputs of these "
-                            "shapes; give one file for each set of shapes");
-  }
-  return given;
-}
-
 } // namespace
 
 void compileCommand(const CompileOptions &options) {
   std::vector<ImportOptions> flags = readModelFlags(options.model);
-  checkPackageOutput(options.output, options.model,
-                     databasePath(options.database));
+  std::filesystem::path records = databasePath(options.database);
+  checkPackageOutput(options.output, options.model, records);
   std::vector<TargetRequest> targets = readTargetFlags(options);
 
   Workspace workspace;
   workspace.dumpFolder = options.dumpFolder;
-  Draft draft = compileGraph(workspace, options.model.path, flags);
-  if ((options.hasSelfCheck || !options.checkInputs.empty()) &&
-      !addSelfCheck(workspace, draft, options.model.path,
-                    readCheckInputs(draft.table, options.checkInputs)))
-    report("warning",
-           options.model.path +
-               ": the answer to the self-check is all but zero, so it "
-               "proves little; give inputs with --check-inputs");
-  DatabaseReader database(databasePath(options.database));
+  Draft draft =
+      draftModel(workspace, options.model.path, flags, options.safety);
+  // The model has named its side files by now.
+  checkOutput(options.output);
+  DatabaseReader database(records);
   addTargets(workspace, draft.table, options.model.path, targets, database,
              options.candidates);
   if (!database.problem().empty())
@@ -69,6 +52,7 @@ void compileCommand(const CompileOptions &options) {
   if (options.hasDeviceBinaries)
     addDeviceBinaries(draft.table, targets);
   draft.table.weightless = options.dropsWeights;
+  addSelfCheck(workspace, draft, options.model.path, options.safety);
   writePackage(options.output, draft.table, draft.weights);
 }
 

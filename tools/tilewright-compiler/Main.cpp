@@ -47,6 +47,22 @@ void addFamily(CLI::App &command, std::string &family) {
       ->check(CLI::IsMember(familyNames()));
 }
 
+void addSafetyFlags(CLI::App &command, SafetyFlags &flags) {
+  command.add_flag("--no-host", flags.dropsHost,
+                   "Leave out the code for processors, which needs no driver");
+  CLI::Option *check = command.add_flag(
+      "--self-check", flags.demandsSelfCheck,
+      "Fail if the package cannot get its self-check: an input and its answer, "
+      "which catch a driver that computes wrongly");
+  CLI::Option *inputs =
+      addList(command, "--check-inputs", flags.checkInputs, "IN.npz",
+              "The same, on these inputs instead of made-up ones");
+  command
+      .add_flag("--no-self-check", flags.dropsSelfCheck,
+                "Leave the self-check out")
+      ->excludes(check, inputs);
+}
+
 void addShippingFlags(CLI::App &command, CompileOptions &options) {
   command
       .add_option(
@@ -55,12 +71,7 @@ void addShippingFlags(CLI::App &command, CompileOptions &options) {
           "no compiler")
       ->type_name("N")
       ->check(CLI::Range(1, 256).description(""));
-  CLI::Option *check = command.add_flag("--self-check", options.hasSelfCheck,
-                                        "Pack an input and its answer, which "
-                                        "catch a driver that computes wrongly");
-  CLI::Option *inputs =
-      addList(command, "--check-inputs", options.checkInputs, "IN.npz",
-              "The same, on these inputs instead of made-up ones");
+  addSafetyFlags(command, options.safety);
   CLI::Option *binaries =
       command.add_flag("--device-binaries", options.hasDeviceBinaries,
                        "Pack what the driver builds for each device among the "
@@ -69,7 +80,8 @@ void addShippingFlags(CLI::App &command, CompileOptions &options) {
   command
       .add_flag("--no-weights", options.dropsWeights,
                 "Write a kit that can be tuned, but not run")
-      ->excludes(check, inputs, binaries);
+      ->excludes("--self-check", "--check-inputs")
+      ->excludes(binaries);
 }
 
 void addCompile(CLI::App &app, CompileOptions &options) {
@@ -81,7 +93,8 @@ void addCompile(CLI::App &app, CompileOptions &options) {
   addList(command, "--target", options.targets, "T",
           "A device, a saved profile or a built-in one (" +
               llvm::join(mlir::tw::builtInProfileNames(), ", ") +
-              "); by default this machine's device and generic-gpu");
+              "); by default this machine's device and generic-gpu. Host code "
+              "comes too");
   addList(command, "--emit", options.formats, "E",
           "A form of device code; by default what suits each target")
       ->check(CLI::IsMember(formatNames()));
@@ -99,6 +112,7 @@ void addTune(CLI::App &app, TuneOptions &options) {
       *app.add_subcommand("tune", "Search for the fastest kernels on a device");
   addModelFlags(command, options.model, "A model or a package");
   addTuneFlags(command, options.run);
+  addSafetyFlags(command, options.safety);
   command
       .add_option("--strategy", options.strategy,
                   "How to choose the schedules to try")

@@ -3,6 +3,7 @@
 #include "tools/tilewright-compiler/ModelFlags.h"
 
 #include "runtime/Base/Files.h"
+#include "runtime/Base/InputFiles.h"
 #include "runtime/Package/Package.h"
 #include "tools/Outputs.h"
 #include "tools/ProgramMain.h"
@@ -134,6 +135,8 @@ void checkPackageOutput(const std::string &output, const ModelFlags &flags,
     throw Error(Fault::Usage,
                 output + ": the package would replace the model; give -o "
                          "another name");
+  // Only a package can be here, and tuning may update that in place.
+  releaseInputFile(flags.path);
   checkOutput(output, {database});
 }
 

@@ -4,6 +4,7 @@
 
 #include "compiler/Target/Spirv/Spirv.h"
 #include "runtime/Base/Environment.h"
+#include "runtime/Base/Text.h"
 #include "tools/ProgramMain.h"
 #include "tuner/Measure/Worker.h"
 
@@ -28,14 +29,12 @@ Profile resolveTarget(const std::string &target) {
   if (std::optional<Profile> profile = builtInProfile(target))
     return *profile;
   if (std::error_code unreadable;
-      target.ends_with(".json") ||
+      hasExtension(target, ".json") ||
       std::filesystem::is_regular_file(target, unreadable))
     return readProfile(target);
   try {
     return profileOf(tuner::Worker(target).device());
   } catch (const Error &error) {
-    if (target.empty())
-      throw;
     throw Error(error.fault(),
                 fmt::format("{}, or name a profile: {}", error.what(),
                             llvm::join(builtInProfileNames(), ", ")));
@@ -47,7 +46,10 @@ std::vector<Profile> defaultTargets() {
   std::vector<Profile> profiles;
   bool isNamed = !environmentVariable("TILEWRIGHT_DEVICE").empty();
   try {
-    profiles.push_back(resolveTarget(""));
+    profiles.push_back(profileOf(
+        tuner::Worker("", {.formats = {format::CodeFormat::OpenCLC,
+                                       format::CodeFormat::VulkanSpirv}})
+            .device()));
   } catch (const Error &error) {
     if (isNamed)
       throw;
@@ -55,23 +57,19 @@ std::vector<Profile> defaultTargets() {
     profiles.push_back(resolveTarget(std::string(hostName)));
   }
   if (profiles.front().isHost() && !isNamed)
-    report("note", "no device was found, so the package is for this host and "
-                   "generic-gpu");
+    report(
+        "note",
+        "no device was found, so the package is for this host and generic-gpu");
+  // The host will run it, but whoever names the driver finds its own code too.
+  else if (profiles.front().kind != format::DeviceKind::Gpu && !isNamed)
+    profiles.push_back(resolveTarget(std::string(hostName)));
   profiles.push_back(resolveTarget("generic-gpu"));
   return profiles;
 }
 
-/// Between them, these run on any processor of this machine's architecture.
-std::vector<Profile> portableHosts() {
-#if defined(__aarch64__)
-  return {resolveTarget("host-aarch64")};
-#else
-  return {resolveTarget("host-avx512"), resolveTarget("host-avx2"),
-          resolveTarget("host-x86-64")};
-#endif
-}
-
-/// Asking for host code brings the portable profiles, unless some are named.
+/// The portable hosts come unless some host is named, or nobody could run them.
+/// Naming this machine's own is for code that stays here, unless --emit asks
+/// too.
 std::vector<Profile> chooseProfiles(const CompileOptions &options) {
   bool emitsHost = llvm::is_contained(options.formats, hostName);
   bool emitsOthers = llvm::any_of(options.formats, [](const std::string &name) {
@@ -82,10 +80,16 @@ std::vector<Profile> chooseProfiles(const CompileOptions &options) {
     profiles = defaultTargets();
   for (const std::string &target : options.targets)
     profiles.push_back(resolveTarget(target));
-  if ((emitsHost || llvm::is_contained(options.targets, hostName)) &&
-      llvm::none_of(profiles, [](const Profile &profile) {
-        return profile.isHost() && !profile.device;
-      }))
+  bool namesHost = llvm::any_of(profiles, [&](const Profile &profile) {
+    return profile.isHost() && !options.targets.empty() &&
+           !(profile.device && emitsHost);
+  });
+  if (options.safety.dropsHost && (namesHost || emitsHost))
+    throw Error(Fault::Usage, "--no-host leaves out the host code that other "
+                              "flags ask for; drop one of them");
+  if (options.safety.dropsHost)
+    llvm::erase_if(profiles, std::mem_fn(&Profile::isHost));
+  else if (!namesHost && (emitsHost || !options.dropsWeights))
     llvm::append_range(profiles, portableHosts());
   return profiles;
 }
@@ -116,6 +120,15 @@ void reportBorrowings(const Profile &profile, size_t kernels,
 }
 
 } // namespace
+
+std::vector<Profile> portableHosts() {
+#if defined(__aarch64__)
+  return {resolveTarget("host-aarch64")};
+#else
+  return {resolveTarget("host-avx512"), resolveTarget("host-avx2"),
+          resolveTarget("host-x86-64")};
+#endif
+}
 
 std::vector<std::string> formatNames() {
   std::vector<std::string> names;

@@ -22,6 +22,9 @@ std::vector<std::string> familyNames();
 mlir::tw::Profile withFamily(const mlir::tw::Profile &profile,
                              const std::string &family);
 
+/// Between them, these run on any processor of this machine's architecture.
+std::vector<mlir::tw::Profile> portableHosts();
+
 std::vector<TargetRequest> usualRequests(const mlir::tw::Profile &profile);
 
 /// Every valid pair of a target and a format. Throws a usage Error for a named

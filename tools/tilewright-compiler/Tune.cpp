@@ -1,10 +1,14 @@
 // tilewright tune: searches the kernels of a model or a package on one device.
 
+#include "runtime/Base/InputFiles.h"
 #include "runtime/Database/Schema.h"
 #include "runtime/Package/Package.h"
 #include "runtime/Package/PackageWriter.h"
+#include "tools/Outputs.h"
+#include "tools/tilewright-compiler/Drafting.h"
 #include "tools/tilewright-compiler/ModelFlags.h"
 #include "tools/tilewright-compiler/TargetFlags.h"
+#include "tuner/Contest/Candidates.h"
 #include "tuner/Search/KernelSearch.h"
 
 namespace tilewright {
@@ -14,7 +18,15 @@ using namespace mlir::tw;
 namespace {
 
 /// The draft's weights point into `package`.
-Draft draftOf(const Package &package, const ModelFlags &flags) {
+Draft draftOf(const Package &package, const TuneOptions &options) {
+  const ModelFlags &flags = options.model;
+  if (const SafetyFlags &safety = options.safety;
+      safety.dropsHost || safety.dropsSelfCheck || safety.demandsSelfCheck ||
+      !safety.checkInputs.empty())
+    throw Error(Fault::Usage,
+                flags.path +
+                    ": a package keeps its host code and its self-check; "
+                    "leave out the flags for those, or tune the model");
   if (!flags.shapes.empty() || !flags.dims.empty() ||
       !flags.constants.empty() || !flags.stops.empty() ||
       flags.precision == "f16")
@@ -24,6 +36,15 @@ Draft draftOf(const Package &package, const ModelFlags &flags) {
             ": a package's shapes and types are fixed; leave out --shape, "
             "--dim, --const, --stop-at and --precision, or tune the model");
   return {package.table(), package.weights()};
+}
+
+/// With no device named, the best that takes one of these is tuned: the one
+/// that will run a package, and one with a driver for a GPU's schedules.
+std::vector<format::CodeFormat> formatsToRun(const format::PackageT &table,
+                                             const std::string &family) {
+  if (family.starts_with("gpu"))
+    return {format::CodeFormat::OpenCLC, format::CodeFormat::VulkanSpirv};
+  return tuner::formatsOf(table);
 }
 
 tuner::SearchOptions searchOptionsOf(const TuneOptions &options) {
@@ -46,11 +67,17 @@ void tuneCommand(const TuneOptions &options) {
 
   Workspace workspace;
   std::optional<Package> package;
-  if (Package::looksLikePackage(MappedFile(path).bytes()))
+  if (Package::looksLikePackage(MappedFile(path).bytes())) {
     package = Package::open(path);
-  Draft draft = package ? draftOf(*package, options.model)
-                        : compileGraph(workspace, path, flags);
-  tuner::Worker worker(options.run.device);
+    releaseInputFile(path);
+  }
+  Draft draft = package ? draftOf(*package, options)
+                        : draftModel(workspace, path, flags, options.safety);
+  // The model has named its side files by now.
+  if (!output.empty())
+    checkOutput(output);
+  tuner::Worker worker(options.run.device,
+                       {.formats = formatsToRun(draft.table, options.family)});
   Profile profile = withFamily(profileOf(worker.device()), options.family);
   showTuning(tuning, path, worker.device(),
              [&](const tuner::TuningOptions &run) {
@@ -64,9 +91,14 @@ void tuneCommand(const TuneOptions &options) {
   std::vector<TargetRequest> targets{{profile}};
   if (!package)
     llvm::append_range(targets, usualRequests(*builtInProfile("generic-gpu")));
+  if (!package && !options.safety.dropsHost)
+    for (const Profile &host : portableHosts())
+      targets.push_back({host});
   addTargets(workspace, draft.table, path, targets, database);
   if (!database.isOpen())
     throw Error(Fault::Input, database.problem());
+  if (!package)
+    addSelfCheck(workspace, draft, path, options.safety);
   writePackage(output, draft.table, draft.weights);
 }
 

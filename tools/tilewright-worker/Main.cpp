@@ -2,6 +2,7 @@
 // starts it; people do not.
 
 #include "runtime/Base/Error.h"
+#include "runtime/Device/Crashes.h"
 #include "tuner/Measure/Server.h"
 
 #include <cstdio>
@@ -21,6 +22,9 @@ int main() {
   }
   // A linker that the driver starts must not hold the channel open.
   ::fcntl(Channel::workerDescriptor, F_SETFD, FD_CLOEXEC);
+  // The tuner sees every crash for itself, and kills a worker when it likes.
+  static tilewright::Suspect unheeded;
+  tilewright::reportSuspectsTo(unheeded);
   try {
     tilewright::tuner::serve(Channel(Channel::workerDescriptor));
   } catch (const std::exception &error) {

@@ -3,6 +3,7 @@
 
 #include "runtime/Base/Statistics.h"
 #include "runtime/Base/Stopwatch.h"
+#include "runtime/Check/Example.h"
 #include "runtime/Device/Discovery.h"
 #include "runtime/Package/ElementType.h"
 #include "tools/Outputs.h"
@@ -85,6 +86,17 @@ std::vector<StepProfile> profileSteps(const BenchReport &result) {
   return profile;
 }
 
+/// Random inputs might fail a kernel's check, which the self-check's have
+/// passed.
+Feed anyInputs(const format::PackageT &table, std::size_t number) {
+  const format::ProgramT &program = programAt(table.programs, number);
+  if (table.program_examples.empty() ||
+      std::ranges::all_of(
+          program.steps, [](const auto &step) { return step->faults.empty(); }))
+    return inventInputs(table.programs, number);
+  return {number, drawInputs(*table.program_examples[number], program)};
+}
+
 BenchReport measure(const BenchOptions &options) {
   const Stopwatch opening;
   const Package package = Package::open(options.model.package);
@@ -92,9 +104,11 @@ BenchReport measure(const BenchOptions &options) {
   const Programs programs = package.table().programs;
   const Feed feed =
       options.inputs.archive.empty() && options.inputs.files.empty()
-          ? inventInputs(programs, options.program)
+          ? anyInputs(package.table(), options.program)
           : readInputs(programs, options.inputs);
   result.program = feed.program;
+  if (!options.trace.empty())
+    checkOutput(options.trace);
 
   const Stopwatch loading;
   std::optional<Runner> runner;
@@ -161,8 +175,6 @@ void printText(const BenchReport &result) {
 } // namespace
 
 void bench(const BenchOptions &options) {
-  if (!options.trace.empty())
-    checkOutput(options.trace, {options.model.package, options.inputs.archive});
   BenchReport result = measure(options);
   if (!options.trace.empty()) {
     AtomicFile trace(options.trace);

@@ -7,6 +7,7 @@
 #include "runtime/Execution/SelfCheck.h"
 #include "tools/Printable.h"
 #include "tools/tilewright/Runner.h"
+#include "tools/tilewright/Supervisor.h"
 
 #include <fmt/core.h>
 
@@ -16,12 +17,13 @@ void check(const ModelOptions &options) {
   const Package package = Package::open(options.package);
   ModelOptions unchecked = options;
   unchecked.skipsCheck = true;
-  prepareDrivers();
+  superviseDrivers();
   unchecked.device =
       findDevice(options.device,
                  std::bind_front(canRun, std::cref(package.table())))
           .info.address;
   const std::shared_ptr<const Model> model = loadModel(package, unchecked);
+  const CrashWatch watch{Suspect(model->device().info())};
   runSelfCheck(model);
   fmt::print("Passed on {}, with target {}\n",
              printable(deviceLabel(model->device().info())),

@@ -5,8 +5,9 @@
 #include "runtime/Device/Discovery.h"
 #include "tools/Outputs.h"
 #include "tools/ProgramMain.h"
+#include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Json.h"
-#include "tools/tilewright/Runner.h"
+#include "tools/tilewright/Supervisor.h"
 #include "tools/tilewright/Table.h"
 
 #include <algorithm>
@@ -43,8 +44,10 @@ void printText(std::span<const AvailableDevice> found,
 } // namespace
 
 void devices(const DevicesOptions &options) {
-  prepareDrivers();
+  superviseDrivers();
   const std::span<const AvailableDevice> found = availableDevices();
+  for (const std::string &warning : passedOverApis())
+    report("warning", warning);
   if (!options.profile.empty()) {
     checkOutput(options.profile);
     const std::string text = profileJson(findDevice(options.device).info);

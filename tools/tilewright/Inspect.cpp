@@ -44,24 +44,27 @@ std::string folderFor(std::size_t index, const TargetT &target) {
   return fmt::format("{}-{}", index, name);
 }
 
-void extract(const format::VariantT &variant, const fs::path &folder,
-             const std::string &name) {
-  const std::string extension = fileExtension(variant.format);
-  writeFile(folder / (name + extension),
-            std::as_bytes(std::span(variant.code)));
-  if (extension != ".spv")
-    return;
-  std::vector<std::uint32_t> words(variant.code.size() / sizeof(std::uint32_t));
-  std::memcpy(words.data(), variant.code.data(), std::span(words).size_bytes());
+void disassemble(std::string_view code, const fs::path &binary) {
+  std::vector<std::uint32_t> words(code.size() / sizeof(std::uint32_t));
+  std::memcpy(words.data(), code.data(), std::span(words).size_bytes());
   std::string text;
   if (spvtools::SpirvTools(SPV_ENV_UNIVERSAL_1_6)
           .Disassemble(words, &text,
                        SPV_BINARY_TO_TEXT_OPTION_INDENT |
                            SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES))
-    writeFile(folder / (name + ".spvasm"), std::as_bytes(std::span(text)));
+    writeFile(binary.string() + "asm", std::as_bytes(std::span(text)));
   else
-    report("warning",
-           "this build's SPIRV-Tools cannot disassemble " + name + ".spv");
+    report("warning", "this build's SPIRV-Tools cannot disassemble " +
+                          binary.filename().string());
+}
+
+void extract(const format::VariantT &variant, const fs::path &folder,
+             const std::string &name) {
+  for (const auto &[suffix, code] : codeFiles(variant)) {
+    writeFile(folder / (name + suffix), std::as_bytes(std::span(code)));
+    if (suffix.ends_with(".spv"))
+      disassemble(code, folder / (name + suffix));
+  }
 }
 
 void extract(const PackageT &table, const fs::path &folder) {

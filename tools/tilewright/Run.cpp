@@ -9,10 +9,10 @@
 namespace tilewright::command {
 
 void run(const RunOptions &options) {
-  checkOutput(options.output, {options.model.package});
   const Package package = Package::open(options.model.package);
   package.requireWeights();
   const Feed feed = readInputs(package.table().programs, options.inputs);
+  checkOutput(options.output);
   const format::ProgramT &program = *package.table().programs[feed.program];
 
   std::optional<Runner> runner;

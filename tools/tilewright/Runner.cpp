@@ -3,7 +3,6 @@
 
 #include "tools/tilewright/Runner.h"
 
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Database/DatabaseReader.h"
@@ -11,27 +10,14 @@
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
 #include "tools/ProgramMain.h"
+#include "tools/tilewright/Supervisor.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace fs = std::filesystem;
 
 namespace tilewright::command {
 namespace {
-
-/// Whether `folder` is writable, or could be created.
-bool isUsable(fs::path folder) {
-  std::error_code ignored;
-  while (!fs::exists(folder, ignored) && folder.has_relative_path())
-    folder = folder.parent_path();
-  try {
-    checkWritable(folder / "probe");
-    return true;
-  } catch (const Error &) {
-    return false;
-  }
-}
 
 fs::path chooseDatabase(const std::string &option) {
   if (option == "none")
@@ -46,30 +32,19 @@ fs::path chooseDatabase(const std::string &option) {
 
 } // namespace
 
-void prepareDrivers() {
-  const fs::path cache = cacheFolder();
-  if (!environmentVariable("POCL_CACHE_DIR").empty() ||
-      (!cache.empty() && isUsable(cache.parent_path() / "pocl")))
-    return;
-  try {
-    static const TemporaryFolder folder;
-    ::setenv("POCL_CACHE_DIR", folder.path().c_str(), 1);
-  } catch (const Error &) {
-    // Other drivers work with no writable folder at all.
-    return;
-  }
-}
-
 std::shared_ptr<const Model>
 loadModel(const Package &package, const ModelOptions &options,
           const decltype(LoadOptions::trial) &trial) {
-  prepareDrivers();
-  auto model = tilewright::loadModel(
-      package, {.selector = selectorOrDefault(options.device),
-                .database = chooseDatabase(options.database),
-                .checks = !options.skipsCheck,
-                .fallsBack = !options.forbidsFallback,
-                .trial = trial});
+  const std::string selector = selectorOrDefault(options.device);
+  const fs::path database = chooseDatabase(options.database);
+  if (selector != hostName)
+    superviseDrivers();
+  auto model =
+      tilewright::loadModel(package, {.selector = selector,
+                                      .database = database,
+                                      .checks = !options.skipsCheck,
+                                      .fallsBack = !options.forbidsFallback,
+                                      .trial = trial});
   for (const std::string &warning : model->warnings())
     report("warning", warning);
   return model;
@@ -77,7 +52,7 @@ loadModel(const Package &package, const ModelOptions &options,
 
 Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
                Profiling profiling)
-    : session(model, profiling, feed.program) {
+    : driver(model->device().info()), session(model, profiling, feed.program) {
   const auto allocate = [&](std::size_t size) {
     return tensors.emplace_back(size, operandAlignment).bytes();
   };
@@ -91,6 +66,7 @@ Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
 }
 
 double Runner::run() {
+  const CrashWatch watch(driver);
   const Stopwatch stopwatch;
   session.run(inputViews, outputViews);
   return stopwatch.seconds();

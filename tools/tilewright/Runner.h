@@ -4,15 +4,12 @@
 #pragma once
 
 #include "runtime/Base/AlignedBytes.h"
+#include "runtime/Device/Crashes.h"
 #include "runtime/Execution/Fallback.h"
 #include "runtime/Execution/Session.h"
 #include "tools/tilewright/Inputs.h"
 
 namespace tilewright::command {
-
-/// Call before a driver is loaded. PoCL offers no device unless it can create
-/// its cache, so under a read-only home this gives it a temporary one.
-void prepareDrivers();
 
 /// Prints a warning for whatever had to be passed over. `trial` is that of
 /// LoadOptions.
@@ -32,6 +29,7 @@ public:
   std::vector<double> stepSeconds() const { return session.stepSeconds(); }
 
 private:
+  Suspect driver;
   Session session;
   std::vector<AlignedBytes> tensors;
   std::vector<std::span<const std::byte>> inputViews;

@@ -1,6 +1,7 @@
 // tilewright tune, without the compiler: times the candidates in a package.
 
 #include "runtime/Base/Error.h"
+#include "runtime/Base/InputFiles.h"
 #include "runtime/Package/PackageWriter.h"
 #include "tools/Outputs.h"
 #include "tools/tilewright/Commands.h"
@@ -16,9 +17,10 @@ void tune(const TuneOptions &options) {
         options.package +
             ": --candidates-only, or an install with no compiler, can tune "
             "only a package that was compiled with --candidates N");
+  const Package package = Package::open(options.package);
+  releaseInputFile(options.package);
   if (!options.run.output.empty())
     checkOutput(options.run.output, {tuning.database});
-  const Package package = Package::open(options.package);
   const auto worker = tuner::startWorkerFor(package, options.run.device);
   showTuning(tuning, package.name(), worker->device(),
              [&](const tuner::TuningOptions &run) {

@@ -23,14 +23,20 @@ constexpr double lookAhead = 0.5;
 
 struct Task {
   /// What a second of tuning may save. A kernel that has not been timed goes by
-  /// its estimate, at `secondsPerUnit`.
-  double claim(double secondsPerUnit) const {
+  /// its estimate, at `secondsPerUnit`. If time is short, a first turn is known
+  /// to cost `openingSeconds`, and a kernel that has been timed gets its turn
+  /// before a lesser one is timed.
+  double claim(double secondsPerUnit,
+               std::optional<double> openingSeconds = {}) const {
     if (isOver())
       return -1;
     const double seconds = contest->hasStarted()
                                ? contest->bestSeconds()
                                : contest->estimatedCost() * secondsPerUnit;
-    return launches * seconds / (spentSeconds + 0.1) /
+    const double cost = openingSeconds && contest->newTrials() == 0
+                            ? *openingSeconds / (contest->hasStarted() ? 2 : 1)
+                            : spentSeconds + openingSeconds.value_or(0);
+    return launches * seconds / (cost + 0.1) /
            (1 + (static_cast<double>(contest->staleness()) / patience));
   }
 
@@ -94,13 +100,14 @@ public:
   void spendBudget() {
     while (!tasks.empty() && hasTime()) {
       const double scale = secondsPerUnit();
+      const std::optional<double> opening = openingSecondsIfShort();
       Task &task = *std::ranges::max_element(
-          tasks, {}, [&](const Task &t) { return t.claim(scale); });
+          tasks, {}, [&](const Task &t) { return t.claim(scale, opening); });
       if (task.isOver())
         return;
       awaitDevice();
       const bool isStart = !task.contest->hasStarted();
-      if (isStart && !task.isPrepared && worker->buildsAtOnce() > 1)
+      if (isStart && !opening && !task.isPrepared && worker->buildsAtOnce() > 1)
         prepareStandards(scale);
       const Stopwatch turn;
       std::size_t steps = isStart ? 1 : trialsPerTurn;
@@ -148,16 +155,28 @@ private:
     return !hasStepped || elapsed() < options->budget.count();
   }
 
+  double countStarted() const {
+    return static_cast<double>(std::ranges::count_if(
+        tasks, [](const Task &task) { return task.contest->hasStarted(); }));
+  }
+
+  /// What starting a kernel and giving it a turn takes, if starting all the
+  /// rest would leave less than half of the time for trials.
+  std::optional<double> openingSecondsIfShort() const {
+    const double each = startingSeconds / std::max(countStarted(), 1.0);
+    const double waiting = static_cast<double>(tasks.size()) - countStarted();
+    if (2 * each * waiting <= options->budget.count() - elapsed())
+      return std::nullopt;
+    return each * (1 + trialsPerTurn);
+  }
+
   /// How many standards to build ahead: as many as could be built one by one in
   /// a part of the time that is left, since a build that is never timed is
   /// lost.
   std::size_t affordableStandards() const {
-    double started = 0;
-    for (const Task &task : tasks)
-      started += task.contest->hasStarted() ? 1 : 0;
     const double left = options->budget.count() - elapsed();
     const double affordable =
-        lookAhead * left * started / (startingSeconds + 0.1);
+        lookAhead * left * countStarted() / (startingSeconds + 0.1);
     return static_cast<std::size_t>(std::clamp<double>(
         affordable, 0,
         static_cast<double>(standardsPerBuilder * worker->buildsAtOnce())));

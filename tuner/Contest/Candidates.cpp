@@ -98,9 +98,7 @@ std::unique_ptr<Worker> startWorkerFor(const Package &package,
                     ": the package carries no candidates, so only the compiler "
                     "can tune it; compile the model with --candidates N");
   WorkerOptions options{program};
-  for (const auto &target : table.targets)
-    if (!target->choices.empty())
-      options.formats.push_back(target->choices.front()->variant->format);
+  options.formats = formatsOf(table);
   auto worker = std::make_unique<Worker>(selector, std::move(options));
   if (!canRun(table, worker->device()))
     throw Error(Fault::Device, package.name() +
@@ -108,6 +106,14 @@ std::unique_ptr<Worker> startWorkerFor(const Package &package,
                                    worker->device().identity.name +
                                    "; compile the model for this device");
   return worker;
+}
+
+std::vector<format::CodeFormat> formatsOf(const format::PackageT &table) {
+  std::vector<format::CodeFormat> formats;
+  for (const auto &target : table.targets)
+    if (!target->choices.empty())
+      formats.push_back(target->choices.front()->variant->format);
+  return formats;
 }
 
 Progress tuneCandidates(const Package &package, Worker &worker,

@@ -20,4 +20,7 @@ Progress tuneCandidates(const Package &package, Worker &worker,
 void addWinners(format::PackageT &table, const DeviceInfo &device,
                 const std::filesystem::path &database);
 
+/// The format of each of the package's targets.
+std::vector<format::CodeFormat> formatsOf(const format::PackageT &table);
+
 } // namespace tilewright::tuner

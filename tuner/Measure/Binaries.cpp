@@ -26,7 +26,8 @@ void runOnce(const Device &device, const format::KernelT &kernel,
   for (const auto &array : code.variant().scratch)
     addZeros(byteSize(*array));
   const Dispatches launches =
-      code.bind(kernel, operands, std::span(buffers).subspan(operands.size()));
+      code.bind(device.info(), kernel, operands,
+                std::span(buffers).subspan(operands.size()));
   for (const auto &launch : launches)
     queue->launch(*launch);
   queue->finish();

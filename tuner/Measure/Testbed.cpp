@@ -110,7 +110,8 @@ Testbed::Entrant Testbed::enter(const BuiltVariant &code) {
     operands[array.operand] = {array.buffer.get(), guardBytes};
   for (std::size_t copy = 0; copy < entrant.constants->count(); ++copy) {
     entrant.constants->locate(copy, operands);
-    entrant.runs.push_back(code.bind(kernel(), operands, entrant.scratch));
+    entrant.runs.push_back(
+        code.bind(device->info(), kernel(), operands, entrant.scratch));
   }
   entrant.checksum = variantChecksum(code.variant());
   return entrant;

@@ -289,6 +289,20 @@ Tensor convert(const Tensor &x, ElementType type) {
   return x.graph().fromStored(x.graph().toStored(promote(x, type)), type);
 }
 
+Tensor cast(const Tensor &x, ElementType type) {
+  if (!isFloat(x.type()) || isFloat(type) || type == ElementType::Bool)
+    return convert(x, type);
+  bool isLong = type == ElementType::U32 || tilewright::elementBytes(type) == 8;
+  double limit = isLong ? 0x1p63 : 0x1p31;
+  Tensor fitting = x;
+  // The upper half of a U64 has the bits of the negative numbers.
+  if (type == ElementType::U64)
+    fitting = where(less(x, limit), x, x - 2 * limit);
+  return convert(convert(where(less(abs(fitting), limit), fitting, -limit),
+                         isLong ? ElementType::I64 : ElementType::I32),
+                 type);
+}
+
 Tensor promote(const Tensor &x, ElementType type) {
   Graph &graph = x.graph();
   Type target = graph.scalarType(type);

@@ -54,7 +54,8 @@ double identityOf(Combiner combiner);
 Tensor operator+(const Operand &left, const Operand &right);
 Tensor operator-(const Operand &left, const Operand &right);
 Tensor operator*(const Operand &left, const Operand &right);
-/// Integers round towards zero, and dividing one by zero leaves it as it is.
+/// Integers round towards zero. A zero divisor gives some number, so one that
+/// the model gives must be checked first.
 Tensor operator/(const Operand &left, const Operand &right);
 /// Has the sign of `left`, as in C.
 Tensor operator%(const Operand &left, const Operand &right);
@@ -83,7 +84,12 @@ Tensor isWithin(const Tensor &x, double limit);
 Tensor where(const Tensor &condition, const Operand &chosen,
              const Operand &otherwise);
 
+/// A float that becomes an integer must fit it.
 Tensor convert(const Tensor &x, ElementType type);
+/// Like convert, for any value. A float that does not fit, a NaN too, gives on
+/// every device what it does in PyTorch and ONNX Runtime on x86-64: the lowest
+/// integer of 32 or 64 bits, cut to `type`.
+Tensor cast(const Tensor &x, ElementType type);
 /// Like convert, but keeps the precision of f32 when `type` is F16 or BF16.
 Tensor promote(const Tensor &x, ElementType type);
 /// The same bits as another type of the same size.

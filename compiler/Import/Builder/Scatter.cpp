@@ -3,6 +3,7 @@
 
 #include "compiler/Import/Builder/Scatter.h"
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Builder/Reductions.h"
 #include "compiler/Import/Builder/Sorting.h"
 #include "compiler/Import/Builder/Views.h"
@@ -69,8 +70,7 @@ Tensor combineRuns(Combiner combiner, const Tensor &sorted, Tensor values,
 } // namespace
 
 Tensor positionsIn(int64_t extent, const Tensor &indices) {
-  requireIndices(indices, extent);
-  Tensor wide = convert(indices, ElementType::I64);
+  Tensor wide = convert(checkedIndices(indices, extent), ElementType::I64);
   Tensor wrapped = where(less(wide, 0), wide + extent, wide);
   return convert(where(isWithin(wrapped, extent), wrapped, -1),
                  ElementType::I32);

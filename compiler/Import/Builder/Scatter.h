@@ -8,8 +8,7 @@
 namespace mlir::tw {
 
 /// `indices` into a dimension of `extent` as I32 positions, where a negative
-/// one counts from the end. One that is out of range is refused if it is
-/// constant, and otherwise becomes -1.
+/// one counts from the end. They are checked.
 Tensor positionsIn(int64_t extent, const Tensor &indices);
 
 /// `x` with `updates` put at `targets` along `axis`. The updates differ from

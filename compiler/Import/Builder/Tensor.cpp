@@ -16,7 +16,8 @@ namespace {
 SmallVector<Scalar> scalarsOf(const Tensor &tensor) {
   if (tensor.size() > maxKnownElements)
     refuseUnknown(tensor);
-  FailureOr<ArrayRef<char>> bytes = tensor.graph().folder.bytes(tensor.value());
+  FailureOr<ArrayRef<char>> bytes = tensor.graph().folder.bytes(
+      tensor.value(), ConstantFolder::Need::Required);
   if (failed(bytes))
     refuseUnknown(tensor);
   ScalarCodec codec(getElementTypeOrSelf(tensor.value()));

@@ -96,6 +96,8 @@ public:
 
   ImplicitLocOpBuilder builder;
   ConstantFolder folder;
+  /// Tensors that are to be computed only for the sake of their checks.
+  SmallVector<Value> assertions;
 
   /// The type that tensors of `type` are held in.
   Type scalarType(ElementType type);

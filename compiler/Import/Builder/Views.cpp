@@ -42,8 +42,7 @@ Value position(ImplicitLocOpBuilder &b, Value index, int64_t extent) {
 }
 
 /// `indices` as I32 or I64; the former where that is known to be enough.
-Tensor checkedIndices(const Tensor &indices, int64_t extent) {
-  requireIndices(indices, extent);
+Tensor asIndices(const Tensor &indices) {
   bool isShort = indices.type() == ElementType::I32 || indices.isConstant();
   return convert(indices, isShort ? ElementType::I32 : ElementType::I64);
 }
@@ -261,15 +260,6 @@ Tensor positionsAlong(const Tensor &x, int64_t axis,
   return alongAxis(promote(positions, type), axis, x.rank());
 }
 
-void requireIndices(const Tensor &indices, int64_t extent) {
-  require(!isFloat(indices.type()), "expected integer indices, found {}",
-          spell(indices.type()));
-  if (indices.isConstant() && indices.size() <= maxKnownElements)
-    for (int64_t index : indices.integers())
-      require(index >= -extent && index < extent,
-              "index {} is out of range for a dimension of {}", index, extent);
-}
-
 Tensor lookUp(const Tensor &x, ArrayRef<int64_t> shape,
               ArrayRef<Subscript> subscripts) {
   if (elementCount(shape) == 0)
@@ -280,8 +270,8 @@ Tensor lookUp(const Tensor &x, ArrayRef<int64_t> shape,
   SmallVector<Access> inputs;
   for (auto [subscript, extent] : llvm::zip_equal(subscripts, extents)) {
     if (const auto *indices = std::get_if<Tensor>(&subscript))
-      inputs.push_back(broadcastAccess(checkedIndices(*indices, extent),
-                                       graph.loops(shape.size())));
+      inputs.push_back(
+          broadcastAccess(asIndices(*indices), graph.loops(shape.size())));
     else
       require(shape[std::get<int64_t>(subscript)] <= extent,
               "cannot index the shape {} by the larger shape {}",

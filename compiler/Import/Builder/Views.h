@@ -48,15 +48,13 @@ Tensor positionsAlong(const Tensor &x, int64_t axis,
                       std::optional<int64_t> count = {},
                       ElementType type = ElementType::I32);
 
-/// Refuses floats, and constants that are out of range from either end.
-void requireIndices(const Tensor &indices, int64_t extent);
-
 /// The index into one dimension: the number of a dimension of the result, or a
 /// tensor of integers that broadcasts to the result.
 using Subscript = std::variant<int64_t, Tensor>;
 
 /// Reads `x` at one subscript for each of its dimensions. A negative index
-/// counts from the end, and one that is out of range is clamped.
+/// counts from the end. One that is out of range is clamped, so those that the
+/// model gives must be checked first.
 Tensor lookUp(const Tensor &x, ArrayRef<int64_t> shape,
               ArrayRef<Subscript> subscripts);
 /// Replaces `axis` of `x` by the dimensions of `indices`.

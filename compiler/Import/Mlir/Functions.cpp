@@ -108,12 +108,31 @@ Tensor translateSingle(const Scope &scope, Operation *op) {
   return translateElementwise(scope, op);
 }
 
+void translateAssertion(const Tensor &holds, cf::AssertOp op) {
+  if (holds.isConstant())
+    return require(holds.integers().front() != 0, "the assertion fails: {}",
+                   op.getMsg().str());
+  holds.graph().assertions.push_back(
+      elementwise(holds.type(), holds,
+                  [&](ImplicitLocOpBuilder &b, ValueRange v) {
+                    return emitAssertion(b, op, v[0], v[0]);
+                  })
+          .value());
+}
+
+bool holdsAssertion(Operation *op) {
+  return op->walk([](cf::AssertOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 /// The operations of `block` that its terminator needs, or that have an effect.
-SmallVector<Operation *> neededOperations(Block &block) {
+/// Where a module `asserts` anything, a call or a branch may have one.
+SmallVector<Operation *> neededOperations(Block &block, bool asserts) {
   DenseSet<Operation *> needed{block.getTerminator()};
   SmallVector<Operation *> ops;
   for (Operation &op : llvm::reverse(block)) {
-    if (!needed.contains(&op) && op.getNumResults() > 0)
+    if (!needed.contains(&op) && op.getNumResults() > 0 &&
+        !(asserts && isa<func::CallOp, scf::IfOp>(op)))
       continue;
     op.walk([&](Operation *inner) {
       for (Value operand : inner->getOperands())
@@ -129,7 +148,8 @@ SmallVector<Operation *> neededOperations(Block &block) {
 
 class Interpreter {
 public:
-  explicit Interpreter(Graph &graph) : graph(graph) {}
+  Interpreter(Graph &graph, Operation *module)
+      : graph(graph), asserts(holdsAssertion(module)) {}
 
   Results call(func::FuncOp function, ArrayRef<Tensor> arguments) {
     require(function.getBody().hasOneBlock(),
@@ -148,7 +168,7 @@ public:
 
 private:
   Results run(Scope &scope, Block &block) {
-    for (Operation *op : neededOperations(block))
+    for (Operation *op : neededOperations(block, asserts))
       blaming(op->getLoc(), [&] {
         require(++operations <= maxOperations,
                 "the function has more than the limit of {} operations",
@@ -184,9 +204,7 @@ private:
                             ? *branch.thenBlock()
                             : *branch.elseBlock());
     if (auto check = dyn_cast<cf::AssertOp>(op)) {
-      Tensor holds = scope[check.getArg()];
-      require(!holds.isConstant() || holds.integers().front() != 0,
-              "the assertion fails: {}", check.getMsg().str());
+      translateAssertion(scope[check.getArg()], check);
       return {};
     }
     if (op->getNumResults() != 1)
@@ -195,6 +213,7 @@ private:
   }
 
   Graph &graph;
+  bool asserts;
   SymbolTableCollection symbols;
   int64_t depth = 0;
   int64_t operations = 0;
@@ -205,7 +224,8 @@ private:
 Results translateFunction(Graph &graph, Operation *op,
                           ArrayRef<Tensor> arguments) {
   return blaming(op->getLoc(), [&] {
-    return Interpreter(graph).call(cast<func::FuncOp>(op), arguments);
+    return Interpreter(graph, op->getParentOp())
+        .call(cast<func::FuncOp>(op), arguments);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/Import/Mlir/SourceError.h"
 #include "compiler/Import/Mlir/Translate.h"
 #include "dialects/Tilewright.h"
+#include "runtime/Base/Text.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -166,6 +167,7 @@ void translate(ModuleOp module, func::FuncOp source, func::FuncOp function,
   SmallVector<Value> results = llvm::map_to_vector(
       translateFunction(graph, source, arguments),
       [&](const Tensor &result) { return graph.toStored(result); });
+  results.append(graph.assertions);
   func::ReturnOp::create(graph.builder, results);
   function.setType(graph.builder.getFunctionType(function.getArgumentTypes(),
                                                  ValueRange(results)));
@@ -187,7 +189,8 @@ std::string spellPlace(const std::filesystem::path &path, Location location) {
 } // namespace
 
 bool isMlirFile(const std::filesystem::path &path) {
-  return path.extension() == ".mlir" || path.extension() == ".mlirbc";
+  return tilewright::hasExtension(path, ".mlir") ||
+         tilewright::hasExtension(path, ".mlirbc");
 }
 
 OwningOpRef<ModuleOp> importMlir(const std::filesystem::path &path,

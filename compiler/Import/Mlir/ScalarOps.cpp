@@ -3,10 +3,12 @@
 
 #include "compiler/Import/Mlir/ScalarOps.h"
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Mlir/Scope.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -240,7 +242,20 @@ Value emitScalar(Graph &graph, Operation *op, ValueRange operands) {
   if (op->getNumResults() != 1 || op->getNumRegions() != 0 ||
       (operands.empty() && !isa<affine::AffineApplyOp>(op)))
     refuseOperation(op);
-  return ScalarEmitter(graph, op).emit(operands);
+  SmallVector<Value> values(operands);
+  if (isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp,
+          CeilDivUIOp>(op))
+    values[1] = emitDivisorCheck(graph.builder, values[1]);
+  return ScalarEmitter(graph, op).emit(values);
+}
+
+Value emitAssertion(ImplicitLocOpBuilder &builder, Operation *op, Value holds,
+                    Value value) {
+  Value fails = XOrIOp::create(
+      builder, holds, ConstantOp::create(builder, builder.getBoolAttr(true)));
+  return emitCheck(builder, value, fails,
+                   "the assertion fails: " +
+                       cast<cf::AssertOp>(op).getMsg().str());
 }
 
 void refuseOperation(Operation *op) {

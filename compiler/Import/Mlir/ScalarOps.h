@@ -13,4 +13,9 @@ Value emitScalar(Graph &graph, Operation *op, ValueRange operands);
 
 [[noreturn]] void refuseOperation(Operation *op);
 
+/// The scalar `value`, checked as the cf.assert `op` does, whose condition has
+/// become `holds`.
+Value emitAssertion(ImplicitLocOpBuilder &builder, Operation *op, Value holds,
+                    Value value);
+
 } // namespace mlir::tw

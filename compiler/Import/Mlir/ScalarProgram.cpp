@@ -2,10 +2,12 @@
 
 #include "compiler/Import/Mlir/ScalarProgram.h"
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Mlir/ScalarOps.h"
 #include "compiler/Import/Mlir/SourceError.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -26,11 +28,19 @@ ValueRange scalarOperands(Operation *op) {
   return op->getOperands().drop_front(looksUp(op) ? 1 : 0);
 }
 
-Value asIndex(ImplicitLocOpBuilder &builder, Value integer) {
+/// A loop's own number needs no check if the loop is no longer than `extent`.
+Value asIndex(ImplicitLocOpBuilder &builder, Value integer, int64_t extent) {
   auto cast = integer.getDefiningOp<arith::IndexCastOp>();
-  return cast ? cast.getIn()
-              : arith::IndexCastOp::create(builder, builder.getIndexType(),
-                                           integer);
+  auto loop = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
+  if (loop && loop->getParentOfType<linalg::LinalgOp>()
+                      .getStaticLoopRanges()[loop.getDim()] <= extent)
+    return loop;
+  if (std::optional<int64_t> index = getConstantIntValue(integer))
+    require(*index >= 0 && *index < extent,
+            "index {} is out of range for a dimension of {}", *index, extent);
+  else
+    integer = emitIndexCheck(builder, integer, extent);
+  return arith::IndexCastOp::create(builder, builder.getIndexType(), integer);
 }
 
 } // namespace
@@ -54,6 +64,10 @@ ScalarProgram::ScalarProgram(const Scope &scope, Operation *owner, Value result,
 
 void ScalarProgram::gather(Operation *owner) {
   SmallVector<Value> pending{result};
+  owner->walk([&](cf::AssertOp assertion) {
+    assertions.push_back(assertion);
+    pending.push_back(assertion.getArg());
+  });
   DenseSet<Operation *> seen;
   while (!pending.empty()) {
     Value value = pending.pop_back_val();
@@ -132,8 +146,8 @@ Value ScalarProgram::emit(Operation *op,
           spell(table.shape()));
   if (TypedAttr value = splatOf(table))
     return arith::ConstantOp::create(b, value);
-  for (Value &operand : operands)
-    operand = asIndex(b, operand);
+  for (auto [operand, extent] : llvm::zip(operands, table.shape()))
+    operand = asIndex(b, operand, extent);
   return tensor::ExtractOp::create(b, table.value(), operands);
 }
 
@@ -152,12 +166,18 @@ Value ScalarProgram::emit(ValueRange elements) const {
     Value value = blaming(op->getLoc(), [&] { return emit(op, emitted); });
     emitted[op->getResult(0)] = value;
   }
-  return emitted.at(result);
+  Value value = emitted.at(result);
+  for (Operation *assertion : assertions)
+    value = emitAssertion(scope.graph.builder, assertion,
+                          emitted.at(assertion->getOperand(0)), value);
+  return value;
 }
 
 Tensor ScalarProgram::map(ArrayRef<int64_t> shape) const {
   ElementType type = elementTypeOf(result.getType());
-  if (Tensor copied = ops.empty() ? leaves.front().second.tensor : Tensor())
+  if (Tensor copied = ops.empty() && assertions.empty()
+                          ? leaves.front().second.tensor
+                          : Tensor())
     if (TypedAttr uniform = splatOf(copied))
       return scope.graph.fill(type, shape, uniform);
   return scope.graph.map(

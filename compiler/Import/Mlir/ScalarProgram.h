@@ -41,6 +41,8 @@ private:
   SmallVector<AffineExpr> loops;
   /// Operands first.
   SmallVector<Operation *> ops;
+  /// Each cf.assert of the owner's body.
+  SmallVector<Operation *> assertions;
   /// The values from outside `ops`. A loop has no tensor.
   llvm::MapVector<Value, Access> leaves;
 };

@@ -4,9 +4,11 @@
 #include "compiler/Import/Onnx/ModelFile.h"
 
 #include "compiler/Import/Builder/Arithmetic.h"
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Builder/Views.h"
 #include "compiler/Import/Onnx/Limits.h"
+#include "runtime/Base/InputFiles.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/stubs/logging.h>
@@ -61,6 +63,23 @@ bool parse(StringRef bytes, onnx::ModelProto &model) {
   // still parses, so that its refusal can name that limit.
   stream.SetRecursionLimit(16 * maxNesting);
   return model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+}
+
+/// Side files belong to the model even where --stop-at leaves them unread.
+void noteSideFiles(const onnx::GraphProto &graph,
+                   const std::filesystem::path &folder) {
+  auto note = [&](const onnx::TensorProto &tensor) {
+    for (const auto &entry : tensor.external_data())
+      if (entry.key() == "location")
+        tilewright::noteInputFile(folder / entry.value());
+  };
+  llvm::for_each(graph.initializer(), note);
+  for (const onnx::NodeProto &node : graph.node())
+    for (const onnx::AttributeProto &attribute : node.attribute()) {
+      note(attribute.t());
+      if (attribute.has_g())
+        noteSideFiles(attribute.g(), folder);
+    }
 }
 
 /// A blob of memory that `owner` keeps alive.
@@ -125,6 +144,7 @@ ModelFile::ModelFile(const std::filesystem::path &path)
   require(parse(bytes, messages->model) && model().has_graph() &&
               model().opset_import_size() > 0,
           "{}: {}", path.string(), diagnose(bytes).str());
+  noteSideFiles(model().graph(), folder);
 }
 
 AsmResourceBlob ModelFile::readSideFile(const onnx::TensorProto &tensor,
@@ -188,7 +208,7 @@ Tensor ModelFile::load(Graph &graph, const onnx::SparseTensorProto &tensor) {
   if (indices.rank() == 2 && indices.dim(1) == std::ssize(shape))
     for (auto [axis, extent] : llvm::enumerate(shape)) {
       Tensor coordinate = slice(indices, 1, axis, 1);
-      requireIndices(coordinate, extent);
+      checkedIndices(coordinate, extent);
       flat = axis == 0 ? coordinate : flat * extent + coordinate;
     }
   return reshape(

@@ -70,7 +70,6 @@ Tensors Walker::run(const llvm::StringMap<Item> &inputs) {
             "output '{}' is not a tensor; name tensors to end the model at "
             "with --stop-at VALUE",
             name.str());
-  indexRanges.attach();
   return outputs;
 }
 
@@ -175,7 +174,6 @@ Items Walker::apply(const onnx::NodeProto &node, const Items &inputs,
     require(std::holds_alternative<Tensor>(input),
             "expected input {} to be a tensor, found a sequence", position);
   Tensors results = found->second(plain);
-  indexRanges.add(type, plain, name);
   return {results.begin(), results.end()};
 }
 

@@ -3,7 +3,6 @@
 
 #pragma once
 
-#include "compiler/Import/Onnx/IndexRanges.h"
 #include "compiler/Import/Onnx/Structure.h"
 #include "compiler/Import/Onnx/Survey.h"
 
@@ -50,7 +49,6 @@ private:
   Routine main;
   Functions functions;
   Survey survey;
-  IndexRanges indexRanges;
   DenseMap<const onnx::TensorProto *, Tensor> loaded;
   int64_t nodes = 0;
 };

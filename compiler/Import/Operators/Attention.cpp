@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
+#include "compiler/Import/Builder/Checks.h"
+
 #include <cmath>
 
 namespace mlir::tw {
@@ -36,6 +38,7 @@ Tensor withPast(const Node &node, size_t position, size_t pastPosition) {
   return past ? concat({past, x}, 2) : x;
 }
 
+/// `scores` may also have a batch or heads of one, to be broadcast.
 Tensor masked(const Node &node, Tensor scores) {
   Shape shape = scores.shape();
   if (Tensor mask = node.optionalInput(3)) {
@@ -50,18 +53,33 @@ Tensor masked(const Node &node, Tensor scores) {
                                     missing, -infinity);
   }
   Tensor keys = positionsAlong(scores, 3);
-  if (node.flag("is_causal")) {
-    Tensor past = node.optionalInput(4);
-    Tensor latest = positionsAlong(scores, 2) + (past ? past.dim(2) : 0);
-    scores = where(lessEqual(keys, latest), scores, -infinity);
+  Tensor lengths = node.optionalInput(6);
+  if (lengths) {
+    lengths = alongAxis(
+        convert(checkedWithin(lengths, 0, shape[3], "lengths"), keys.type()), 0,
+        4);
+    scores = where(less(keys, lengths), scores, -infinity);
   }
-  if (Tensor lengths = node.optionalInput(6))
-    scores =
-        where(less(promote(keys, lengths.type()), alongAxis(lengths, 0, 4)),
-              scores, -infinity);
-  require(scores.shape() == shape, "the mask does not suit scores of {}",
-          spell(shape));
-  return scores;
+  if (!node.flag("is_causal"))
+    return scores;
+  // The queries follow the past, or are the last of a cache's valid positions.
+  Tensor past = node.optionalInput(4);
+  Operand first = lengths ? Operand(lengths - shape[2])
+                  : past  ? past.dim(2)
+                          : 0;
+  return where(lessEqual(keys, positionsAlong(scores, 2) + first), scores,
+               -infinity);
+}
+
+/// `rows`, with zeros for each query that sees no key. That is read from the
+/// masks alone, so a NaN in the data stays one.
+Tensor withoutBlindRows(const Node &node, const Tensor &scores,
+                        const Tensor &rows) {
+  if (!node.optionalInput(3) && !node.optionalInput(6))
+    return rows;
+  Tensor bias = masked(node, broadcast(node.graph().scalar(scores.type(), 0),
+                                       {1, 1, scores.dim(2), scores.dim(3)}));
+  return where(equal(max(bias, 3), -infinity), 0, rows);
 }
 
 Tensors importAttention(const Node &node) {
@@ -73,14 +91,18 @@ Tensors importAttention(const Node &node) {
   double cap = node.real("softcap", 0);
   Tensor capped = cap > 0 ? tanh(scores * (1 / cap)) * cap : scores;
   Tensor biased = masked(node, capped);
+  require(biased.shape() == scores.shape(),
+          "the mask does not suit scores of {}", spell(scores.shape()));
   Tensor weights = softmax(biased, 3);
   Tensor y = matmul(weights, promote(sharedBy(q, v), q.type()));
 
-  std::array stages{scores, capped, biased, weights};
+  std::array stages{scores, capped, biased,
+                    withoutBlindRows(node, scores, weights)};
   int64_t stage = node.integer("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage < std::ssize(stages),
           "expected a qk_matmul_output_mode from 0 to 3, found {}", stage);
-  return {laidOutLike(node.input(0), y), k, v, stages[stage]};
+  return {laidOutLike(node.input(0), withoutBlindRows(node, scores, y)), k, v,
+          stages[stage]};
 }
 
 /// The state of each head is a matrix from keys to values, which every step
@@ -145,7 +167,7 @@ Tensor importRotaryEmbedding(const Node &node) {
   auto table = [&](size_t position) {
     Tensor values = node.input(position);
     if (Tensor positions = node.optionalInput(3))
-      values = gather(values, positions, values.axis(0));
+      values = gather(values, checkedIndices(positions, values.dim(0)), 0);
     require(values.rank() == 3 && values.dim(2) == turned / 2,
             "expected {} cosines and sines for each step, found {}", turned / 2,
             spell(values.shape()));

@@ -51,11 +51,25 @@ Tensor importSize(const Node &node) {
   return node.graph().integers({}, node.input(0).size());
 }
 
+/// Not in doubles, which cannot tell neighbouring integers of 64 bits apart.
+double countSteps(int64_t start, int64_t limit, int64_t step) {
+  require(step != 0, "the range's step is zero");
+  if (step > 0 ? limit <= start : limit >= start)
+    return 0;
+  return double(llvm::divideCeil(uint64_t(std::max(start, limit)) -
+                                     uint64_t(std::min(start, limit)),
+                                 llvm::AbsoluteValue(step)));
+}
+
 Tensor importRange(const Node &node) {
   Tensor start = node.input(0);
+  Tensor limit = node.input(1);
   Tensor step = node.input(2);
   double count =
-      std::ceil((soleReal(node.input(1)) - soleReal(start)) / soleReal(step));
+      isFloat(start.type())
+          ? std::ceil((soleReal(limit) - soleReal(start)) / soleReal(step))
+          : countSteps(soleInteger(start), soleInteger(limit),
+                       soleInteger(step));
   require(count <= maxTensorElements, "the range is endless, or too long");
   Tensor steps = iota(node.graph(), int64_t(std::max(count, 0.0)));
   return promote(steps, start.type()) * reshape(step, {}) + reshape(start, {});

@@ -67,6 +67,23 @@ Tensor spread(const Tensor &w, int64_t axis, int64_t dilation) {
                   axis);
 }
 
+/// Makes `image` read padding where `tap` is none of the real ones, which lie
+/// `dilation` apart among `count`. The weight there is zero, but its product
+/// with an infinity would not be.
+void skipMadeUpTaps(Access &image, AffineExpr tap, const Slide &slide,
+                    int64_t count) {
+  auto skipUnlessZero = [&](AffineExpr flag) {
+    int64_t last = image.tensor.rank();
+    image.tensor = padAxis(unsqueeze(image.tensor, last), last, 0, 1);
+    image.indices.push_back(flag);
+  };
+  if (count > slide.span())
+    skipUnlessZero((tap + (count - slide.span())).floorDiv(count));
+  if (slide.dilation > 1)
+    skipUnlessZero(
+        (tap % slide.dilation + (slide.dilation - 1)).floorDiv(slide.dilation));
+}
+
 /// Of the taps, output o meets only those congruent to o + before modulo the
 /// stride, so each output sums over a stride's share of them and no zeros are
 /// put between the inputs. The taps are rotated to be indexed by o modulo the
@@ -113,6 +130,11 @@ Tensor importConvTranspose(const Node &node) {
         (loops.outputs[axis] + slide.before).floorDiv(stride) -
         loops.taps[dim] + (taps - 1));
   }
+  for (auto [dim, slide] : llvm::enumerate(window))
+    skipMadeUpTaps(image,
+                   (loops.outputs[dim + 2] + slide.before) % slide.stride +
+                       loops.taps[dim] * slide.stride,
+                   slide, steps[dim + 1] * slide.stride);
   Tensor y = addBias(contract(Combiner::Sum, shape, steps, {image, filter}),
                      node.optionalInput(2));
   for (auto [dim, slide] : llvm::enumerate(window))

@@ -1,5 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Onnx/ModelFile.h"
 #include "compiler/Import/Operators/Operators.h"
 
@@ -53,9 +54,13 @@ Tensor importMean(const Node &node) {
   return combineAll(node, operator+) / double(node.inputs().size());
 }
 
+Tensor importDiv(const Node &node) {
+  return node.input(0) / checkedDivisor(secondInput(node));
+}
+
 /// The result has the sign of the divisor, unless `fmod` is set.
 Tensor importMod(const Node &node) {
-  Tensor y = node.input(1);
+  Tensor y = checkedDivisor(node.input(1));
   Tensor rest = node.input(0) % y;
   if (node.flag("fmod") || isUnsigned(y.type()))
     return rest;
@@ -91,7 +96,7 @@ Tensor importPow(const Node &node) {
   if (!isFloat(x.type()) && !isFloat(y.type()))
     return integerPower(x, y);
   ElementType type = isFloat(x.type()) ? x.type() : ElementType::F64;
-  return convert(pow(promote(x, type), promote(y, type)), x.type());
+  return cast(pow(promote(x, type), promote(y, type)), x.type());
 }
 
 Tensor sign(const Tensor &x) {
@@ -103,11 +108,11 @@ Tensor importWhere(const Node &node) {
 }
 
 Tensor importCast(const Node &node) {
-  return convert(node.input(0), fromOnnxType(node.integer("to")));
+  return cast(node.input(0), fromOnnxType(node.integer("to")));
 }
 
 Tensor importCastLike(const Node &node) {
-  return convert(node.input(0), node.input(1).type());
+  return cast(node.input(0), node.input(1).type());
 }
 
 /// Inference drops nothing.
@@ -164,7 +169,7 @@ OperatorTable elementwiseOperators() {
       {"Ceil", unary(floatOp<math::CeilOp>)},
       {"Cos", unary(floatOp<math::CosOp>)},
       {"Cosh", unary(floatOp<math::CoshOp>)},
-      {"Div", binary(operator/)},
+      {"Div", importDiv},
       {"Dropout", importDropout},
       {"Equal", binary(equal)},
       {"Erf", unary(floatOp<math::ErfOp>)},

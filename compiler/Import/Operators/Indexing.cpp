@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
+#include "compiler/Import/Builder/Checks.h"
+
 namespace mlir::tw {
 namespace {
 
@@ -61,7 +63,8 @@ Tensors importSplit(const Node &node) {
 
 Tensor importGather(const Node &node) {
   Tensor x = node.input(0);
-  return gather(x, node.input(1), x.axis(node.integer("axis", 0)));
+  int64_t axis = x.axis(node.integer("axis", 0));
+  return gather(x, checkedIndices(node.input(1), x.dim(axis)), axis);
 }
 
 Tensor importGatherElements(const Node &node) {
@@ -71,7 +74,7 @@ Tensor importGatherElements(const Node &node) {
   for (int64_t other : x.axesFrom(0))
     if (other != axis)
       x = slice(x, other, 0, indices.dim(other));
-  return gatherAlong(x, indices, axis);
+  return gatherAlong(x, checkedIndices(indices, x.dim(axis)), axis);
 }
 
 Tensor importGatherND(const Node &node) {
@@ -88,7 +91,9 @@ Tensor importGatherND(const Node &node) {
   aligned.append(x.rank() - batch - depth, 1);
   auto subscripts = llvm::to_vector_of<Subscript>(llvm::seq(batch));
   for (int64_t part : llvm::seq(depth))
-    subscripts.emplace_back(reshape(slice(indices, last, part, 1), aligned));
+    subscripts.emplace_back(reshape(
+        checkedIndices(slice(indices, last, part, 1), x.dim(batch + part)),
+        aligned));
   for (int64_t axis : x.axesFrom(batch + depth)) {
     subscripts.emplace_back(std::ssize(shape));
     shape.push_back(x.dim(axis));
@@ -98,7 +103,7 @@ Tensor importGatherND(const Node &node) {
 
 /// Before opset 11 a negative index does not count from the end.
 Tensor importOneHot(const Node &node) {
-  Tensor indices = convert(node.input(0), ElementType::I64);
+  Tensor indices = cast(node.input(0), ElementType::I64);
   int64_t depth = soleInteger(convert(node.input(1), ElementType::I64));
   Tensor values = reshape(node.input(2), 2);
   if (node.opset() >= 11)
@@ -124,8 +129,10 @@ Tensor importTrilu(const Node &node) {
 Tensor importReverseSequence(const Node &node) {
   Tensor x = node.input(0);
   int64_t time = x.axis(node.integer("time_axis", 0));
-  Tensor lengths = alongAxis(convert(node.input(1), ElementType::I32),
-                             x.axis(node.integer("batch_axis", 1)), x.rank());
+  Tensor lengths =
+      alongAxis(convert(checkedWithin(node.input(1), 0, x.dim(time), "lengths"),
+                        ElementType::I32),
+                x.axis(node.integer("batch_axis", 1)), x.rank());
   Tensor steps = positionsAlong(x, time);
   return gatherAlong(x, where(less(steps, lengths), lengths - 1 - steps, steps),
                      time);

@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
+#include "compiler/Import/Builder/Checks.h"
+
 namespace mlir::tw {
 namespace {
 
@@ -17,7 +19,9 @@ Tensor negativeLogLikelihood(const Node &node, const Tensor &scores) {
                      node.graph().integers({}, node.integer("ignore_index")))
           : broadcast(node.graph().scalar(ElementType::Bool, 1),
                       labels.shape());
-  labels = where(counts, labels, 0);
+  labels = checkedWithin(node.has("ignore_index") ? where(counts, labels, 0)
+                                                  : labels,
+                         0, scores.dim(1) - 1, "labels");
   Tensor weights = promote(counts, scores.type());
   if (Tensor byClass = node.optionalInput(2))
     weights =

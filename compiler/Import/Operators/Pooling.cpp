@@ -66,9 +66,7 @@ Tensors importMaxPool(const Node &node) {
   return results;
 }
 
-/// Indices that the graph computes, as a MaxPool does, refer to output_shape.
-/// In ONNX's own test they are given, and refer to the shape that the window
-/// implies, which output_shape then pads.
+/// The indices refer to output_shape, as in PyTorch and ONNX Runtime.
 Tensor importMaxUnpool(const Node &node) {
   Tensor x = node.input(0);
   Window window = readWindow(node, x, node.integers("kernel_shape"));
@@ -80,22 +78,13 @@ Tensor importMaxUnpool(const Node &node) {
   require(wanted.size() == shape.size(),
           "expected an output_shape of {} dimensions, found {}", shape.size(),
           spell(wanted));
-  Tensor indices = node.input(1);
-  if (!isa<BlockArgument>(indices.value()) && !indices.isConstant())
-    shape = wanted;
   Tensor zeros =
-      broadcast(node.graph().scalar(x.type(), 0), elementCount(shape));
-  Tensor y = reshape(
-      scatter(zeros, positionsIn(zeros.size(), reshape(indices, x.size())),
+      broadcast(node.graph().scalar(x.type(), 0), elementCount(wanted));
+  return reshape(
+      scatter(zeros,
+              positionsIn(zeros.size(), reshape(node.input(1), x.size())),
               reshape(x, x.size()), 0),
-      shape);
-  for (auto [axis, extent] : llvm::enumerate(wanted)) {
-    require(extent >= shape[axis],
-            "expected an output_shape of at least {}, found {}", spell(shape),
-            spell(wanted));
-    y = padAxis(y, axis, 0, extent - shape[axis]);
-  }
-  return y;
+      wanted);
 }
 
 Tensor importLpPool(const Node &node) {

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. The inputs of all steps are projected in one product, and
 // the rest is unrolled.
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Operators/Activations.h"
 #include "compiler/Import/Operators/Operators.h"
 
@@ -192,7 +193,8 @@ private:
                      llvm::count(lengths.integers(), x.dim(0)) == x.dim(1)))
       return {};
     return less(positionsAlong(x, 0, {}, lengths.type()),
-                reshape(lengths, {1, x.dim(1), 1}));
+                reshape(checkedWithin(lengths, 0, x.dim(0), "lengths"),
+                        {1, x.dim(1), 1}));
   }
 
   /// The hidden states of all steps, then each last state.

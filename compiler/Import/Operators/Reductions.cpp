@@ -1,5 +1,6 @@
 // The Reduce family, running totals, and the positions of extremes.
 
+#include "compiler/Import/Builder/RunningProducts.h"
 #include "compiler/Import/Builder/Sorting.h"
 #include "compiler/Import/Operators/Operators.h"
 
@@ -12,7 +13,8 @@ Tensor finish(const Node &node, const Tensor &result, ArrayRef<int64_t> axes) {
   return node.flag("keepdims", true) ? result : squeeze(result, axes);
 }
 
-Operator reduction(Reduction function) {
+Operator
+reduction(const std::function<std::remove_pointer_t<Reduction>> &function) {
   return [=](const Node &node) {
     Tensor x = node.input(0);
     Axes axes = x.axes(node.list("axes", 1).value_or(Integers()));
@@ -22,15 +24,33 @@ Operator reduction(Reduction function) {
   };
 }
 
-/// Applies a function of floats; to integers by way of F64.
-Tensor asFloats(Tensor (*function)(const Tensor &), const Tensor &x) {
-  return isFloat(x.type())
-             ? function(x)
-             : convert(function(convert(x, ElementType::F64)), x.type());
+/// A reduction of floats, which takes integers by way of F64, since its sums
+/// may overflow where its result does not.
+Operator floatReduction(Reduction function) {
+  return reduction([=](const Tensor &x, ArrayRef<int64_t> axes) {
+    return isFloat(x.type())
+               ? function(x, axes)
+               : cast(function(convert(x, ElementType::F64), axes), x.type());
+  });
 }
 
-Tensor product(const Tensor &x, ArrayRef<int64_t> axes) {
-  return reduce(Combiner::Product, x, axes);
+/// The sum of integers may overflow too, so the two halves of each are summed
+/// apart, and divided as digits are.
+Tensor average(const Tensor &x, ArrayRef<int64_t> axes) {
+  using enum ElementType;
+  if (isFloat(x.type()) || x.size() == 0)
+    return mean(x, axes);
+  if (tilewright::elementBytes(x.type()) < 8)
+    return convert(mean(convert(x, I64), axes), x.type());
+  // Flipping the top bit adds 2^63, after which no number is negative.
+  double bias = isUnsigned(x.type()) ? 0 : 0x1p63;
+  Tensor raised = convert(x, U64) ^ bias;
+  Tensor high = sum(raised >> x.graph().scalar(U64, 32), axes);
+  double count = double(x.size()) / double(high.size());
+  Tensor low = high % count * 0x1p32 + sum(raised & (0x1p32 - 1), axes);
+  Tensor below =
+      convert((high / count * 0x1p32 + low / count) ^ bias, x.type());
+  return where(less(below, 0) & notEqual(low % count, 0), below + 1, below);
 }
 
 Tensor sumSquare(const Tensor &x, ArrayRef<int64_t> axes) {
@@ -42,16 +62,14 @@ Tensor normL1(const Tensor &x, ArrayRef<int64_t> axes) {
 }
 
 Tensor normL2(const Tensor &x, ArrayRef<int64_t> axes) {
-  return asFloats(sqrt, sumSquare(x, axes));
+  return sqrt(sumSquare(x, axes));
 }
 
 Tensor logSum(const Tensor &x, ArrayRef<int64_t> axes) {
-  return asFloats(log, sum(x, axes));
+  return log(sum(x, axes));
 }
 
 Tensor logSumExp(const Tensor &x, ArrayRef<int64_t> axes) {
-  if (!isFloat(x.type()))
-    return convert(logSumExp(convert(x, ElementType::F64), axes), x.type());
   Tensor top = max(x, axes);
   Tensor shift = where(less(abs(top), infinity), top, 0);
   return log(sum(exp(x - shift), axes)) + shift;
@@ -79,7 +97,8 @@ Operator cumulative(Combiner combiner) {
     x = oriented(x);
     if (node.flag("exclusive"))
       x = padAxis(x, axis, 1, -1, identityOf(combiner));
-    return oriented(scan(combiner, x, axis));
+    return oriented(combiner == Combiner::Product ? runningProduct(x, axis)
+                                                  : scan(combiner, x, axis));
   };
 }
 
@@ -106,11 +125,11 @@ OperatorTable reductionOperators() {
       {"CumProd", cumulative(Combiner::Product)},
       {"CumSum", cumulative(Combiner::Sum)},
       {"ReduceL1", reduction(normL1)},
-      {"ReduceL2", reduction(normL2)},
-      {"ReduceLogSum", reduction(logSum)},
-      {"ReduceLogSumExp", reduction(logSumExp)},
+      {"ReduceL2", floatReduction(normL2)},
+      {"ReduceLogSum", floatReduction(logSum)},
+      {"ReduceLogSumExp", floatReduction(logSumExp)},
       {"ReduceMax", reduction(max)},
-      {"ReduceMean", reduction(mean)},
+      {"ReduceMean", reduction(average)},
       {"ReduceMin", reduction(min)},
       {"ReduceProd", reduction(product)},
       {"ReduceSum", reduction(sum)},

@@ -53,33 +53,37 @@ struct Method {
   }
 
   double roughSource(const Stretch &s, double position) const {
-    double exact = s.scale * s.input;
     double last = s.input - 1;
     if (coordinates == "asymmetric")
       return position / s.scale;
     if (coordinates == "tf_half_pixel_for_nn")
       return (position + 0.5) / s.scale;
     if (coordinates == "align_corners")
-      return s.output == 1 ? 0 : position * last / (exact - 1);
+      return s.output == 1 ? 0 : position * last / (s.output - 1);
     if (crops())
       return s.output == 1 ? (s.from + s.to) * last / 2
                            : s.from * last + position * (s.to - s.from) * last /
-                                                 (exact - 1);
+                                                 (s.output - 1);
     if (coordinates == "pytorch_half_pixel" && s.output == 1)
       return 0;
     double shift = coordinates == "half_pixel_symmetric"
-                       ? s.input / 2.0 * (1 - s.output / exact)
+                       ? s.input / 2.0 * (1 - s.output / (s.scale * s.input))
                        : 0;
     return shift + (position + 0.5) / s.scale - 0.5;
   }
 
-  double nearest(const Stretch &s, double source) const {
+  /// The element that the output's element `position` copies.
+  double nearest(const Stretch &s, double position) const {
+    // PyTorch exports this mode, and picks by a product of two f32.
+    if (coordinates == "asymmetric" &&
+        (rounding == "floor" || (rounding == "legacy" && s.scale >= 1)))
+      return std::floor(float(position) * float(1 / s.scale));
+    double source = this->source(s, position);
     if (rounding == "round_prefer_floor")
       return std::ceil(source - 0.5);
     if (rounding == "round_prefer_ceil")
       return std::floor(source + 0.5);
-    bool up = rounding == "ceil" || (rounding == "legacy" && s.scale < 1);
-    return up ? std::ceil(source) : std::floor(source);
+    return rounding == "floor" ? std::floor(source) : std::ceil(source);
   }
 
   /// The weight of an element at `distance` from the source.
@@ -118,8 +122,7 @@ Tensor pick(const Tensor &x, int64_t axis, const Integers &sources) {
 Tensor pickNearest(const Tensor &x, const Stretch &s, const Method &method) {
   Integers sources;
   for (int64_t position : llvm::seq(tableSize(s.output)))
-    sources.push_back(
-        clampedSource(s, method.nearest(s, method.source(s, position))));
+    sources.push_back(clampedSource(s, method.nearest(s, position)));
   return pick(x, s.axis, sources);
 }
 
@@ -174,6 +177,25 @@ Reals optionalReals(const Node &node, size_t position) {
   return given && given.size() > 0 ? given.reals() : Reals();
 }
 
+/// The simplest fraction that rounds to the f32 `scale`, as 1/3 or 0.8, which
+/// is what its author meant. Its continued fraction gives the candidates.
+double asMeant(double scale) {
+  constexpr double maxDenominator = 1000;
+  std::array<double, 2> numerators{0, 1};
+  std::array<double, 2> denominators{1, 0};
+  for (double rest = scale; std::isfinite(rest);
+       rest = 1 / (rest - std::floor(rest))) {
+    for (auto *pair : {&numerators, &denominators})
+      *pair = {(*pair)[1], (*pair)[0] + std::floor(rest) * (*pair)[1]};
+    if (denominators[1] > maxDenominator)
+      break;
+    if (double fraction = numerators[1] / denominators[1];
+        float(fraction) == scale)
+      return fraction;
+  }
+  return scale;
+}
+
 void setOutput(Stretch &s, double scale, double output) {
   require(scale > 0 && output <= maxTensorElements,
           "cannot scale a dimension of {} by {}", s.input, scale);
@@ -221,7 +243,7 @@ SmallVector<Stretch> readStretches(const Node &node, const Method &method) {
     fitSizes(node, stretches, sizes);
   // The product is rounded to f32, in which 0.7 times 10 is 7.
   for (auto [s, scale] : llvm::zip(stretches, scales))
-    setOutput(s, scale, std::floor(float(scale * s.input)));
+    setOutput(s, asMeant(scale), std::floor(float(scale * s.input)));
   return stretches;
 }
 
@@ -230,6 +252,11 @@ Tensor importResize(const Node &node) {
   require(x.size() > 0, "cannot resize the empty shape {}", spell(x.shape()));
   Method method(node);
   SmallVector<Stretch> stretches = readStretches(node, method);
+  // PyTorch and ONNX Runtime copy an image whose scales are too near 1 to show.
+  if (!method.crops() && llvm::all_of(stretches, [](const Stretch &s) {
+        return s.output == s.input;
+      }))
+    return x;
   llvm::erase_if(stretches, [](const Stretch &s) {
     return s.scale == 1 && s.from == 0 && s.to == 1;
   });

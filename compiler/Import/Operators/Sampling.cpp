@@ -1,5 +1,6 @@
 // Operators that read images at coordinates that are data.
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Operators/Convolutions.h"
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
@@ -74,9 +75,9 @@ Taps gridTaps(const Node &node, const Tensor &normalized, int64_t extent) {
   double span = aligned ? extent - 1 : extent;
   Tensor at = aligned ? (normalized + 1) * (span / 2)
                       : ((normalized + 1) * span - 1) * 0.5;
+  // Each tap is clamped by itself, and out here they all are.
   if (padding == "border")
-    at = where(less(at, edge) | less(edge + span, at), clamp(at, 0, extent - 1),
-               at);
+    at = clamp(at, -2, extent + 1);
   Taps taps = mode == "nearest"
                   ? Taps{{roundToEven(at), node.graph().scalar(at.type(), 1)}}
               : mode.ends_with("cubic") ? cubicTaps(at)
@@ -231,7 +232,8 @@ Tensor importRoiAlign(const Node &node) {
         linearTaps(where(isNear, clamp(at, 0, x.dim(axis) - 1), -2)));
   }
   bool averages = node.choice("mode", {"avg", "max"}) == "avg";
-  Tensor images = reshape(node.input(2), {boxes.dim(0), 1, 1, 1, 1, 1});
+  Tensor images = reshape(checkedWithin(node.input(2), 0, x.dim(0) - 1),
+                          {boxes.dim(0), 1, 1, 1, 1, 1});
   Tensor samples = sample(x, shape, {images, 1}, axes,
                           averages ? Combiner::Sum : Combiner::Max);
   return squeeze(averages ? mean(samples, {4, 5}) : max(samples, {4, 5}),
@@ -249,8 +251,9 @@ Tensor importMaxRoiPool(const Node &node) {
     Tensor at = boxSide(node, boxes, side, 5);
     return where(less(at, 0), -floor(0.5 - at), floor(at + 0.5));
   };
-  Tensor images = convert(squeeze(slice(boxes, 1, 0, 1), 1), ElementType::I32);
-  Tensor y = gather(node.input(0), images, 0);
+  Tensor images = cast(squeeze(slice(boxes, 1, 0, 1), 1), ElementType::I32);
+  Tensor y = gather(node.input(0),
+                    checkedWithin(images, 0, node.input(0).dim(0) - 1), 0);
   for (int64_t axis : {2, 3}) {
     y = unsqueeze(y, axis);
     Tensor start = corner(4 - axis);

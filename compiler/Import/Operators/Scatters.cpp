@@ -1,5 +1,6 @@
 // Operators that copy a tensor with some of its elements replaced.
 
+#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Operators/Operators.h"
 
@@ -81,9 +82,13 @@ Tensor importTensorScatter(const Node &node) {
   if (update.size() == 0)
     return cache;
   Tensor steps = positionsAlong(cache, axis, {}, ElementType::I64);
+  bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
   if (Tensor starts = node.optionalInput(2))
-    steps = steps - alongAxis(starts, 0, cache.rank());
-  if (node.choice("mode", {"linear", "circular"}) == "circular")
+    steps = steps - alongAxis(wraps ? starts
+                                    : checkedWithin(starts, 0,
+                                                    extent - update.dim(axis)),
+                              0, cache.rank());
+  if (wraps)
     steps = (steps % extent + extent) % extent;
   Tensor isNew = isWithin(steps, update.dim(axis));
   return where(isNew, gatherAlong(update, where(isNew, steps, 0), axis), cache);

@@ -1,9 +1,10 @@
-// Winograd's method in three launches, with scratch laid out by point, patch
+// Winograd's method in four launches, with scratch laid out by point, patch
 // and channel or feature:
 //
 // 1. Transform each channel of each patch.
-// 2. Take a matrix product at each point of the transformed patch.
-// 3. Transform each feature of each patch back.
+// 2. Sum each patch's energies over its channels, which shows any outlier.
+// 3. Take a matrix product at each point of the transformed patch.
+// 4. Transform each feature of each patch back.
 
 #include "compiler/Kernel/Group/Emitters.h"
 #include "compiler/Kernel/Group/TileProduct.h"
@@ -31,8 +32,11 @@ public:
         plan(launches.formula, conv, launches.schedule),
         features(launches.formula.extents[conv.feature]),
         product(launches.schedule, plan.patches, features),
-        inputs(launches.addScratch(
-            conv.sum->type, plan.points() * plan.patches * plan.channels)),
+        inputs(launches.addScratch(conv.sum->type,
+                                   (plan.points() + plan.energies()) *
+                                       plan.patches * plan.channels)),
+        energies(launches.addScratch(conv.sum->type,
+                                     plan.energies() * plan.patches)),
         products(launches.addScratch(conv.sum->type,
                                      plan.points() * plan.patches * features)) {
   }
@@ -41,6 +45,8 @@ public:
     int64_t group = launches.schedule.group;
     launches.addTasks(inputs, plan.patches * plan.channels, group,
                       std::bind_front(&GroupWinograd::transformInputs, this));
+    launches.addTasks(energies, plan.energies() * plan.patches, group,
+                      std::bind_front(&GroupWinograd::sumEnergies, this));
     launches.addGroups(products, plan.points() * product.groups(),
                        std::bind_front(&GroupWinograd::multiply, this));
     launches.addTasks(launches.output(), plan.patches * features, group,
@@ -52,10 +58,26 @@ private:
     WinogradPatches patches(terms, 1);
     Point corner = patches.cornerOf(task.floorDiv(plan.channels));
     corner[conv.channel] = task.mod(plan.channels);
-    patches.transformInput(corner, [&](int64_t point, Value value) {
+    auto store = [&](int64_t plane, Value value) {
       terms.code.store(terms.code.argument(inputs),
-                       task + point * plan.patches * plan.channels, value);
-    });
+                       task + plane * plan.patches * plan.channels, value);
+    };
+    for (auto [which, energy] :
+         llvm::enumerate(patches.transformInput(corner, store)))
+      store(plan.points() + int64_t(which), energy);
+  }
+
+  void sumEnergies(TermEmitter &terms, const Index &task) {
+    CodeBuilder &code = terms.code;
+    Index first = (task + plan.points() * plan.patches) * plan.channels;
+    Values sum = code.inChunks(
+        plan.channels, 1, {code.constant(conv.sum->constant)},
+        [&](const Index &channel, int64_t, const Values &partial) {
+          return Values{arith::AddFOp::create(
+              code.builder, partial[0],
+              code.load(code.argument(inputs), first + channel))};
+        });
+    code.store(code.argument(energies), task, sum[0]);
   }
 
   void multiply(TermEmitter &terms, const Index &group, const Index &item) {
@@ -102,19 +124,26 @@ private:
     WinogradPatches patches(terms, 1);
     Point corner = patches.cornerOf(task.floorDiv(features));
     Index feature = corner[conv.feature] = task.mod(features);
-    Value total = patches.storeOutputs(corner, [&](int64_t point) {
-      return code.load(code.argument(products),
-                       task + point * plan.patches * features);
+    Value holdsOutlier = patches.holdsOutlier(corner, [&](int64_t which) {
+      return code.load(code.argument(energies),
+                       task.floorDiv(features) + which * plan.patches);
     });
-    auto repair = [&] {
+    auto transform = [&] {
+      return Values{isInfiniteOrNaN(
+          code, patches.storeOutputs(corner, [&](int64_t point) {
+            return code.load(code.argument(products),
+                             task + point * plan.patches * features);
+          }))};
+    };
+    Values isSpoilt = code.branch(
+        holdsOutlier, [&] { return Values{holdsOutlier}; }, transform);
+    code.when(isSpoilt[0], [&] {
       code.forEach(plan.side * plan.side, [&](const Index &at) {
         patches.storeDirectly(
             patches.moved(corner, at.floorDiv(plan.side), at.mod(plan.side)),
             feature.floorDiv(plan.columns), feature.mod(plan.columns));
       });
-      return Values();
-    };
-    code.branch(isInfiniteOrNaN(code, total), repair, nullptr);
+    });
   }
 
   Launches &launches;
@@ -122,7 +151,9 @@ private:
   WinogradPlan plan;
   int64_t features;
   MatrixProduct product;
+  /// The planes of the transformed inputs, and then those of their energies.
   unsigned inputs;
+  unsigned energies;
   unsigned products;
 };
 

@@ -12,6 +12,8 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 
+#include <mutex>
+
 namespace mlir::tw {
 namespace {
 
@@ -34,10 +36,13 @@ std::vector<std::string> instructionSets(const Profile &profile) {
 /// Null if this LLVM was built without the architecture. Its names for the
 /// levels of x86-64 are ours.
 std::unique_ptr<llvm::TargetMachine> createMachine(StringRef newest) {
-  llvm::InitializeAllTargetInfos();
-  llvm::InitializeAllTargets();
-  llvm::InitializeAllTargetMCs();
-  llvm::InitializeAllAsmPrinters();
+  static std::once_flag initialized;
+  std::call_once(initialized, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
   bool isArm = newest == StringRef(feature::hostArm);
   llvm::Triple triple(isArm ? "aarch64-linux-gnu" : "x86_64-linux-gnu");
   std::string ignored;

@@ -30,10 +30,9 @@ struct Needs {
                       Capability::Int8,   Capability::Vector16};
     else
       capabilities = {Capability::Shader};
-    if (profile.isVulkan() && profile.has(feature::vulkanSpecialFloats)) {
-      add(Capability::SignedZeroInfNanPreserve, feature::vulkanSpecialFloats);
-      extensions.insert(Extension::SPV_KHR_float_controls);
-    }
+    // The runtime declares the controls, and this code counts on them.
+    if (profile.isVulkan() && profile.has(feature::vulkanSpecialFloats))
+      features.emplace(feature::vulkanSpecialFloats);
     module.walk([&](Operation *op) {
       for (Type type : op->getResultTypes())
         add(type);
@@ -155,25 +154,25 @@ void relaxMultiplyAdds(MutableArrayRef<uint32_t> words) {
 
 } // namespace
 
-FailureOr<SpirvCode> convertModule(gpu::GPUModuleOp module,
+FailureOr<SpirvCode> convertModule(ArrayRef<gpu::GPUFuncOp> functions,
                                    const Profile &profile) {
   using spirv::MemoryModel;
   bool isVulkan = profile.isVulkan();
-  bool usesMatrices = module
-                          .walk([](gpu::SubgroupMmaComputeOp) {
-                            return WalkResult::interrupt();
-                          })
-                          .wasInterrupted();
-  OpBuilder builder(module.getContext());
+  bool usesMatrices = llvm::any_of(functions, [](gpu::GPUFuncOp function) {
+    return function
+        .walk([](gpu::SubgroupMmaComputeOp) { return WalkResult::interrupt(); })
+        .wasInterrupted();
+  });
+  OpBuilder builder(functions.front()->getContext());
   OwningOpRef<spirv::ModuleOp> result =
-      spirv::ModuleOp::create(builder, module.getLoc(),
+      spirv::ModuleOp::create(builder, functions.front()->getLoc(),
                               isVulkan ? spirv::AddressingModel::Logical
                                        : spirv::AddressingModel::Physical64,
                               !isVulkan      ? MemoryModel::OpenCL
                               : usesMatrices ? MemoryModel::Vulkan
                                              : MemoryModel::GLSL450);
   Target target{profile, *result, usesMatrices};
-  for (auto function : module.getOps<gpu::GPUFuncOp>())
+  for (gpu::GPUFuncOp function : functions)
     addEntryPoint(target, function);
   Needs needs(*result, profile);
   if (failed(convertRest(*result, needs)))
@@ -182,7 +181,7 @@ FailureOr<SpirvCode> convertModule(gpu::GPUModuleOp module,
   forbidRewrites(*result, isVulkan);
   result->setVceTripleAttr(
       needs.attribute(isVulkan ? spirv::Version::V_1_3 : spirv::Version::V_1_0,
-                      module.getContext()));
+                      builder.getContext()));
   SmallVector<uint32_t> words;
   if (failed(spirv::serialize(*result, words)))
     return failure();

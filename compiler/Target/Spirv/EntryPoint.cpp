@@ -6,7 +6,6 @@
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Kernel/CodeBuilder.h"
 #include "compiler/Target/Spirv/Stages.h"
-#include "runtime/Package/Features.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -190,7 +189,8 @@ private:
     for (unsigned number : llvm::seq(function.getNumArguments()))
       if (isVulkan)
         declareBindings(function.getArgument(number),
-                        number + 1 == function.getNumArguments());
+                        number + 1 == function.getNumArguments() ||
+                            holdsFaultWords(function.getArgument(number)));
       else
         declareParameters(function.getArgument(number));
     for (Operation &op : function.front())
@@ -201,9 +201,17 @@ private:
   /// A grid that was folded to fit may have spare groups, which skip all from
   /// `first`.
   void findGroup(Operation *first) {
+    // The runtime may cut a launch into parts. OpenCL's own number of the group
+    // would then leave out the part's offset.
+    if (!isVulkan) {
+      group =
+          arith::DivUIOp::create(b, builtIn(BuiltIn::GlobalInvocationId, 0),
+                                 word(function.getKnownBlockSize()->front()));
+      return;
+    }
     group = builtIn(BuiltIn::WorkgroupId, 0);
     auto [width, height] = foldedGrid(function);
-    if (!isVulkan || height == 1)
+    if (height == 1)
       return;
     group = arith::AddIOp::create(
         b, group,
@@ -414,11 +422,6 @@ private:
                                 entry, inputs);
     spirv::ExecutionModeOp::create(b, entry, spirv::ExecutionMode::LocalSize,
                                    *function.getKnownBlockSize());
-    if (isVulkan &&
-        target.profile.has(tilewright::feature::vulkanSpecialFloats))
-      spirv::ExecutionModeOp::create(
-          b, entry, spirv::ExecutionMode::SignedZeroInfNanPreserve,
-          ArrayRef<int32_t>{32});
   }
 
   Target &target;

@@ -220,14 +220,31 @@ Number divide(const Number &x, const Number &y, bool wantsRemainder) {
   return wantsRemainder ? remainder : quotient;
 }
 
-Number divideSigned(const Number &x, const Number &y, bool wantsRemainder) {
+Number divideSigned(const Number &x, const Number &y) {
   auto signOf = [](const Number &n) { return n.apply<arith::ShRSIOp>(63); };
   auto withSign = [](const Number &n, const Number &sign) {
     return (n ^ sign) - sign;
   };
-  return withSign(
-      divide(withSign(x, signOf(x)), withSign(y, signOf(y)), wantsRemainder),
-      wantsRemainder ? signOf(x) : signOf(x) ^ signOf(y));
+  return withSign(divide(withSign(x, signOf(x)), withSign(y, signOf(y)),
+                         /*wantsRemainder=*/false),
+                  signOf(x) ^ signOf(y));
+}
+
+/// MLIR's approximation takes a subnormal number for the least normal one. Its
+/// bits count multiples of 2^-149, whether or not the device would flush it.
+Number logOfAnySize(const Number &x) {
+  Number bits = x.castTo<arith::BitcastOp>(x.builder().builder.getI32Type());
+  Number isSubnormal = bits < 0x800000;
+  return log(isSubnormal.choose(bits.castTo<arith::SIToFPOp>(x.element()), x)) -
+         isSubnormal.choose(x.like(149 * ln2), 0);
+}
+
+Number anyLane(const Number &flags) {
+  CodeBuilder &code = flags.builder();
+  Number found(code, code.lane(flags, 0));
+  for (int64_t lane = 1; lane < widthOf(flags); ++lane)
+    found = found | Number(code, code.lane(flags, lane));
+  return found;
 }
 
 /// SPIR-V's booleans are no integers.
@@ -237,6 +254,7 @@ Value expandLogic(Operation *op, ArrayRef<Number> x) {
       .Case<arith::MinUIOp, arith::MaxSIOp, arith::MulIOp>(
           [&](auto) { return x[0] & x[1]; })
       .Case<arith::AddIOp, arith::SubIOp>([&](auto) { return x[0] ^ x[1]; })
+      .Case([&](vector::ReductionOp) { return anyLane(x[0]); })
       .Default(Value());
 }
 
@@ -244,6 +262,10 @@ Value expandForBoth(Operation *op, ArrayRef<Number> x) {
   if (x[0].element().isInteger(1))
     return expandLogic(op, x);
   return TypeSwitch<Operation *, Value>(op)
+      // MLIR's pattern takes the lowest integer for a positive one.
+      .Case([&](arith::RemSIOp) {
+        return x[0] - x[0].apply<arith::DivSIOp>(x[1]) * x[1];
+      })
       .Case([&](math::TruncOp) { return trunc(x[0]); })
       .Case([&](math::CopySignOp) { return copySign(x[0], x[1]); })
       .Case(
@@ -267,8 +289,8 @@ Value expandForBoth(Operation *op, ArrayRef<Number> x) {
 Value expandForVulkan(Operation *op, ArrayRef<Number> x) {
   if (x[0].element().isInteger(64) && isa<arith::DivUIOp, arith::RemUIOp>(op))
     return divide(x[0], x[1], isa<arith::RemUIOp>(op));
-  if (x[0].element().isInteger(64) && isa<arith::DivSIOp, arith::RemSIOp>(op))
-    return divideSigned(x[0], x[1], isa<arith::RemSIOp>(op));
+  if (x[0].element().isInteger(64) && isa<arith::DivSIOp>(op))
+    return divideSigned(x[0], x[1]);
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](arith::RemFOp) { return fmod(x[0], x[1]); })
       .Case([&](math::RoundOp) {
@@ -307,7 +329,8 @@ bool isLacking(Operation *op, const Profile &profile) {
 SmallVector<Operation *> arithmeticOf(gpu::GPUFuncOp function) {
   SmallVector<Operation *> all;
   function.walk([&](Operation *op) {
-    if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+    if ((isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+         isa<vector::ReductionOp>(op)) &&
         op->getNumOperands() > 0)
       all.push_back(op);
   });
@@ -341,6 +364,11 @@ void expandOperations(gpu::GPUFuncOp function, const Profile &profile) {
                               ? result
                               : expandForVulkan(op, x);
                  });
+    if (profile.isVulkan())
+      function.walk([](math::LogOp op) {
+        replaceOperation(op,
+                         [](ArrayRef<Number> x) { return logOfAnySize(x[0]); });
+      });
     if (changed)
       walkAndApplyPatterns(function, approximations);
   }

@@ -38,46 +38,7 @@ double loopTrips(Block &block) {
   return total;
 }
 
-} // namespace
-
-int64_t spv::windowBytes(const Profile &profile) {
-  // Offsets within a binding are then sure to fit a signed word.
-  return int64_t(
-      std::bit_floor(std::min<uint64_t>(profile.maxBindingBytes, 1U << 31)));
-}
-
-std::array<int64_t, 2> spv::foldedGrid(gpu::GPUFuncOp function) {
-  int64_t groups = function.getKnownGridSize()->front();
-  int64_t rows = llvm::divideCeilSigned(groups, maxGroups);
-  return {llvm::divideCeilSigned(groups, rows), rows};
-}
-
-FailureOr<SpirvCode> emitSpirv(gpu::GPUModuleOp module,
-                               const Profile &profile) {
-  OwningOpRef<gpu::GPUModuleOp> copy = module.clone();
-  bool hasLongLoops = false;
-  for (auto function : copy->getOps<gpu::GPUFuncOp>()) {
-    // Vulkan can widen even without f16; see splitIntoWords.
-    bool hasHalves = !profile.isVulkan() && !profile.halfFeature().empty();
-    holdShortFloatsAsBits(function, {.widen = hasHalves || profile.isVulkan(),
-                                     .narrow = hasHalves});
-    spv::expandOperations(function, profile);
-    hasLongLoops |=
-        loopTrips(function.front()) >= tilewright::feature::shortLoopTrips;
-    if (profile.isVulkan() && failed(spv::splitIntoWords(function)))
-      return failure();
-  }
-  FailureOr<SpirvCode> code = spv::convertModule(*copy, profile);
-  if (failed(code))
-    return failure();
-  if (std::string fault = findSpirvFault(code->words, profile.isVulkan());
-      !fault.empty())
-    return module.emitError(fault);
-  if (hasLongLoops && profile.isVulkan())
-    code->features.emplace(tilewright::feature::vulkanLongLoops);
-  return code;
-}
-
+/// Gives the launch of `function` the grid and the bindings that its code has.
 void fitLaunchToVulkan(tilewright::format::LaunchT &launch,
                        gpu::GPUFuncOp function, const Profile &profile) {
   llvm::copy(spv::foldedGrid(function), launch.groups.begin());
@@ -95,6 +56,67 @@ void fitLaunchToVulkan(tilewright::format::LaunchT &launch,
     launch.window_bytes =
         std::max<uint64_t>(launch.window_bytes, std::min(bytes, window));
   }
+}
+
+/// Adds a module of `functions` to the variant's code.
+LogicalResult appendModule(ArrayRef<gpu::GPUFuncOp> functions,
+                           const Profile &profile, std::vector<uint8_t> &bytes,
+                           std::set<std::string> &features) {
+  FailureOr<spv::SpirvCode> code = spv::convertModule(functions, profile);
+  if (failed(code))
+    return failure();
+  if (std::string fault = findSpirvFault(code->words, profile.isVulkan());
+      !fault.empty())
+    return functions.front()->emitError(fault);
+  for (std::byte byte : std::as_bytes(std::span(code->words)))
+    bytes.push_back(uint8_t(byte));
+  features.merge(code->features);
+  return success();
+}
+
+} // namespace
+
+int64_t spv::windowBytes(const Profile &profile) {
+  // Offsets within a binding are then sure to fit a signed word.
+  return int64_t(
+      std::bit_floor(std::min<uint64_t>(profile.maxBindingBytes, 1U << 31)));
+}
+
+std::array<int64_t, 2> spv::foldedGrid(gpu::GPUFuncOp function) {
+  int64_t groups = function.getKnownGridSize()->front();
+  int64_t rows = llvm::divideCeilSigned(groups, maxGroups);
+  return {llvm::divideCeilSigned(groups, rows), rows};
+}
+
+LogicalResult emitSpirv(gpu::GPUModuleOp module, const Profile &profile,
+                        tilewright::format::VariantT &variant) {
+  OwningOpRef<gpu::GPUModuleOp> copy = module.clone();
+  auto functions = llvm::to_vector(copy->getOps<gpu::GPUFuncOp>());
+  std::set<std::string> features;
+  for (auto [function, launch] : llvm::zip_equal(functions, variant.launches)) {
+    // Vulkan can widen even without f16; see splitIntoWords.
+    bool hasHalves = !profile.isVulkan() && !profile.halfFeature().empty();
+    holdShortFloatsAsBits(function, {.widen = hasHalves || profile.isVulkan(),
+                                     .narrow = hasHalves});
+    spv::expandOperations(function, profile);
+    if (!profile.isVulkan())
+      continue;
+    if (loopTrips(function.front()) >= tilewright::feature::shortLoopTrips)
+      features.emplace(tilewright::feature::vulkanLongLoops);
+    fitLaunchToVulkan(*launch, function, profile);
+    spv::guardSpecialFloats(function, profile);
+    // Adreno's driver fails on a module of several entry points.
+    launch->code_start = variant.code.size();
+    if (failed(spv::splitIntoWords(function)) ||
+        failed(appendModule(function, profile, variant.code, features)))
+      return failure();
+    launch->code_bytes = variant.code.size() - launch->code_start;
+  }
+  if (!profile.isVulkan() &&
+      failed(appendModule(functions, profile, variant.code, features)))
+    return failure();
+  llvm::append_range(variant.features, features);
+  return success();
 }
 
 } // namespace mlir::tw

@@ -16,20 +16,11 @@ public:
       : Error(tilewright::Fault::Input, message) {}
 };
 
-struct SpirvCode {
-  std::vector<uint32_t> words;
-  /// What the device must have.
-  std::set<std::string> features;
-};
-
-/// `module` must have passed verifyKernelIr. Throws Unsupported for an
+/// Fills in the variant's code and features, and fits its launches to that
+/// code. `module` must have passed verifyKernelIr. Throws Unsupported for an
 /// operation that the profile's format lacks, and fails with a diagnostic on a
 /// fault of our own.
-FailureOr<SpirvCode> emitSpirv(gpu::GPUModuleOp module, const Profile &profile);
-
-/// Gives the launch of `function` the grid and the bindings that its code for
-/// Vulkan has.
-void fitLaunchToVulkan(tilewright::format::LaunchT &launch,
-                       gpu::GPUFuncOp function, const Profile &profile);
+LogicalResult emitSpirv(gpu::GPUModuleOp module, const Profile &profile,
+                        tilewright::format::VariantT &variant);
 
 } // namespace mlir::tw

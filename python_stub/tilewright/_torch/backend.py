@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from tilewright._compiler import compile, tune
+from tilewright._compiler import compile_for_here, tune
 from tilewright._errors import Error, InputError, TilewrightWarning, UsageError
 from tilewright._export import exporting
 from tilewright._model import Model, load
@@ -144,7 +144,7 @@ class CompiledGraph:
         with TemporaryDirectory(prefix="tilewright-") as folder:
             path = Path(folder) / "graph.onnx"
             layout = graphs.export_graph(self._graph, values, self._live, path)
-            model = tune(path, **options) if "budget" in options else compile(path, **options)
+            model = tune(path, **options) if "budget" in options else compile_for_here(path, **options)
         compiled = Specialisation(model, layout, self._live)
         compiled.check_signature(arguments)
         if code is not None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 
 import tilewright
@@ -42,6 +43,83 @@ def test_every_device_gives_the_answer():
         model = tilewright.compile(g.model(), device=device)
         assert model.device == device
         assert_close({"logits": model(**g.inputs)}, expected)
+
+
+def in_new_process(code: str, **variables) -> subprocess.CompletedProcess:
+    command = [sys.executable, "-c", "import os, tilewright\n" + code]
+    env = os.environ | variables
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+
+
+FORKING = """
+model = tilewright.load("model.twp", device=os.environ["DEVICE"])
+x, n = [[1.0] * 3] * 2, [1, 2, 3]
+model(x, n)
+if os.fork() == 0:
+    try:
+        print(model(x, n)["total"].item())
+    except tilewright.DeviceError as error:
+        print(error)
+    del model
+    print(tilewright.load("model.twp")(x, n)["total"].item())
+else:
+    assert os.wait()[1] == 0
+    print(model(x, n)["total"].item())
+"""
+
+
+@pytest.mark.parametrize("device", ["opencl:0", "vulkan:0", "host"])
+def test_forked_process_gets_an_answer_or_the_cure(pair, device):
+    tilewright.compile(pair.model(), output="model.twp")
+    result = in_new_process(FORKING, DEVICE=device)
+    inherited, *others = result.stdout.splitlines()
+    assert (result.returncode, others) == (0, ["6.0", "6.0"]), result.stderr
+    assert inherited == "6.0" if device == "host" else '"spawn"' in inherited
+
+
+def test_library_passes_over_a_driver_that_crashed(pair):
+    tilewright.compile(pair.model(), output="model.twp")
+    probes = Path(os.environ["TILEWRIGHT_ROOT"]) / "probes"
+    gpu = {"OPENCL_LAYERS": str(probes / "libopencl-faults.so"), "PROBE_GPU": "1"}
+
+    def load(device=None, fault=""):
+        code = f"print(tilewright.load('model.twp', {device!r}).device.address)"
+        return in_new_process(code, **gpu, PROBE=fault)
+
+    assert load(fault="crash").returncode == -signal.SIGABRT
+    second = load(fault="crash")
+    assert second.stdout == "host\n"
+    assert "the driver crashed" in second.stderr
+    assert [load("opencl:0").stdout, load().stdout] == ["opencl:0\n"] * 2
+
+
+def test_read_only_home_hides_no_driver():
+    Path("home").touch()
+    home = {"XDG_CACHE_HOME": str(Path("home/cache").absolute())}
+    code = "del os.environ['POCL_CACHE_DIR']; print(tilewright.devices()[0].address)"
+    assert in_new_process(code, **home).stdout == "opencl:0\n"
+
+
+def test_fault_leaves_state_and_model_as_they_were():
+    g = Graph()
+    state, step = g.input_of(np.int32([64]), name="state"), g.input_of(np.int32([2]), name="by")
+    g.output(g.op("Div", g.op("Add", state, step), step, name="next"))
+    for device in tilewright.devices():
+        model = tilewright.compile(g.model(), device=device)
+        kept = model.buffer("state")
+        model.run([[62], [2]], into={"next": kept})
+        with pytest.raises(tilewright.InputError, match=r"node 'next'.*divided by zero"):
+            model.run([[9], [0]], into={"next": kept})
+        assert model(kept, [4]) == 9
+
+
+def test_output_does_not_replace_the_models_weights():
+    onnx.save(small_cnn().model(), "model.onnx", save_as_external_data=True, location="weights")
+    before = Path("weights").read_bytes()
+    for output in ["weights", "model.onnx"]:
+        with pytest.raises(tilewright.UsageError, match="would replace"):
+            tilewright.compile("model.onnx", device="host", output=output)
+    assert Path("weights").read_bytes() == before
 
 
 def test_inputs_by_name_or_position_and_of_other_types(pair):

@@ -5,10 +5,11 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
+#include "runtime/Base/Text.h"
 #include "runtime/Database/DatabaseReader.h"
 #include "tools/Outputs.h"
 #include "tools/Tuning/Duration.h"
-#include "tools/Tuning/NetworkWarning.h"
+#include "tools/Tuning/WrittenDatabase.h"
 #include "tools/tilewright/Database/Export.h"
 #include "tools/tilewright/Report/Report.h"
 #include "tuner/Database/Merge.h"
@@ -56,22 +57,19 @@ std::filesystem::path RecordChoice::path() const {
 }
 
 void databaseMerge(const MergeOptions &options) {
-  warnIfOnNetwork(options.output);
   tuner::mergeDatabases(Paths(options.inputs.begin(), options.inputs.end()),
-                        options.output);
+                        databaseToWrite(options.output));
 }
 
 void databaseImport(const MergeOptions &options) {
-  const std::string database =
-      options.output.empty() ? defaultDatabasePath().string() : options.output;
-  warnIfOnNetwork(database);
   tuner::mergeRecords(Paths(options.inputs.begin(), options.inputs.end()),
-                      database, readJsonLines);
+                      databaseToWrite(options.output), readJsonLines);
 }
 
 void databaseExport(const ExportOptions &options) {
-  const bool isCsv = options.format.empty() ? options.output.ends_with(".csv")
-                                            : options.format == "csv";
+  const bool isCsv = options.format.empty()
+                         ? hasExtension(options.output, ".csv")
+                         : options.format == "csv";
   exportWith(isCsv                    ? exportCsv
              : options.format == "t4" ? exportT4
                                       : exportJsonLines,
@@ -90,7 +88,10 @@ void databasePrune(const PruneOptions &options) {
     prune.olderThan =
         parseDuration(options.olderThan, "--older-than", "12h or 90d");
   const tuner::Pruned pruned =
-      tuner::pruneDatabase(options.records.path(), prune);
+      tuner::pruneDatabase(options.records.database.empty() && !options.isDryRun
+                               ? databaseToWrite("")
+                               : options.records.path(),
+                           prune);
   fmt::print("{} {} trials and {} winners\n",
              options.isDryRun ? "Would remove" : "Removed", pruned.trials,
              pruned.winners);

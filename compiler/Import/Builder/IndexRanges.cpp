@@ -1,10 +1,9 @@
 // Follows indices back to an argument of the model's function, and works out
 // which of its elements they are.
 
-#include "compiler/Import/Onnx/IndexRanges.h"
+#include "compiler/Import/Builder/IndexRanges.h"
 
 #include "compiler/Formula/Formula.h"
-#include "compiler/Import/Builder/Views.h"
 #include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,7 +14,8 @@
 namespace mlir::tw {
 namespace {
 
-/// Tracing recurses, so indices that come a longer way are left to be clamped.
+/// Tracing recurses, so indices that come a longer way are left to a kernel's
+/// check.
 constexpr size_t maxChain = 64;
 
 /// The operation of a generic that only converts elements, or its yield if it
@@ -67,8 +67,8 @@ bool readsAll(Operation *op) {
 /// The elements of an input that a view reads, as in the package format.
 struct Elements {
   int64_t origin = 0;
-  Integers extents;
-  Integers strides;
+  Shape extents;
+  SmallVector<int64_t> strides;
 };
 
 std::optional<Elements> elementsRead(Value view, Value input) {
@@ -92,62 +92,45 @@ std::optional<Elements> elementsRead(Value view, Value input) {
   return elements;
 }
 
-func::FuncOp functionOf(BlockArgument input) {
-  return cast<func::FuncOp>(input.getOwner()->getParentOp());
-}
-
 } // namespace
 
-void IndexRanges::record(const Tensor &indices, int64_t extent,
-                         StringRef name) {
+bool recordIndexRange(const Tensor &indices, int64_t lowest, int64_t highest) {
   if (indices.size() == 0)
-    return;
+    return true;
   SmallVector<Operation *> chain;
   Value source = indices.value();
   while (Operation *op = source.getDefiningOp()) {
     if (op->getNumOperands() == 0 || chain.size() == maxChain ||
         !isa<RankedTensorType>(op->getOperand(0).getType()))
-      return;
+      return false;
     chain.push_back(op);
     source = op->getOperand(0);
   }
   auto input = cast<BlockArgument>(source);
-  func::FuncOp function = functionOf(input);
+  func::FuncOp function = cast<func::FuncOp>(input.getOwner()->getParentOp());
   bool asUnsigned =
       function.getArgAttrOfType<PortAttr>(input.getArgNumber(), portAttrName)
           .getIsUnsigned();
   if (!llvm::all_of(
           chain, [&](Operation *op) { return keepsIndices(op, asUnsigned); }))
-    return;
+    return false;
   auto *partial = llvm::find_if_not(chain, readsAll);
   std::optional<Elements> elements = elementsRead(
       partial == chain.end() ? source : (*partial)->getResult(0), source);
-  if (elements)
-    ranges[input].insert(IndexRangeAttr::get(
-        function.getContext(), elements->origin, elements->extents,
-        elements->strides, -extent, extent - 1,
-        StringAttr::get(function.getContext(), name)));
-}
-
-void IndexRanges::add(StringRef type, const Node &node, StringRef name) {
-  if (llvm::is_contained(
-          {"Gather", "GatherElements", "Scatter", "ScatterElements"}, type)) {
-    record(node.input(1), node.input(0).dim(node.integer("axis", 0)), name);
-  } else if (type == "GatherND" || type == "ScatterND") {
-    Tensor tuples = node.input(1);
-    for (int64_t part : llvm::seq(tuples.dim(-1)))
-      record(slice(tuples, tuples.axis(-1), part, 1),
-             node.input(0).dim(node.integer("batch_dims", 0) + part), name);
-  } else if (type == "RotaryEmbedding" && node.optionalInput(3)) {
-    record(node.input(3), node.input(1).dim(0), name);
-  }
-}
-
-void IndexRanges::attach() const {
-  for (const auto &[input, list] : ranges)
-    functionOf(input).setArgAttr(
-        input.getArgNumber(), indexRangesAttrName,
-        ArrayAttr::get(input.getContext(), list.getArrayRef()));
+  if (!elements)
+    return false;
+  ImplicitLocOpBuilder &builder = indices.graph().builder;
+  llvm::SetVector<Attribute> ranges;
+  if (auto earlier = function.getArgAttrOfType<ArrayAttr>(input.getArgNumber(),
+                                                          indexRangesAttrName))
+    ranges.insert_range(earlier);
+  ranges.insert(IndexRangeAttr::get(builder.getContext(), elements->origin,
+                                    elements->extents, elements->strides,
+                                    lowest, highest,
+                                    cast<NameLoc>(builder.getLoc()).getName()));
+  function.setArgAttr(input.getArgNumber(), indexRangesAttrName,
+                      builder.getArrayAttr(ranges.getArrayRef()));
+  return true;
 }
 
 } // namespace mlir::tw

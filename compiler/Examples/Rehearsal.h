@@ -1,0 +1,54 @@
+// Runs a package that is still being made on this machine's host. That has no
+// driver, so a process that links LLVM may use it.
+
+#pragma once
+
+#include "compiler/Compiler.h"
+#include "compiler/Schedule/Profile.h"
+#include "runtime/Execution/Session.h"
+
+#include <map>
+
+namespace mlir::tw {
+
+using Arrays = std::vector<std::vector<std::byte>>;
+/// The bytes of each input, for some of the programs, by their numbers.
+using GivenInputs = std::map<size_t, Arrays>;
+using StepObserver =
+    std::function<void(size_t step, const tilewright::Session::Fetch &)>;
+
+class Rehearsal {
+public:
+  /// Runs the draft's own host code if it has any, unless `profile` is given.
+  /// Errors name `model`.
+  Rehearsal(Workspace &workspace, const Draft &draft, std::string model,
+            const std::optional<Profile> &profile = {});
+
+  /// An example with no outputs yet: the given inputs, or else made-up ones on
+  /// which the program passes its checks and gives no NaN. Throws an Error if
+  /// none do.
+  format::ExampleT chooseInputs(size_t program, const GivenInputs &given) const;
+
+  void trace(size_t program, const format::ExampleT &example,
+             const StepObserver &observe) const;
+  /// How the answer departs from the example's, or nothing.
+  std::string findFault(size_t program, const format::ExampleT &example) const;
+
+private:
+  std::string findObjection(size_t program,
+                            const format::ExampleT &example) const;
+
+  std::string name;
+  /// What a negative float becomes is then up to the device.
+  bool castsToUnsigned;
+  std::shared_ptr<const tilewright::Model> model;
+};
+
+/// For each program of an f32 draft, the steps whose results come near the
+/// limit of f16 on the self-check's inputs.
+std::vector<SmallVector<int64_t>> findWideSteps(Workspace &workspace,
+                                                const Draft &draft,
+                                                const std::string &model,
+                                                const GivenInputs &given);
+
+} // namespace mlir::tw

@@ -1,0 +1,52 @@
+// The environment is touched only where PoCL could not work otherwise.
+
+#include "runtime/OpenCL/PoclStart.h"
+
+#include "runtime/Base/Environment.h"
+#include "runtime/Base/Error.h"
+#include "runtime/Base/Files.h"
+
+namespace fs = std::filesystem;
+
+namespace tilewright::opencl {
+namespace {
+
+constexpr const char *cacheVariable = "POCL_CACHE_DIR";
+
+/// Whether `folder` is writable, or could be created.
+bool isUsable(fs::path folder) {
+  std::error_code ignored;
+  while (!fs::exists(folder, ignored) && folder.has_relative_path())
+    folder = folder.parent_path();
+  try {
+    checkWritable(folder / "probe");
+    return true;
+  } catch (const Error &) {
+    return false;
+  }
+}
+
+} // namespace
+
+PoclStart::PoclStart() {
+  const fs::path cache = cacheFolder();
+  if (!environmentVariable(cacheVariable).empty() ||
+      (!cache.empty() && isUsable(cache.parent_path() / "pocl")))
+    return;
+  try {
+    static const TemporaryFolder folder;
+    setEnvironmentVariable(cacheVariable, folder.path());
+    lendsCache = true;
+  } catch (const Error &) {
+    // Other drivers work with no writable folder at all.
+    return;
+  }
+}
+
+PoclStart::~PoclStart() {
+  // The folder will go with this process, so its children must not count on it.
+  if (lendsCache)
+    setEnvironmentVariable(cacheVariable, "");
+}
+
+} // namespace tilewright::opencl

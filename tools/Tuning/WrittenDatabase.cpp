@@ -1,0 +1,31 @@
+// The shared database is only ever read.
+
+#include "tools/Tuning/WrittenDatabase.h"
+
+#include "runtime/Base/Environment.h"
+#include "runtime/Base/Files.h"
+#include "runtime/Database/DatabaseReader.h"
+#include "tools/ProgramMain.h"
+#include "tuner/Database/Merge.h"
+
+namespace tilewright {
+
+std::filesystem::path databaseToWrite(const std::filesystem::path &named) {
+  const std::filesystem::path chosen =
+      named.empty() ? environmentVariable("TILEWRIGHT_DB") : named.string();
+  if (chosen.empty()) {
+    if (defaultDatabasePath() != ownDatabasePath())
+      tuner::mergeDatabases(std::vector{defaultDatabasePath()},
+                            ownDatabasePath());
+    return ownDatabasePath();
+  }
+  if (isOnNetwork(chosen))
+    report("warning",
+           chosen.string() +
+               ": the database is on a network file system, where writers on "
+               "several machines can corrupt it; give each machine its own, "
+               "and then merge them");
+  return chosen;
+}
+
+} // namespace tilewright

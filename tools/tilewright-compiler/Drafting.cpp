@@ -1,0 +1,71 @@
+// A self-check that nobody asked for never stops a model from compiling.
+
+#include "tools/tilewright-compiler/Drafting.h"
+
+#include "compiler/Examples/SelfCheck.h"
+#include "runtime/Base/Error.h"
+#include "runtime/Base/InputFiles.h"
+#include "tools/ProgramMain.h"
+#include "tools/tilewright/Inputs.h"
+
+namespace tilewright {
+
+using namespace mlir::tw;
+
+namespace {
+
+GivenInputs readCheckInputs(const format::PackageT &table,
+                            const SafetyFlags &flags) {
+  GivenInputs given;
+  for (const std::string &archive : flags.checkInputs) {
+    command::Feed feed = command::readInputs(table.programs, {archive});
+    if (!given.emplace(feed.program, std::move(feed.tensors)).second)
+      throw Error(Fault::Usage,
+                  archive + ": --check-inputs already has inputs of these "
+                            "shapes; give one file for each set of shapes");
+  }
+  return given;
+}
+
+} // namespace
+
+Draft draftModel(Workspace &workspace, const std::string &model,
+                 std::vector<ImportOptions> programs,
+                 const SafetyFlags &flags) {
+  llvm::for_each(flags.checkInputs, noteInputFile);
+  if (programs.front().storesHalves) {
+    std::vector<ImportOptions> unrounded = programs;
+    for (ImportOptions &program : unrounded)
+      program.storesHalves = false;
+    // Its weights go with it.
+    Workspace scratch;
+    Draft wide = compileGraph(scratch, model, unrounded);
+    for (auto [program, steps] : llvm::zip_equal(
+             programs, findWideSteps(scratch, wide, model,
+                                     readCheckInputs(wide.table, flags))))
+      program.wideSteps = steps;
+  }
+  return compileGraph(workspace, model, programs);
+}
+
+void addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
+                  const SafetyFlags &flags) {
+  if (flags.dropsSelfCheck || draft.table.weightless)
+    return;
+  bool isDemanded = flags.demandsSelfCheck || !flags.checkInputs.empty();
+  try {
+    if (!addSelfCheck(workspace, draft, model,
+                      readCheckInputs(draft.table, flags)) &&
+        isDemanded)
+      report("warning",
+             model + ": the answer to the self-check is all but zero, so it "
+                     "proves little; give inputs with --check-inputs");
+  } catch (const Error &error) {
+    if (isDemanded)
+      throw;
+    report("warning",
+           "the package has no self-check: " + std::string(error.what()));
+  }
+}
+
+} // namespace tilewright
