@@ -4,6 +4,7 @@
 #include "compiler/Targets.h"
 
 #include "compiler/Schedule/Space.h"
+#include "compiler/Target/Host/Host.h"
 #include "compiler/Target/Spirv/Spirv.h"
 #include "runtime/Package/Features.h"
 
@@ -60,16 +61,36 @@ std::string nodeOf(const format::PackageT &table, size_t kernel) {
   return "kernel " + table.kernels[kernel]->name;
 }
 
-std::unique_ptr<format::ChoiceT> choose(const KernelSource &kernel,
-                                        const Profile &profile,
+/// Host code is slow to make, and this machine's own is mostly that of a
+/// portable profile. Null unless some target has it already.
+const format::VariantT *findHostCode(const format::PackageT &table,
+                                     size_t kernel, const Profile &profile,
+                                     StringRef schedule) {
+  for (const auto &target : table.targets)
+    if (const format::VariantT &variant = *target->choices[kernel]->variant;
+        profile.isHost() && variant.format == profile.format &&
+        variant.generator == generatorVersion && variant.schedule == schedule &&
+        variant.features == instructionSets(profile))
+      return &variant;
+  return nullptr;
+}
+
+std::unique_ptr<format::ChoiceT> choose(Workspace &workspace,
+                                        const format::PackageT &table,
+                                        size_t number, const Profile &profile,
                                         const Pick &pick, size_t variants,
                                         const std::filesystem::path &folder) {
+  KernelSource kernel(workspace, *table.kernels[number]);
   const auto &[schedule, origin, ratio, lender] = pick;
   auto choice = std::make_unique<format::ChoiceT>();
   choice->origin = origin;
   choice->ratio = float(ratio);
+  const format::VariantT *known =
+      findHostCode(table, number, profile, schedule.print(kernel.context()));
   choice->variant = std::make_unique<format::VariantT>(
-      kernel.generate(schedule, profile, folder));
+      known && workspace.dumpFolder.empty()
+          ? *known
+          : kernel.generate(schedule, profile, folder));
   if (std::string_view needed = tilewright::feature::vulkanLongLoops;
       profile.device && !profile.has(needed) &&
       llvm::is_contained(choice->variant->features, needed))
@@ -100,12 +121,18 @@ Borrowings addTarget(Workspace &workspace, format::PackageT &table,
   std::filesystem::path folder = fmt::format("target-{}", table.targets.size());
   Precedents precedents(workspace, profile, database);
   Borrowings borrowings;
-  std::vector<Pick> picks;
-  for (const auto &description : table.kernels) {
-    picks.push_back(chooseSchedule(KernelSource(workspace, *description),
-                                   profile, database, precedents));
-    if (picks.back().lender)
-      ++borrowings[*picks.back().lender];
+  std::vector<Pick> picks(table.kernels.size());
+  workspace.forEachInParallel(picks.size(), [&](Workspace &own, size_t number) {
+    picks[number].schedule =
+        ScheduleSpace(KernelSource(own, *table.kernels[number]).formula(),
+                      profile)
+            .defaultSchedule();
+  });
+  for (auto [pick, description] : llvm::zip_equal(picks, table.kernels)) {
+    pick = chooseSchedule(KernelSource(workspace, *description), profile,
+                          database, precedents, pick.schedule);
+    if (pick.lender)
+      ++borrowings[*pick.lender];
   }
 
   target->choices.resize(picks.size());
@@ -113,8 +140,7 @@ Borrowings addTarget(Workspace &workspace, format::PackageT &table,
   workspace.forEachInParallel(picks.size(), [&](Workspace &own, size_t number) {
     try {
       target->choices[number] =
-          choose(KernelSource(own, *table.kernels[number]), profile,
-                 picks[number], variants, folder);
+          choose(own, table, number, profile, picks[number], variants, folder);
     } catch (const Unsupported &error) {
       refusals[number] = error.what();
     }

@@ -75,8 +75,11 @@ Rehearsal::Rehearsal(Workspace &workspace, const Draft &draft,
       })) {
   const tilewright::AvailableDevice &host = tilewright::host::findDevice();
   format::PackageT table = draft.table;
-  if (profile || !tilewright::canRun(table, host.info)) {
-    table.targets.clear();
+  std::erase_if(table.targets, [&](const auto &target) {
+    return !tilewright::runsWhole(*target, host.info) ||
+           (profile && target->name != profile->name);
+  });
+  if (table.targets.empty()) {
     tilewright::DatabaseReader none("");
     llvm::SaveAndRestore dumps(workspace.dumpFolder, std::filesystem::path());
     addTarget(workspace, table, profile.value_or(profileOf(host.info)), none);

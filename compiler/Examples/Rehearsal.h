@@ -19,8 +19,8 @@ using StepObserver =
 
 class Rehearsal {
 public:
-  /// Runs the draft's own host code if it has any, unless `profile` is given.
-  /// Errors name `model`.
+  /// Runs the best host code, or that of `profile`: the draft's own, if it has
+  /// it. Errors name `model`.
   Rehearsal(Workspace &workspace, const Draft &draft, std::string model,
             const std::optional<Profile> &profile = {});
 

@@ -22,10 +22,11 @@ using Bytes = std::vector<std::byte>;
 using Fetch = tilewright::Session::Fetch;
 
 constexpr size_t sampledElements = 16384;
-/// What the reference computes in a few seconds. Past either, the answer comes
-/// from host code for the oldest processors, which rounds unlike any newer.
-constexpr uint64_t maxReferenceFlops = 10'000'000'000;
-constexpr size_t maxReferenceSteps = 200;
+/// What the reference computes in a second or two. Past either, the answer
+/// comes from host code for the oldest processors, which rounds unlike any
+/// newer.
+constexpr uint64_t maxReferenceFlops = 500'000'000;
+constexpr size_t maxReferenceSteps = 16;
 /// Shares of an output's largest element: in f32, and where values are rounded
 /// between layers.
 constexpr double fineTolerance = 1e-3;
@@ -189,10 +190,10 @@ bool catchesZeros(const format::ExampleT &example,
 } // namespace
 
 bool addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
-                  const GivenInputs &given) {
+                  const GivenInputs &given, bool isThorough) {
   const auto &programs = draft.table.programs;
   std::vector<std::unique_ptr<format::ExampleT>> examples;
-  bool usesReference = suitsReference(draft.table);
+  bool usesReference = isThorough || suitsReference(draft.table);
   std::optional<Rehearsal> rehearsal;
   rehearsal.emplace(
       workspace, draft, model,

@@ -93,16 +93,19 @@ struct Chooser {
 
   const KernelSource &kernel;
   const Profile &profile;
-  ScheduleSpace space{kernel.formula(), profile};
-  Schedule standard = space.defaultSchedule();
+  const ScheduleSpace &space;
+  Schedule standard;
 };
 
 } // namespace
 
 Pick chooseSchedule(const KernelSource &kernel, const Profile &profile,
                     tilewright::DatabaseReader &database,
-                    Precedents &precedents) {
-  Chooser chooser{kernel, profile};
+                    Precedents &precedents,
+                    const std::optional<Schedule> &standard) {
+  ScheduleSpace space(kernel.formula(), profile);
+  Chooser chooser{kernel, profile, space,
+                  standard ? *standard : space.defaultSchedule()};
   std::vector<tilewright::Winner> own;
   if (profile.device)
     own = database.winners(*profile.device, kernel.key());

@@ -18,8 +18,10 @@ struct Pick {
   std::optional<Lender> lender;
 };
 
+/// `standard` is the kernel's default, if that has been worked out already.
 Pick chooseSchedule(const KernelSource &kernel, const Profile &profile,
                     tilewright::DatabaseReader &database,
-                    Precedents &precedents);
+                    Precedents &precedents,
+                    const std::optional<Schedule> &standard = {});
 
 } // namespace mlir::tw

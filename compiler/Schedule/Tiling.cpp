@@ -11,8 +11,8 @@ constexpr int64_t maxPeeledTiles = 4;
 
 /// Of the terms in a kernel's code, by an estimate that errs on the high side.
 constexpr double maxEmittedTerms = 1 << 19;
-/// A branch and its test count as this many.
-constexpr double termsInBranch = 4;
+/// A branch and its test cost a compiler as much as this many.
+constexpr double termsInBranch = 32;
 
 struct LoopBounds {
   /// The elements at which a bound on this loop alone changes its answer.

@@ -26,6 +26,9 @@ translateToLlvm(ModuleOp module, llvm::LLVMContext &context,
   registerBuiltinDialectTranslation(*module.getContext());
   registerLLVMDialectTranslation(*module.getContext());
   PassManager passes(module.getContext());
+  // These are upstream's own passes, and verifying after each takes as long as
+  // they do.
+  passes.enableVerifier(false);
   passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertMathToLLVMPass());
@@ -72,23 +75,29 @@ llvm::Function *gatherArguments(llvm::Function &body, unsigned arrays,
   return entry;
 }
 
-void optimize(llvm::Module &module, llvm::TargetMachine &machine,
-              bool vectorises) {
+void optimize(llvm::Module &module, llvm::TargetMachine &machine, Loops kind) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraph;
   llvm::ModuleAnalysisManager modules;
   llvm::PipelineTuningOptions tuning;
   tuning.LoopUnrolling = false;
-  tuning.LoopVectorization = tuning.LoopInterleaving = vectorises;
+  tuning.LoopVectorization = tuning.LoopInterleaving = true;
   llvm::PassBuilder builder(&machine, tuning);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(callGraph);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraph, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  if (kind == Loops::Plain)
+    passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+  else
+    llvm::cantFail(builder.parsePassPipeline(
+        passes, "always-inline,function(sroa,early-cse<memssa>,simplifycfg,"
+                "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
+                "loop(indvars),instcombine<no-verify-fixpoint>,simplifycfg)"));
+  passes.run(module, modules);
 }
 
 } // namespace mlir::tw

@@ -19,8 +19,10 @@ translateToLlvm(ModuleOp module, llvm::LLVMContext &context,
 llvm::Function *gatherArguments(llvm::Function &body, unsigned arrays,
                                 const std::string &name);
 
-/// No loop is unrolled, and none is vectorised unless `vectorises`.
-void optimize(llvm::Module &module, llvm::TargetMachine &machine,
-              bool vectorises);
+/// A schedule has already done most of what an optimiser would.
+enum class Loops : uint8_t { Plain, Scheduled };
+
+/// No loop is unrolled, and only plain ones are vectorised.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine, Loops kind);
 
 } // namespace mlir::tw

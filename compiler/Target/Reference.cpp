@@ -206,7 +206,7 @@ llvm::Error execute(ModuleOp lowered,
     return llvm::createStringError("it cannot be translated to LLVM IR");
   gatherArguments(*module->getFunction(bodyName), operands.size(),
                   entryName.str());
-  optimize(*module, **machine, /*vectorises=*/true);
+  optimize(*module, **machine, Loops::Plain);
   if (llvm::Error error =
           (*jit)->addIRModule({std::move(module), std::move(context)}))
     return error;

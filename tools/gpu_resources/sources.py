@@ -40,6 +40,7 @@ def load(
         if path.suffix != ".twp":
             package = Path(scratch, "model.twp")
             flags = ["--db", "none", "--emit", "opencl-c", "--target", target or profile]
+            flags += ["--no-host", "--no-self-check"]
             flags += ["--precision", precision] if precision else []
             flags += packages.dim_flags(models.dims_of(name))
             packages.execute([packages.PROGRAM, "compile", path, *flags, "-o", package])

@@ -55,7 +55,8 @@ void addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
   bool isDemanded = flags.demandsSelfCheck || !flags.checkInputs.empty();
   try {
     if (!addSelfCheck(workspace, draft, model,
-                      readCheckInputs(draft.table, flags)) &&
+                      readCheckInputs(draft.table, flags),
+                      flags.demandsSelfCheck) &&
         isDemanded)
       report("warning",
              model + ": the answer to the self-check is all but zero, so it "

@@ -52,11 +52,11 @@ void addSafetyFlags(CLI::App &command, SafetyFlags &flags) {
                    "Leave out the code for processors, which needs no driver");
   CLI::Option *check = command.add_flag(
       "--self-check", flags.demandsSelfCheck,
-      "Fail if the package cannot get its self-check: an input and its answer, "
-      "which catch a driver that computes wrongly");
-  CLI::Option *inputs =
-      addList(command, "--check-inputs", flags.checkInputs, "IN.npz",
-              "The same, on these inputs instead of made-up ones");
+      "Insist on the self-check, which catches a driver that computes wrongly, "
+      "and take its answer from the reference");
+  CLI::Option *inputs = addList(
+      command, "--check-inputs", flags.checkInputs, "IN.npz",
+      "Insist on the self-check, with these inputs instead of made-up ones");
   command
       .add_flag("--no-self-check", flags.dropsSelfCheck,
                 "Leave the self-check out")

@@ -22,17 +22,6 @@ namespace feature = tilewright::feature;
 /// A larger array goes into the workspace.
 constexpr uint64_t largestOnStack = 1024;
 
-/// The profile's instruction sets, oldest first.
-std::vector<std::string> instructionSets(const Profile &profile) {
-  if (profile.has(feature::hostArm))
-    return {std::string(feature::hostArm)};
-  std::vector<std::string> sets{std::string(feature::hostX86)};
-  for (std::string_view level : {feature::hostAvx2, feature::hostAvx512})
-    if (profile.has(level))
-      sets.emplace_back(level);
-  return sets;
-}
-
 /// Null if this LLVM was built without the architecture. Its names for the
 /// levels of x86-64 are ours.
 std::unique_ptr<llvm::TargetMachine> createMachine(StringRef newest) {
@@ -112,6 +101,16 @@ void prepare(llvm::Module &module, tilewright::format::LaunchT &launch) {
 
 } // namespace
 
+std::vector<std::string> instructionSets(const Profile &profile) {
+  if (profile.has(feature::hostArm))
+    return {std::string(feature::hostArm)};
+  std::vector<std::string> sets{std::string(feature::hostX86)};
+  for (std::string_view level : {feature::hostAvx2, feature::hostAvx512})
+    if (profile.has(level))
+      sets.emplace_back(level);
+  return sets;
+}
+
 LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
                        tilewright::format::VariantT &variant) {
   variant.features = instructionSets(profile);
@@ -130,7 +129,7 @@ LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
     return failure();
   for (const auto &launch : variant.launches)
     prepare(*code, *launch);
-  optimize(*code, *machine, /*vectorises=*/false);
+  optimize(*code, *machine, Loops::Scheduled);
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);

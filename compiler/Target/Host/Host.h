@@ -15,4 +15,8 @@ namespace mlir::tw {
 LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
                        tilewright::format::VariantT &variant);
 
+/// The profile's instruction sets, oldest first. Its code depends on nothing
+/// else of it.
+std::vector<std::string> instructionSets(const Profile &profile);
+
 } // namespace mlir::tw

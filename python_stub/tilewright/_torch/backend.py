@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from tilewright._compiler import compile_for_here, tune
+from tilewright._devices import address_of
 from tilewright._errors import Error, InputError, TilewrightWarning, UsageError
 from tilewright._export import exporting
 from tilewright._model import Model, load
@@ -133,7 +134,8 @@ class CompiledGraph:
 
     def _obtain(self, arguments: Sequence[Any], key: object) -> Specialisation:
         options, code = self._options, graphs.code_of(self._graph)
-        entry = cache.entry_for(code, self._live, key, sorted(options.items()))
+        device = address_of(options.get("device"))
+        entry = cache.entry_for(code, self._live, key, sorted(options.items()), device)
         with suppress(Error, OSError, ValueError):
             model = load(entry, options.get("device"), database=options.get("database"))
             return Specialisation(model, cache.read_notes(entry), self._live)
