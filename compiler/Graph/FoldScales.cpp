@@ -100,6 +100,8 @@ constexpr double maxScaledWeight = 0x1p100;
 /// A sum is rounded to its bias's last digit, which shows if a shift then takes
 /// most of the bias away again.
 constexpr double maxCancellation = 16;
+/// A much larger shift would round the bias before the sum has joined it.
+constexpr double maxGrowth = 1024;
 
 class ScaleFolder {
 public:
@@ -201,8 +203,8 @@ private:
   }
 
   /// A few elements of `total` are small by chance, so each may also be judged
-  /// by the median.
-  bool cancelsLittle(Value bias, Value total) {
+  /// by the median, if that is no large number.
+  bool shiftsSafely(Value bias, Value total) {
     std::vector<double> before;
     std::vector<double> after;
     if (!forEachElement(bias,
@@ -211,9 +213,10 @@ private:
                         [&](double x) { after.push_back(std::abs(x)); }) ||
         !llvm::all_of(after, [](double x) { return std::isfinite(x); }))
       return false;
-    double median = tilewright::quantile(after, 0.5);
+    double usual = std::min(tilewright::quantile(after, 0.5), 1.0);
     return llvm::all_of(llvm::seq(before.size()), [&](size_t at) {
-      return before[at] <= maxCancellation * std::max(after[at], median);
+      return before[at] <= maxCancellation * std::max(after[at], usual) &&
+             after[at] <= maxGrowth * std::max(before[at], 1.0);
     });
   }
 
@@ -249,7 +252,7 @@ private:
       return false;
     Indexed total =
         absorb<arith::AddFOp>(builder, bias->indexedConstant(), amount);
-    if (!cancelsLittle(bias->constant->get(), total.tensor))
+    if (!shiftsSafely(bias->constant->get(), total.tensor))
       return false;
     reread(bias->constant, total);
     return true;

@@ -36,11 +36,17 @@ bool isZero(Value scalar) {
   return matchPattern(tensor ? tensor : scalar, m_AnyZeroFloat());
 }
 
-/// Rounding changes neither a sign nor whether a value is a NaN.
+bool testsEquality(CmpFOp test) {
+  using enum CmpFPredicate;
+  return llvm::is_contained({OEQ, ONE, UEQ, UNE}, test.getPredicate());
+}
+
+/// A test of a sign or for a NaN is none: activations are full of them, and
+/// agree on both sides of zero.
 bool isStep(Operation *op) {
   if (auto test = dyn_cast<CmpFOp>(op))
     return test.getLhs() != test.getRhs() &&
-           llvm::none_of(op->getOperands(), isZero);
+           (testsEquality(test) || llvm::none_of(op->getOperands(), isZero));
   return isa<FPToSIOp, FPToUIOp, RemFOp, math::FloorOp, math::CeilOp,
              math::RoundOp, math::RoundEvenOp, math::TruncOp>(op);
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
+#include "runtime/Base/Process.h"
 
 #include <algorithm>
 #include <chrono>
@@ -29,7 +30,11 @@ Watcher &watcher() {
 
 fs::path folderOf(const Suspect &suspect) {
   const fs::path cache = cacheFolder();
-  return cache.empty() ? cache : cache / "crashes" / suspect.name.data();
+  if (cache.empty())
+    return {};
+  // Machines that share a home folder do not share their drivers' health.
+  return cache / (isOnNetwork(cache) ? "crashes-" + machineName() : "crashes") /
+         suspect.name.data();
 }
 
 } // namespace
@@ -72,8 +77,10 @@ void refuseIfCrashed(const Suspect &suspect, bool insists) {
   if (!suspect)
     return;
   const fs::path folder = folderOf(suspect);
-  const std::string cure =
-      "; to try it again, name the device or delete " + folder.string();
+  // A process lists its devices once, maybe before it hears any name.
+  const std::string cure = std::string("; to try it again, ") +
+                           (suspect.isApi ? "" : "name the device or ") +
+                           "delete " + folder.string();
   if (std::ranges::count(watcher().crashed, suspect) > 0)
     throw Error(Fault::Device,
                 "the driver crashed" +

@@ -115,6 +115,8 @@ private:
   void prove(const std::shared_ptr<const Model> &model,
              const PassedCheck &passed) const {
     if (options->checks && !passed.covers(*model)) {
+      // Tuning may have changed the code since an earlier pass.
+      const CrashWatch watch{Suspect(model->device().info())};
       if (!model->examples().empty())
         runSelfCheck(model);
       passed.remember(*model);

@@ -106,6 +106,7 @@ def test_packages_of_one_model_keep_their_own_winners(tw, g):
 
 
 def test_similar_devices_borrow_clear_wins(tw, g):
+    tw.env["TILEWRIGHT_DEVICE"] = "opencl:0"
     g.output(g.op("MatMul", g.input(64, 64), g.weight(64, 64)))
     model, database = tw.save(g), tw.folder / "lab.db"
     tw("tune", model, "--trials", 1, "--db", database)

@@ -45,7 +45,8 @@ def test_arena_is_split_to_fit_the_largest_buffer(tw, driver, g):
 @pytest.mark.parametrize("fault", ["short-buffers", "small-heap"])
 def test_limits_on_buffers_and_heaps(tw, driver, g, fault):
     x = g.input(60, 100)
-    g.output(*(g.op("Softmax", g.op("MatMul", x, g.weight(100, 100))) for _ in range(2)))
+    query, key, value = (g.op("Softmax", g.op("MatMul", x, g.weight(100, 100))) for _ in range(3))
+    g.output(g.op("MatMul", g.op("Gemm", query, key, transB=1), value))
     tw.probe(fault)
     # The layer would take the probe's second heap amiss.
     del tw.env["VK_INSTANCE_LAYERS"]

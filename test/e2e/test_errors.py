@@ -158,7 +158,7 @@ class TestDevice:
         tw.hide_drivers()
         inputs = tw.save_inputs(cnn.inputs)
         run = ["run", package, "--inputs", inputs, "-o", "out.npz"]
-        tw.fails(*run, status=DEVICE_FAILURE, mentions=["driver", "--emit host"])
+        tw.fails(*run, status=DEVICE_FAILURE, mentions=["driver", "--no-host"])
         tw.fails("tune", model, "--device", "opencl:0", status=DEVICE_FAILURE, mentions=["driver"])
 
 

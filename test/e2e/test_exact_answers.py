@@ -100,7 +100,10 @@ def test_integers_do_not_overflow_on_the_way(tw, driver, g):
     expected[reduced("ReduceMean", [2**64 - 1, 2**64 - 3], np.uint64)] = np.uint64(2**64 - 2)
     for dtype in [np.int8, np.int32, np.int64]:
         x, y = np.array([[np.iinfo(dtype).min] * 3 + [-7, 7], [3, -3, -1, 2, -2]], dtype)
-        rests = [(int(a) % int(b), -(-int(a) % abs(int(b))) if a < 0 else 1) for a, b in zip(x, y, strict=True)]
+        rests = [
+            (int(a) % int(b), -(-int(a) % abs(int(b))) if a < 0 else 1)
+            for a, b in zip(x, y, strict=True)
+        ]
         for fmod, wanted in enumerate(zip(*rests, strict=True)):
             expected[g.op("Mod", g.input_of(x), g.input_of(y), fmod=fmod)] = wanted
     assert_gives(tw, g, expected)
@@ -125,6 +128,10 @@ def test_constants_are_folded_only_where_that_is_safe(tw, driver, g):
     rounder = np.float32([12582912] * 2)
     raised = then("Add", product([0.3, 1.6], np.eye(2)), rounder)
     expected = {then("Add", raised, -rounder): [[0, 2]]}
+    biased = then("Add", product([0.3, 1.6], np.eye(2)), [0.4, 0.4])
+    expected[then("Add", then("Add", biased, rounder), -rounder)] = [[1, 2]]
+    among_large = then("Add", product([0.3, 1, 2], np.eye(3)), [12582912, 1e6, 1e6])
+    expected[then("Add", among_large, [-12582912, 0, 0])] = [[0, 1000001, 1000002]]
     for factor in np.float32([INF, 3e38]):
         expected[then("Mul", product([2, -1], np.ones((2, 2))), [factor, 1])] = [[factor, 1]]
     tiny = 2.0**-100
@@ -138,7 +145,10 @@ def test_transposed_convolution_keeps_an_infinity_to_its_taps(tw, driver, g):
     expected[g.op("ConvTranspose", x, ones, dilations=[2])] = [[[1, INF, 2, INF, 2, INF, 1]]]
     image = g.random(1, 3, 5, 6)
     image[0, 1, 2, 3] = INF
-    for window in [{"strides": [2, 4], "pads": [1, 0, 0, 1]}, {"strides": [3, 2], "dilations": [2, 3]}]:
+    for window in [
+        {"strides": [2, 4], "pads": [1, 0, 0, 1]},
+        {"strides": [3, 2], "dilations": [2, 3]},
+    ]:
         g.output(g.op("ConvTranspose", g.input_of(image), g.weight(3, 5, 3, 2), **window))
     g.output(*expected)
     found = tw.run(tw.compile(tw.save(g)), g.inputs)
@@ -176,6 +186,8 @@ def test_division_and_roots_are_rounded_correctly_before_a_step(tw, driver, g):
         g.op("Equal", g.op("Div", first, second), floats(g, quotients)): quotients == quotients,
         g.op("Equal", g.op("Sqrt", first), floats(g, roots)): roots == roots,
     }
+    excess = g.op("Sub", g.op("Div", floats(g, whole), floats(g, whole)), g.constant(1, np.float32))
+    expected[g.op("Equal", excess, g.constant(0, np.float32))] = whole > 0
     assert_gives(tw, g, expected)
 
 

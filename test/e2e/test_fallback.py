@@ -43,11 +43,11 @@ def runs_on(tw, graph, package, *flags) -> dict:
 def test_best_fit_is_chosen_and_explained(tw, layers):
     package = tw.compile(tw.save(layers), *EVERYWHERE, "--target", "nvidia", "--self-check")
     report = runs_on(tw, layers, package)
-    assert (report["address"], report["target"]) == ("opencl:0", "generic-cpu")
+    assert (report["address"], report["target"]) == ("opencl:0", "generic-gpu")
     assert "portable" in report["target_reason"]
     assert report["warnings"] == []
     assert report["target_reason"] in tw("bench", package, "--runs", 1).stdout
-    assert "generic-cpu" in tw("check", package).stdout
+    assert "generic-gpu" in tw("check", package).stdout
     assert runs_on(tw, layers, package, "--device", "host")["warnings"] == []
 
 
@@ -83,9 +83,10 @@ def test_broken_driver_is_left_unless_it_was_named(tw, layers, fault):
 
 def test_wrong_target_gives_way_to_the_next(tw, layers):
     package = tw.compile(tw.save(layers), *EVERYWHERE, "--self-check")
-    tw.probe("wrong-alone")
+    tw.probe("wrong-alone", gpu=False)
+    tw.env["TILEWRIGHT_DEVICE"] = "opencl:0"
     tw.fails("check", package, status=DEVICE_FAILURE, mentions=["self-check", "1234.5"])
-    report = runs_on(tw, layers, package, "--device", "opencl:0")
+    report = runs_on(tw, layers, package)
     assert report["target"] == "generic-gpu"
     assert "generic-cpu" in report["warnings"][0]
     assert tw.bench(package, "--no-check")["target"] == "generic-cpu"

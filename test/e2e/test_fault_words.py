@@ -42,7 +42,9 @@ def test_each_fault_names_its_own_node(tw, driver, g):
 
 def test_equal_kernels_keep_their_own_names(tw, g):
     for name in ["first", "second"]:
-        g.output(g.op("Div", g.input_of(np.int32([6])), g.input_of(np.int32([3]), name), name=name + "/"))
+        g.output(
+            g.op("Div", g.input_of(np.int32([6])), g.input_of(np.int32([3]), name), name=name + "/")
+        )
     package = tw.check(g)
     assert len(tw.json("inspect", package)["kernels"]) == 1
     assert_faults(tw, package, g.inputs | {"second": np.int32([0])}, "node 'second/'")

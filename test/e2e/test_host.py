@@ -25,12 +25,13 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(autouse=True)
 def _no_driver(tw):
     tw.hide_drivers()
+    tw.frugal = False
 
 
 @on_x86
 @pytest.mark.parametrize("profile", ["host-x86-64", "host-avx2"])
 def test_node_cases(tw, profile, cases):
-    tw.target = ["--target", profile]
+    tw.target = ["--target", profile, "--no-self-check"]
     batch = Batch(tw, cases)
     compiled = batch.compile()
     assert compiled.returncode == 0, compiled.stderr
@@ -71,7 +72,7 @@ def test_any_number_of_threads(tw, cnn, threads):
 def test_large_private_arrays_need_no_large_stack(tw, g):
     x = g.op("Transpose", g.input(1, 56, 56, 128), perm=[0, 3, 1, 2])
     g.output(g.op("Transpose", g.conv(x, 128, 128, 3, 3, pads=[1] * 4), perm=[0, 2, 3, 1]))
-    package = tw.compile(tw.save(g))
+    package = tw.compile(tw.save(g), "--target", "host")
     assert "winograd" in str(tw.json("inspect", package)["targets"][0])
     run = ["run", package, "--inputs", tw.save_inputs(g.inputs), "-o", "outputs.npz"]
     limit = (resource.RLIMIT_STACK, (128 << 10, 128 << 10))
@@ -82,8 +83,12 @@ def test_large_private_arrays_need_no_large_stack(tw, g):
 @pytest.mark.parametrize("kind", [np.int8, np.int32, np.uint32, np.int64])
 def test_division_that_would_trap(tw, g, kind):
     x = g.input_of(np.array([5, np.iinfo(kind).min, 9], kind))
-    y = g.input_of(np.array([0, -1, 2]).astype(kind))
+    y = g.input_of(np.array([1, -1, 2]).astype(kind))
     g.output(g.op("Div", x, y, name="quotient"), g.op("Mod", x, y, name="rest"))
-    found = tw.run(tw.compile(tw.save(g)), g.inputs)
-    assert found["quotient"][1:].tolist() == [np.iinfo(kind).min, 4]
-    assert found["rest"][1:].tolist() == [0, 1]
+    package = tw.compile(tw.save(g), "--target", "host")
+    found = tw.run(package, g.inputs)
+    assert found["quotient"].tolist() == [5, np.iinfo(kind).min, 4]
+    assert found["rest"].tolist() == [0, 0, 1]
+    g.inputs[y][0] = 0
+    run = ["run", package, "--inputs", tw.save_inputs(g.inputs), "-o", "faulty.npz"]
+    tw.fails(*run, mentions=["node", "zero"])

@@ -32,8 +32,6 @@ def test_each_part_of_an_input_has_its_own_range(tw, g):
     assert_refused(tw, package, {"fields": np.array([[1, 9, 0], [2, 8, 0]])}, "-9 to 8", "found 9")
 
 
-
-
 @pytest.mark.parametrize("indices", [[0, 3], 3])
 def test_constant_index_out_of_range_is_refused_when_compiling(tw, g, indices):
     g.output(g.op("Gather", g.input(3, 4), g.constant(indices), name="culprit"))

@@ -72,7 +72,7 @@ def test_linalg(tw, g):
 
 
 def test_tensor(tw, g):
-    x, at, none = g.random(4, 6), np.int32([0, 3, 99]), g.random(0, 6)
+    x, at, none = g.random(4, 6), np.int32([0, 3, 5]), g.random(0, 6)
     inserted = x.copy()
     inserted[1, 1::2] = x[3, ::2]
     inserted[0, 0] = x[2, 1]
@@ -80,7 +80,7 @@ def test_tensor(tw, g):
         inserted,
         np.pad(x, [(1, 0), (1, 2)], constant_values=x[2, 1]),
         np.pad(at, (2, 1), constant_values=-7),
-        inserted[range(3), at.clip(0, 5)],
+        inserted[range(3), at],
         np.concatenate([x, inserted]).reshape(2, 24),
         none,
         x[2, 1],

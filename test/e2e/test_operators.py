@@ -52,12 +52,12 @@ def test_scatter_elements_over_part_of_the_data(tw, g):
     tw.check(g)
 
 
-def test_scatter_drops_an_update_whose_computed_index_is_out_of_range(tw, g):
+def test_scatter_refuses_a_computed_index_that_is_out_of_range(tw, g):
     indices = g.op("Neg", g.input_of(-np.array([[0, 3], [1, 1], [-3, 0], [2**40, 0]])))
     x = g.input_of(np.zeros((2, 3), np.float32))
     g.output(g.op("ScatterND", x, indices, g.input_of(np.ones(4, np.float32)), name="y"))
-    found = tw.run(tw.compile(tw.save(g)), g.inputs)
-    np.testing.assert_array_equal(found["y"], [[0, 0, 0], [0, 1, 0]])
+    run = ["run", tw.compile(tw.save(g)), "--inputs", tw.save_inputs(g.inputs), "-o", "y.npz"]
+    tw.fails(*run, mentions=["node 'y'", "out of range"])
 
 
 def recurrent(g: Graph, operator: str, steps: int, lengths="", **attributes) -> None:

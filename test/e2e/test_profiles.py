@@ -32,7 +32,7 @@ def test_portable_code_comes_before_another_makers(tw, model):
 
 def test_saved_profile_gives_the_devices_own_package(tw, driver, model):
     tw("devices", "--device", 0, "--save-profile", "mine.json")
-    tw.target = []
+    tw.target, tw.frugal = [], False
     direct = tw.compile(model, "--target", 0).read_bytes()
     tw.hide_drivers()
     assert tw.compile(model, "--target", "mine.json").read_bytes() == direct

@@ -5,7 +5,8 @@ import re
 from itertools import pairwise
 
 
-def test_devices_are_named_by_number_address_or_name(tw, package):
+def test_devices_are_named_by_number_address_or_name(tw, model):
+    package = tw.compile(model, "--emit", "opencl-c", "--emit", "host")
     devices = tw.json("devices")
     ((number, default),) = [(n, device) for n, device in enumerate(devices) if device["default"]]
     assert default["name"] in tw("devices").stdout

@@ -150,6 +150,26 @@ def test_each_machine_has_its_own_database_on_a_network(tw, layer, product):
     assert len(tw.json("db", "list")["devices"][0]["kernels"]) == 2
 
 
+def test_sweep_leaves_a_shared_database_alone(tw, layer):
+    shared = tw.home / "data/tilewright/tuning.db"
+    tw("tune", tw.save(layer), "--trials", 0)
+    before = shared.read_bytes()
+    plan = 'budget = "1s"\ndevices = ["host"]\nmatmul = [{m = 8, n = 8, k = 8}]'
+    (tw.folder / "plan.toml").write_text(plan)
+    tw.env["LD_PRELOAD"] = str(BUILD / "probes/libnetwork-folders.so")
+    tw("sweep", "plan.toml")
+    assert shared.read_bytes() == before
+    assert len(tw.json("db", "list")["devices"][0]["kernels"]) == 2
+
+
+def test_huge_model_is_not_run_for_a_self_check_unasked(tw, g):
+    column, row = g.input(12000, 1), g.input(1, 12000)
+    square = g.op("Add", column, row)
+    g.output(g.op("MatMul", square, square))
+    result = tw("compile", tw.save(g), "--target", "host", "-o", "model.twp")
+    assert "insist with --self-check" in result.stderr
+
+
 def test_no_output_replaces_what_its_command_reads(tw, layer):
     layer.output(layer.op("MatMul", "Relu1", layer.weight(5, 4)))
     apart = {"save_as_external_data": True, "all_tensors_to_one_file": False, "size_threshold": 0}

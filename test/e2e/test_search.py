@@ -135,6 +135,7 @@ def test_search_learns_from_the_trials_of_other_kernels(tw):
 
 
 def test_records_of_two_devices_stay_apart(tw, product):
+    tw.env["TILEWRIGHT_DEVICE"] = "opencl:0"
     model, database = tw.save(product), tw.folder / "lab.db"
     tw("tune", model, "--db", database, "--trials", 0)
     tw("devices", "--save-profile", "mine.json")

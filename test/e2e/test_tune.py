@@ -23,6 +23,7 @@ def assert_tuned(tw, graph, package, count, *flags):
 
 
 def test_winners_reach_the_tuner_the_compiler_and_the_runtime(tw, cnn, model, package):
+    tw.env["TILEWRIGHT_DEVICE"] = "opencl:0"
     tw("tune", model, "--db", "lab.db", "--trials", 1, "-o", "tuned.twp")
     best = winners(tw, "--db", "lab.db")
     listing = tw("db", "list", "--db", "lab.db").stdout

@@ -34,7 +34,9 @@ def assemble(source: str, arch: str) -> Binary:
         raise MissingToolError("ptxas could not be installed")
     # libclc leaves a few functions, such as sqrt and log, to NVIDIA's library.
     libraries = [LIBCLC / "nvptx64--nvidiacl.bc", toolkit / "nvvm/libdevice/libdevice.10.bc"]
-    assembly = compile_kernels(source, "nvptx64-nvidia-nvcl", arch, libraries)
+    # Nor has it a launch's offset, which a driver keeps in a register like this one.
+    offset = "#define get_global_offset(axis) __nvvm_read_ptx_sreg_nctaid_z()\n"
+    assembly = compile_kernels(offset + source, "nvptx64-nvidia-nvcl", arch, libraries)
 
     # clang drops the group's size, which bounds the registers that ptxas may use.
     def require_group(entry: re.Match[str]) -> str:

@@ -14,6 +14,21 @@ using namespace mlir::tw;
 
 namespace {
 
+/// The most that is spent on a self-check that nobody asked for.
+constexpr double maxFlops = 2e12;
+constexpr std::uint64_t maxArenaBytes = std::uint64_t{4} << 30;
+
+void refuseIfCostly(const format::PackageT &table) {
+  for (const auto &program : table.programs) {
+    double flops = 0;
+    for (const auto &step : program->steps)
+      flops += static_cast<double>(table.kernels[step->kernel]->flops);
+    if (flops > maxFlops || llvm::sum_of(program->arena_bytes) > maxArenaBytes)
+      throw Error(Fault::Input, "the model is too large to run in passing; "
+                                "insist with --self-check");
+  }
+}
+
 GivenInputs readCheckInputs(const format::PackageT &table,
                             const SafetyFlags &flags) {
   GivenInputs given;
@@ -54,6 +69,8 @@ void addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
     return;
   bool isDemanded = flags.demandsSelfCheck || !flags.checkInputs.empty();
   try {
+    if (!isDemanded)
+      refuseIfCostly(draft.table);
     if (!addSelfCheck(workspace, draft, model,
                       readCheckInputs(draft.table, flags),
                       flags.demandsSelfCheck) &&
@@ -61,7 +78,7 @@ void addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
       report("warning",
              model + ": the answer to the self-check is all but zero, so it "
                      "proves little; give inputs with --check-inputs");
-  } catch (const Error &error) {
+  } catch (const std::exception &error) {
     if (isDemanded)
       throw;
     report("warning",

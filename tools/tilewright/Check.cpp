@@ -18,10 +18,12 @@ void check(const ModelOptions &options) {
   ModelOptions unchecked = options;
   unchecked.skipsCheck = true;
   superviseDrivers();
-  unchecked.device =
+  const DeviceInfo &device =
       findDevice(options.device,
                  std::bind_front(canRun, std::cref(package.table())))
-          .info.address;
+          .info;
+  refuseIfCrashed(Suspect(device), !selectorOrDefault(options.device).empty());
+  unchecked.device = device.address;
   const std::shared_ptr<const Model> model = loadModel(package, unchecked);
   const CrashWatch watch{Suspect(model->device().info())};
   runSelfCheck(model);

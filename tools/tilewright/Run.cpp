@@ -9,9 +9,11 @@
 namespace tilewright::command {
 
 void run(const RunOptions &options) {
+  checkOutput(options.output, {options.model.package});
   const Package package = Package::open(options.model.package);
   package.requireWeights();
   const Feed feed = readInputs(package.table().programs, options.inputs);
+  // The inputs' files are known by now.
   checkOutput(options.output);
   const format::ProgramT &program = *package.table().programs[feed.program];
 

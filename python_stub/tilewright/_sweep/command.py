@@ -98,9 +98,10 @@ def sweep(options: argparse.Namespace) -> None:
         address = scheduler_address(address, insecure=options.insecure)
     with ExitStack() as lifetime:
         folder = Path(lifetime.enter_context(TemporaryDirectory(prefix="tilewright-")))
-        database = options.db or plan.database or default_database()
+        named = options.db or plan.database
+        database = named or default_database(folder, dry_run=options.dry_run)
         check_apart(database, plan.sources)
-        if not options.dry_run:
+        if named and not options.dry_run:
             check_writable(database, folder)
         if address:
             site = dask_site(address, plan.devices, lifetime)

@@ -20,7 +20,16 @@ NO_RECORDS = b'{"record": "tilewright", "version": 1}\n{"record": "end"}\n'
 Listing = dict[Identity, dict[str, dict[str, Any]]]
 
 
-def default_database() -> Path:
+def _import_nothing(scratch: Path, *flags: str) -> None:
+    empty = scratch / "empty.jsonl"
+    empty.write_bytes(NO_RECORDS)
+    programs.run("db", "import", empty, *flags, on_message=say)
+
+
+def default_database(scratch: Path, *, dry_run: bool) -> Path:
+    """On a network, a first write moves the default to a file of this machine's own."""
+    if not dry_run:
+        _import_nothing(scratch)
     return Path(programs.query("db", "list")["path"])
 
 
@@ -37,9 +46,7 @@ def check_apart(database: Path, sources: Iterable[Path]) -> None:
 
 def check_writable(database: Path, scratch: Path) -> None:
     """Hours of tuning must not end at a file that cannot be written."""
-    empty = scratch / "empty.jsonl"
-    empty.write_bytes(NO_RECORDS)
-    programs.run("db", "import", empty, f"--db={database}", on_message=say)
+    _import_nothing(scratch, f"--db={database}")
 
 
 class Ledger:

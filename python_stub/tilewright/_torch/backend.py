@@ -146,7 +146,9 @@ class CompiledGraph:
         with TemporaryDirectory(prefix="tilewright-") as folder:
             path = Path(folder) / "graph.onnx"
             layout = graphs.export_graph(self._graph, values, self._live, path)
-            model = tune(path, **options) if "budget" in options else compile_for_here(path, **options)
+            model = (
+                tune(path, **options) if "budget" in options else compile_for_here(path, **options)
+            )
         compiled = Specialisation(model, layout, self._live)
         compiled.check_signature(arguments)
         if code is not None:
