@@ -11,7 +11,7 @@
 namespace tilewright {
 
 std::filesystem::path databaseToWrite(const std::filesystem::path &named) {
-  const std::filesystem::path chosen =
+  std::filesystem::path chosen =
       named.empty() ? environmentVariable("TILEWRIGHT_DB") : named.string();
   if (chosen.empty()) {
     if (defaultDatabasePath() != ownDatabasePath())

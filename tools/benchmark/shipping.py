@@ -34,6 +34,8 @@ class Figures:
     model: str
     size_over_weights: float  # Of the package for PROFILES and the host.
     errors: dict[str, float]  # Of each contender, and of that package by where it ran.
+    default_compile_seconds: float  # With no flag.
+    default_first_answer_seconds: float  # Of a whole `tilewright run` of that, with no driver.
     first_answer_seconds: float  # Of a whole `tilewright run`, with device binaries.
     first_answer_without_binaries_seconds: float
     speeds: dict[str, Spread]  # Over that of the device's untuned package.
@@ -75,6 +77,9 @@ def measure(name: str, dims: Mapping[str, int], device: str, rounds: int) -> Fig
         bench = Bench(name, dims, device, scratch)
         targets = [f"--target={profile}" for profile in PROFILES]
         everywhere = bench.compile("everywhere", *targets, "--emit=host", "--self-check")
+        start = time.perf_counter()
+        default = bench.compile("default")
+        compile_seconds = time.perf_counter() - start
         own = bench.compile("own", "--target", device)
         prebuilt = bench.compile("prebuilt", "--target", device, "--device-binaries")
         portable = bench.compile("portable", *PORTABLE, f"--candidates={CANDIDATES}")
@@ -106,11 +111,16 @@ def measure(name: str, dims: Mapping[str, int], device: str, rounds: int) -> Fig
                 bench.run_cold(everywhere, ["--device", place])
             with np.load(scratch / "outputs.npz") as outputs:
                 errors[place] = relative_error(dict(outputs), expected)
+        default_starts = [bench.run_cold(default, [], **hidden) for _ in range(COLD_STARTS)]
+        with np.load(scratch / "outputs.npz") as outputs:
+            errors["no flag and no driver"] = relative_error(dict(outputs), expected)
         starts = [bench.run_cold(prebuilt, ["--device", device]) for _ in range(COLD_STARTS)]
         return Figures(
             model=name,
             size_over_weights=everywhere.stat().st_size / packages.inspect(own)["weight_bytes"],
             errors=errors,
+            default_compile_seconds=compile_seconds,
+            default_first_answer_seconds=statistics.median(default_starts),
             first_answer_seconds=statistics.median(starts),
             first_answer_without_binaries_seconds=bench.run_cold(own, ["--device", device]),
             speeds={k: Spread.of_ratios(seconds["untuned"], v) for k, v in seconds.items()},
@@ -126,6 +136,10 @@ def report(figures: Figures, *, as_json: bool) -> None:
         print(
             f"  With empty caches, the first answer takes {figures.first_answer_seconds:.2f} s with"
             f" device binaries, and {figures.first_answer_without_binaries_seconds:.1f} s without"
+        )
+        print(
+            f"  With no flag, compiling takes {figures.default_compile_seconds:.1f} s, and the"
+            f" first answer {figures.default_first_answer_seconds:.2f} s with no driver"
         )
         print(f"  Speed over the untuned package; each tune takes {BUDGET}")
         for label, speed in figures.speeds.items():

@@ -241,9 +241,12 @@ SmallVector<Stretch> readStretches(const Node &node, const Method &method) {
   }
   if (scales.empty())
     fitSizes(node, stretches, sizes);
-  // The product is rounded to f32, in which 0.7 times 10 is 7.
+  // The product is rounded to f32, in which 0.7 times 10 is 7. No framework
+  // exports the symmetric mode, so its scale is as ONNX Runtime reads it.
+  bool isLiteral = method.coordinates == "half_pixel_symmetric";
   for (auto [s, scale] : llvm::zip(stretches, scales))
-    setOutput(s, asMeant(scale), std::floor(float(scale * s.input)));
+    setOutput(s, isLiteral ? scale : asMeant(scale),
+              std::floor(float(scale * s.input)));
   return stretches;
 }
 
@@ -252,13 +255,16 @@ Tensor importResize(const Node &node) {
   require(x.size() > 0, "cannot resize the empty shape {}", spell(x.shape()));
   Method method(node);
   SmallVector<Stretch> stretches = readStretches(node, method);
-  // PyTorch and ONNX Runtime copy an image whose scales are too near 1 to show.
-  if (!method.crops() && llvm::all_of(stretches, [](const Stretch &s) {
-        return s.output == s.input;
-      }))
+  // PyTorch and ONNX Runtime copy an image whose scales are too near 1 to show,
+  // unless it is bicubic. When they antialias, they copy each such axis.
+  auto keepsSize = [&](const Stretch &s) {
+    return !method.crops() && s.output == s.input;
+  };
+  if (method.mode != "cubic" && llvm::all_of(stretches, keepsSize))
     return x;
-  llvm::erase_if(stretches, [](const Stretch &s) {
-    return s.scale == 1 && s.from == 0 && s.to == 1;
+  llvm::erase_if(stretches, [&](const Stretch &s) {
+    return (s.scale == 1 && s.from == 0 && s.to == 1) ||
+           (method.antialias && keepsSize(s));
   });
   bool picks = method.mode == "nearest";
   bool rounds = !picks && !isFloat(x.type());

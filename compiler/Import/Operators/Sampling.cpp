@@ -73,8 +73,11 @@ Taps gridTaps(const Node &node, const Tensor &normalized, int64_t extent) {
   bool aligned = node.flag("align_corners");
   double edge = aligned ? 0 : -0.5;
   double span = aligned ? extent - 1 : extent;
-  Tensor at = aligned ? (normalized + 1) * (span / 2)
-                      : ((normalized + 1) * span - 1) * 0.5;
+  // Reflections repeat, and far out a pixel's position has no digits left.
+  Tensor near = padding == "reflection" ? where(less(abs(normalized), 4),
+                                                normalized, normalized % 4)
+                                        : normalized;
+  Tensor at = aligned ? (near + 1) * (span / 2) : ((near + 1) * span - 1) * 0.5;
   // Each tap is clamped by itself, and out here they all are.
   if (padding == "border")
     at = clamp(at, -2, extent + 1);

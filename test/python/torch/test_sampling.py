@@ -1,7 +1,8 @@
 """Resize, GridSample, RoiAlign and the pools, against PyTorch and ONNX Runtime.
 
-Where those two agree they are right. Otherwise ONNX's own evaluator has the casting vote, and if
-all three differ, any of them will do.
+Where those two agree they are right. Otherwise ONNX's own evaluator has the casting vote. If all
+three differ, the case is put to them in a plainer form, or worked out in exact fractions. Where
+there is neither, any of them will do.
 """
 
 import warnings
@@ -16,6 +17,7 @@ import tilewright
 from graphs import Graph
 from reference import onnx_evaluator, onnx_runtime
 from sampling_cases import Case, all_cases
+from sampling_rules import nearest_exactly, plainer
 
 BATCH = 80
 
@@ -97,12 +99,18 @@ def right_answers(case: Case) -> list:
     pytorch, runtime = in_torch(case), in_onnx(case, onnx_runtime)
     if agree(pytorch, runtime):
         return [runtime]
-    # This is the mode that PyTorch exports, and its users expect its pick.
+    # This is the mode that PyTorch exports, and its users expect its pick, where it makes one.
     if pytorch and case.attributes.get("nearest_mode") == "floor":
-        return [pytorch]
+        resized = np.not_equal(pytorch[0].shape, case.arrays[0].shape)
+        if resized[2:].all():
+            return [pytorch]
     spec = in_onnx(case, onnx_evaluator)
     if agree(spec, pytorch) or agree(spec, runtime):
         return [spec]
+    if plain := plainer(case):
+        return right_answers(plain)
+    if "nearest_mode" in case.attributes:
+        return [[nearest_exactly(case)]]
     return [answer for answer in (pytorch, runtime, spec) if answer]
 
 
@@ -119,9 +127,17 @@ def check(cases: list[Case]) -> None:
     assert wrong == []
 
 
+def test_scales_too_near_one_to_show():
+    check([case for case in all_cases() if case.scales == (1.05, 1.05)][::3])
+
+
+def test_reflections_from_afar():
+    check([case for case in all_cases() if "reflection" in case.attributes.values()][1::6])
+
+
 def test_a_sample_of_the_modes():
     cases = all_cases()
-    check([cases[at] for at in np.random.default_rng(0).choice(len(cases), 2 * BATCH, False)])
+    check([cases[at] for at in np.random.default_rng(0).choice(len(cases), BATCH, False)])
 
 
 @pytest.mark.full
