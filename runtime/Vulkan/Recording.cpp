@@ -91,8 +91,10 @@ void Recording::record(const Launch &launch) {
   const auto [columns, rows, layers] = dispatch.groups;
   stamp();
   for (std::uint32_t part = 0; part < dispatch.parts; ++part) {
-    if (part > 0)
+    if (part > 0) {
       record(EndOfBatch());
+      await(dispatch.touches);
+    }
     VkCommandBuffer batch = buffers.back();
     api().vkCmdBindPipeline(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
                             dispatch.pipeline.handle.get());

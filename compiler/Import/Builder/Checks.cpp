@@ -82,9 +82,11 @@ Value emitDivisorCheck(ImplicitLocOpBuilder &builder, Value y) {
   if (matchPattern(y, m_NonZero()))
     return y;
   Value zero = ConstantIntOp::create(builder, y.getType(), 0);
-  return emitCheck(builder, y,
-                   CmpIOp::create(builder, CmpIPredicate::eq, y, zero),
-                   zeroDivisor);
+  Value isZero = CmpIOp::create(builder, CmpIPredicate::eq, y, zero);
+  // A driver that sees a division by `y` may take it that the check passes.
+  Value one = ConstantIntOp::create(builder, y.getType(), 1);
+  return SelectOp::create(builder, isZero, one,
+                          emitCheck(builder, y, isZero, zeroDivisor));
 }
 
 } // namespace mlir::tw

@@ -183,8 +183,8 @@ double asMeant(double scale) {
   constexpr double maxDenominator = 1000;
   std::array<double, 2> numerators{0, 1};
   std::array<double, 2> denominators{1, 0};
-  for (double rest = scale; std::isfinite(rest);
-       rest = 1 / (rest - std::floor(rest))) {
+  double rest = scale;
+  while (std::isfinite(rest)) {
     for (auto *pair : {&numerators, &denominators})
       *pair = {(*pair)[1], (*pair)[0] + std::floor(rest) * (*pair)[1]};
     if (denominators[1] > maxDenominator)
@@ -192,6 +192,7 @@ double asMeant(double scale) {
     if (double fraction = numerators[1] / denominators[1];
         float(fraction) == scale)
       return fraction;
+    rest = 1 / (rest - std::floor(rest));
   }
   return scale;
 }
