@@ -34,7 +34,7 @@ def test_threads_buffers_and_tuning(tw, driver, g):
 @pytest.mark.drivers("pocl")
 def test_c_api_falls_back(tw, driver, model):
     tw.env["TEST_PACKAGE"] = str(tw.compile(model, "--emit", "host", "--self-check"))
-    del tw.env["TILEWRIGHT_DEVICE"]
+    tw.env["TILEWRIGHT_DEVICE"] = ""
     tw.probe("wrong", gpu=True)
     report = execute(tw, RUNTIME_BUILD / "bin/tilewright-test-runtime", "[wrong-driver]")
     assert "in 1 test case" in report

@@ -14,5 +14,7 @@ int main(int argc, char **argv) {
   ::setenv("XDG_CACHE_HOME", (home.path() / "cache").c_str(), 1);
   ::setenv("XDG_DATA_HOME", (home.path() / "data").c_str(), 1);
   ::unsetenv("TILEWRIGHT_DB");
+  // Their kernels are in OpenCL C, and with no GPU the host would come first.
+  ::setenv("TILEWRIGHT_DEVICE", "opencl:0", /*replace=*/0);
   return Catch::Session().run(argc, argv);
 }

@@ -122,7 +122,7 @@ TEST_CASE("a selector that matches nothing gets the choices") {
              ContainsSubstring("install"));
 }
 
-TEST_CASE("the host ranks below OpenCL's CPUs and above Vulkan's") {
+TEST_CASE("the host ranks below GPUs and above other CPU devices") {
   std::vector<AvailableDevice> devices = threeDevices();
   for (AvailableDevice &device : devices)
     device.info.identity.api = "opencl";
@@ -134,7 +134,7 @@ TEST_CASE("the host ranks below OpenCL's CPUs and above Vulkan's") {
   std::string order;
   for (const AvailableDevice *device : rankDevices(devices, ""))
     order += device->info.address + " ";
-  CHECK(order == "opencl:2 opencl:1 opencl:0 host vulkan:0 ");
+  CHECK(order == "opencl:2 opencl:1 host opencl:0 vulkan:0 ");
   CHECK(rankDevices(devices, "host").size() == 1);
 }
 

@@ -118,8 +118,8 @@ TEST_CASE("a vector of long numbers must be aligned") {
 
 TEST_CASE_METHOD(SamplePackage, "a newer format is refused by its version") {
   ByteVector bytes = readFile(write());
-  bytes[offsetof(FileHeader, version)] = std::byte{3};
-  CHECK_THAT(refusalOf(bytes), ContainsSubstring("format version 3") &&
+  bytes[offsetof(FileHeader, version)] = std::byte{99};
+  CHECK_THAT(refusalOf(bytes), ContainsSubstring("format version 99") &&
                                    ContainsSubstring("upgrade"));
 }
 
