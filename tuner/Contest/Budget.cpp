@@ -3,6 +3,7 @@
 #include "tuner/Contest/Budget.h"
 
 #include "runtime/Base/Error.h"
+#include "tuner/Contest/Turns.h"
 #include "tuner/Database/Records.h"
 #include "tuner/Measure/DeviceLock.h"
 
@@ -12,8 +13,6 @@
 namespace tilewright::tuner {
 namespace {
 
-/// After this many trials without a gain, a kernel's claim has halved.
-constexpr double patience = 25;
 /// The share of the budget that the last trial may run over by.
 constexpr double grace = 0.05;
 /// Enough to even out their sizes.
@@ -22,22 +21,14 @@ constexpr std::size_t standardsPerBuilder = 3;
 constexpr double lookAhead = 0.5;
 
 struct Task {
-  /// What a second of tuning may save. A kernel that has not been timed goes by
-  /// its estimate, at `secondsPerUnit`. If time is short, a first turn is known
-  /// to cost `openingSeconds`, and a kernel that has been timed gets its turn
-  /// before a lesser one is timed.
-  double claim(double secondsPerUnit,
-               std::optional<double> openingSeconds = {}) const {
-    if (isOver())
-      return -1;
+  /// A kernel that has not been timed goes by its estimate, at
+  /// `secondsPerUnit`.
+  Standing standing(double secondsPerUnit) const {
     const double seconds = contest->hasStarted()
                                ? contest->bestSeconds()
                                : contest->estimatedCost() * secondsPerUnit;
-    const double cost = openingSeconds && contest->newTrials() == 0
-                            ? *openingSeconds / (contest->hasStarted() ? 2 : 1)
-                            : spentSeconds + openingSeconds.value_or(0);
-    return launches * seconds / (cost + 0.1) /
-           (1 + (static_cast<double>(contest->staleness()) / patience));
+    return {launches * seconds,   contest->hasStarted(), isOver(),
+            contest->newTrials(), contest->staleness(),  spentSeconds};
   }
 
   bool isOver() const {
@@ -98,17 +89,17 @@ public:
   Run &operator=(const Run &) = delete;
 
   void spendBudget() {
-    while (!tasks.empty() && hasTime()) {
-      const double scale = secondsPerUnit();
-      const std::optional<double> opening = openingSecondsIfShort();
-      Task &task = *std::ranges::max_element(
-          tasks, {}, [&](const Task &t) { return t.claim(scale, opening); });
-      if (task.isOver())
+    while (hasTime()) {
+      const std::optional<Turn> next = nextTurn(
+          standings(), startingSeconds, options->budget.count() - elapsed());
+      if (!next)
         return;
+      Task &task = tasks[next->kernel];
       awaitDevice();
       const bool isStart = !task.contest->hasStarted();
-      if (isStart && !opening && !task.isPrepared && worker->buildsAtOnce() > 1)
-        prepareStandards(scale);
+      if (isStart && !next->isTimeShort && !task.isPrepared &&
+          worker->buildsAtOnce() > 1)
+        prepareStandards();
       const Stopwatch turn;
       std::size_t steps = isStart ? 1 : trialsPerTurn;
       do {
@@ -128,6 +119,8 @@ public:
     for (const Task &task : tasks) {
       const Contest &contest = *task.contest;
       progress.startedKernels += contest.hasStarted() ? 1 : 0;
+      progress.fasterKernels +=
+          contest.bestSeconds() < contest.defaultSeconds() ? 1 : 0;
       progress.newTrials += contest.newTrials();
       progress.oldTrials += contest.oldTrials();
       progress.defaultSeconds += task.launches * contest.defaultSeconds();
@@ -160,14 +153,13 @@ private:
         tasks, [](const Task &task) { return task.contest->hasStarted(); }));
   }
 
-  /// What starting a kernel and giving it a turn takes, if starting all the
-  /// rest would leave less than half of the time for trials.
-  std::optional<double> openingSecondsIfShort() const {
-    const double each = startingSeconds / std::max(countStarted(), 1.0);
-    const double waiting = static_cast<double>(tasks.size()) - countStarted();
-    if (2 * each * waiting <= options->budget.count() - elapsed())
-      return std::nullopt;
-    return each * (1 + trialsPerTurn);
+  std::vector<Standing> standings() const {
+    const double scale = secondsPerUnit();
+    std::vector<Standing> all(tasks.size());
+    std::ranges::transform(tasks, all.begin(), [&](const Task &task) {
+      return task.standing(scale);
+    });
+    return all;
   }
 
   /// How many standards to build ahead: as many as could be built one by one in
@@ -183,13 +175,14 @@ private:
   }
 
   /// Builds the standards of the kernels that are next to start, side by side.
-  void prepareStandards(double scale) {
+  void prepareStandards() {
     std::vector<Task *> next;
     for (Task &task : tasks)
       if (!task.contest->hasStarted() && !task.isPrepared)
         next.push_back(&task);
-    std::ranges::sort(next, std::greater(),
-                      [&](const Task *task) { return task->claim(scale); });
+    std::ranges::sort(next, std::greater(), [](const Task *task) {
+      return task->standing(1).modelSeconds;
+    });
     next.resize(std::min(next.size(), affordableStandards()));
     if (next.size() <= standardsPerBuilder)
       return;

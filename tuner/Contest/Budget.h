@@ -14,6 +14,8 @@ struct Progress {
   /// Schedules that this run tried, and that earlier runs spared it.
   std::size_t newTrials = 0;
   std::size_t oldTrials = 0;
+  /// Those whose winner has beaten their standard.
+  std::size_t fasterKernels = 0;
   /// One run of the model, as the sum of its started kernels.
   double defaultSeconds = 0;
   double bestSeconds = 0;

@@ -7,6 +7,7 @@
 #include "runtime/Database/Schema.h"
 #include "runtime/Execution/Selection.h"
 #include "runtime/Package/ElementType.h"
+#include "tuner/Contest/Turns.h"
 
 #include <utility>
 

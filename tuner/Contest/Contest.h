@@ -13,9 +13,6 @@
 
 namespace tilewright::tuner {
 
-/// Trials in a row for one kernel, as changing kernels has a cost of its own.
-inline constexpr std::size_t trialsPerTurn = 4;
-
 /// What the contests of one run share.
 struct Laboratory {
   Laboratory(const format::PackageT &package, Worker &worker,

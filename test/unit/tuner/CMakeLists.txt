@@ -4,7 +4,8 @@ add_executable(tilewright-test-tuner
   MergeTest.cpp
   SharesTest.cpp
   TimingTest.cpp
+  TurnsTest.cpp
   WorkerTest.cpp)
 target_link_libraries(tilewright-test-tuner PRIVATE
-  TilewrightDatabase TilewrightMeasure TilewrightTestSamples)
+  TilewrightContest TilewrightTestSamples)
 add_dependencies(tilewright-test-tuner tilewright-worker)
