@@ -5,6 +5,7 @@ add_library(TilewrightSearch STATIC
   BoostedTrees.cpp
   CodeAllowance.cpp
   CostModel.cpp
+  CoverageSearch.cpp
   Experience.cpp
   Features.cpp
   GaussianProcess.cpp

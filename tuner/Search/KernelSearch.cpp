@@ -192,6 +192,8 @@ private:
       return makeRandomSearch(*pruned, seed);
     if (options.strategy == StrategyKind::Exhaustive)
       return makeExhaustiveSearch(*pruned);
+    if (options.strategy == StrategyKind::Coverage)
+      return makeCoverageSearch(*pruned, source.context());
     if (options.isBlind)
       campaign.experience.holdOut(kernel.key);
     campaign.recall(lab);

@@ -8,7 +8,12 @@
 
 namespace tilewright::tuner {
 
-enum class StrategyKind : std::uint8_t { Learned, Random, Exhaustive };
+enum class StrategyKind : std::uint8_t {
+  Learned,
+  Random,
+  Exhaustive,
+  Coverage
+};
 
 struct SearchOptions {
   StrategyKind strategy = StrategyKind::Learned;

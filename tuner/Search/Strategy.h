@@ -35,6 +35,11 @@ std::unique_ptr<Strategy> makeRandomSearch(const PrunedSpace &space,
 /// Goes through the whole space, the lowest estimates first.
 std::unique_ptr<Strategy> makeExhaustiveSearch(const PrunedSpace &space);
 
+/// A few schedules, fast or not, that between them make every choice that each
+/// kind of schedule offers. It is for checking a driver.
+std::unique_ptr<Strategy> makeCoverageSearch(const PrunedSpace &space,
+                                             mlir::MLIRContext *context);
+
 /// Its first population is `founders`, and some random schedules.
 std::unique_ptr<Strategy>
 makeLearnedSearch(const PrunedSpace &space,

@@ -125,6 +125,28 @@ TEST_CASE("a search on a CPU starts with the CPU's own schedules") {
     CHECK(std::ranges::none_of(strategy->propose(9), &Schedule::isCooperative));
 }
 
+TEST_CASE("a few schedules cover every choice") {
+  using Choices = std::vector<const char *>;
+  const std::string target = GENERATE("host-avx512", "nvidia");
+  const Choices choices =
+      target == "nvidia"
+          ? Choices{"group_tile", "double_buffer", "team", "split", "prefetch"}
+          : Choices{"pack", "prefetch", "stage_rows"};
+  const Product product(196, target.c_str());
+  const auto strategy =
+      makeCoverageSearch(product.space, product.source.context());
+  const std::vector<Schedule> schedules = strategy->propose(100);
+  CHECK(schedules.size() < 25);
+  CHECK(strategy->propose(1).empty());
+  std::string all;
+  for (const Schedule &schedule : schedules)
+    all += schedule.print(product.source.context());
+  for (const char *choice : choices) {
+    CAPTURE(target, choice);
+    CHECK(all.find(choice) != std::string::npos);
+  }
+}
+
 TEST_CASE("summaries are as far apart as their extents") {
   CHECK(octavesApart("contract 8x16 over 3", "contract 16x4 over 3") == 3);
   for (const char *other :
