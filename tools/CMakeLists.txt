@@ -3,8 +3,8 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
-add_library(TilewrightProgramMain STATIC Outputs.cpp ProgramMain.cpp)
-target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11 PRIVATE TilewrightRuntime)
+add_library(TilewrightProgramMain STATIC Outputs.cpp ProgramMain.cpp Table.cpp)
+target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11 PRIVATE TilewrightRuntime fmt::fmt)
 
 add_library(TilewrightTuneFlags STATIC
   Tuning/WrittenDatabase.cpp Tuning/ProgressDisplay.cpp Tuning/TuneFlags.cpp)

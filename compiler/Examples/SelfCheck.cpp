@@ -10,6 +10,7 @@
 #include "runtime/Check/Example.h"
 #include "runtime/Host/HostDevice.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Work.h"
 
 #include <fmt/format.h>
 
@@ -25,7 +26,7 @@ constexpr size_t sampledElements = 16384;
 /// What the reference computes in a second or two. Past either, the answer
 /// comes from host code for the oldest processors, which rounds unlike any
 /// newer.
-constexpr uint64_t maxReferenceFlops = 500'000'000;
+constexpr double maxReferenceFlops = 5e8;
 constexpr size_t maxReferenceSteps = 16;
 /// Shares of an output's largest element: in f32, and where values are rounded
 /// between layers.
@@ -50,12 +51,11 @@ double scaleOf(std::vector<double> sizes) {
 }
 
 bool suitsReference(const format::PackageT &table) {
-  uint64_t flops = 0;
+  double flops = 0;
   size_t steps = 0;
   for (const auto &program : table.programs) {
     steps += program->steps.size();
-    for (const auto &step : program->steps)
-      flops += table.kernels[step->kernel]->flops;
+    flops += tilewright::countFlops(table, *program);
   }
   return flops <= maxReferenceFlops && steps <= maxReferenceSteps;
 }

@@ -2,7 +2,6 @@
 
 #include "compiler/Schedule/Profile.h"
 
-#include "compiler/Target/Spirv/Validate.h"
 #include "runtime/Package/Features.h"
 
 namespace mlir::tw {
@@ -94,7 +93,7 @@ SmallVector<SmallVector<int64_t, 4>> Profile::matrixShapes() const {
   if (format == CodeFormat::OpenCLC &&
       has(feature::matrix(feature::ptxMatrices, 16, 16, 16)))
     shapes.push_back({16, 16, 16});
-  if (!isVulkan() || !canValidateMatrices())
+  if (!isVulkan())
     return shapes;
   for (int64_t rows : {16, 8})
     for (int64_t columns : {16, 8})

@@ -38,10 +38,10 @@ void ProgressDisplay::update(const tuner::Progress &progress) {
 }
 
 std::string describe(const tuner::Progress &progress) {
-  return fmt::format("{}/{} kernels, {} trials, {:.3g} ms -> {:.3g} ms",
+  // The kernels' own times would overstate the gain, as they are taken alone.
+  return fmt::format("{}/{} kernels, {} trials, {} kernels faster",
                      progress.startedKernels, progress.kernels,
-                     progress.newTrials, progress.defaultSeconds * 1e3,
-                     progress.bestSeconds * 1e3);
+                     progress.newTrials, progress.fasterKernels);
 }
 
 } // namespace tilewright

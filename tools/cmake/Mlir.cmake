@@ -17,7 +17,17 @@ find_package(fmt REQUIRED)
 add_library(TilewrightMlir INTERFACE)
 target_include_directories(TilewrightMlir SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_link_libraries(TilewrightMlir INTERFACE MLIR LLVM fmt::fmt)
+# A program with the property TILEWRIGHT_STATIC_MLIR takes what it uses from the archives, and
+# needs no LLVM to run. They are named as files, since their targets may link the shared LLVM.
+find_package(ZLIB REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+add_library(TilewrightStaticMlir INTERFACE)
+target_link_libraries(TilewrightStaticMlir INTERFACE
+  "$<LINK_GROUP:RESCAN,${archives}>" ZLIB::ZLIB ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_options(TilewrightStaticMlir INTERFACE LINKER:--gc-sections)
+target_link_libraries(TilewrightMlir INTERFACE fmt::fmt
+  "$<IF:$<BOOL:$<TARGET_PROPERTY:TILEWRIGHT_STATIC_MLIR>>,TilewrightStaticMlir,MLIR;LLVM>")
 # Clang blames std::stable_sort's callers for what libstdc++ 12 uses inside it.
 target_compile_options(TilewrightMlir INTERFACE -Wno-deprecated-declarations)
 # Without the timestamp, ccache can reuse the precompiled header.

@@ -57,6 +57,12 @@ struct TuneOptions {
   std::vector<std::string> auditions;
 };
 
+struct InspectOptions {
+  std::string model;
+  bool json = false;
+};
+
+void inspectCommand(const InspectOptions &options);
 void compileCommand(const CompileOptions &options);
 void tuneCommand(const TuneOptions &options);
 

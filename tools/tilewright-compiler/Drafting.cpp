@@ -5,6 +5,7 @@
 #include "compiler/Examples/SelfCheck.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
+#include "runtime/Package/Work.h"
 #include "tools/ProgramMain.h"
 #include "tools/tilewright/Inputs.h"
 
@@ -14,19 +15,19 @@ using namespace mlir::tw;
 
 namespace {
 
-/// The most that is spent on a self-check that nobody asked for.
+/// The most that is spent on a trial run that nobody asked for.
 constexpr double maxFlops = 2e12;
 constexpr std::uint64_t maxArenaBytes = std::uint64_t{4} << 30;
 
-void refuseIfCostly(const format::PackageT &table) {
-  for (const auto &program : table.programs) {
-    double flops = 0;
-    for (const auto &step : program->steps)
-      flops += static_cast<double>(table.kernels[step->kernel]->flops);
-    if (flops > maxFlops || llvm::sum_of(program->arena_bytes) > maxArenaBytes)
-      throw Error(Fault::Input, "the model is too large to run in passing; "
-                                "insist with --self-check");
-  }
+bool isCostly(const format::PackageT &table) {
+  return llvm::any_of(table.programs, [&](const auto &program) {
+    return countFlops(table, *program) > maxFlops ||
+           llvm::sum_of(program->arena_bytes) > maxArenaBytes;
+  });
+}
+
+bool demandsRun(const SafetyFlags &flags) {
+  return flags.demandsSelfCheck || !flags.checkInputs.empty();
 }
 
 GivenInputs readCheckInputs(const format::PackageT &table,
@@ -55,10 +56,12 @@ Draft draftModel(Workspace &workspace, const std::string &model,
     // Its weights go with it.
     Workspace scratch;
     Draft wide = compileGraph(scratch, model, unrounded);
-    for (auto [program, steps] : llvm::zip_equal(
-             programs, findWideSteps(scratch, wide, model,
-                                     readCheckInputs(wide.table, flags))))
-      program.wideSteps = steps;
+    // Without the run, kernels still catch any overflow.
+    if (demandsRun(flags) || !isCostly(wide.table))
+      for (auto [program, steps] : llvm::zip_equal(
+               programs, findWideSteps(scratch, wide, model,
+                                       readCheckInputs(wide.table, flags))))
+        program.wideSteps = steps;
   }
   return compileGraph(workspace, model, programs);
 }
@@ -67,10 +70,11 @@ void addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
                   const SafetyFlags &flags) {
   if (flags.dropsSelfCheck || draft.table.weightless)
     return;
-  bool isDemanded = flags.demandsSelfCheck || !flags.checkInputs.empty();
+  bool isDemanded = demandsRun(flags);
   try {
-    if (!isDemanded)
-      refuseIfCostly(draft.table);
+    if (!isDemanded && isCostly(draft.table))
+      throw Error(Fault::Input, "the model is too large to run in passing; "
+                                "insist with --self-check");
     if (!addSelfCheck(workspace, draft, model,
                       readCheckInputs(draft.table, flags),
                       flags.demandsSelfCheck) &&

@@ -116,7 +116,7 @@ void addTune(CLI::App &app, TuneOptions &options) {
   command
       .add_option("--strategy", options.strategy,
                   "How to choose the schedules to try")
-      ->check(CLI::IsMember({"learned", "random", "exhaustive"}))
+      ->check(CLI::IsMember({"learned", "random", "exhaustive", "coverage"}))
       ->capture_default_str();
   command.add_option("--seed", options.seed, "Fixes the search's random draws")
       ->type_name("N")
@@ -133,6 +133,13 @@ void addTune(CLI::App &app, TuneOptions &options) {
   command.callback([&options] { tuneCommand(options); });
 }
 
+void addInspect(CLI::App &app, InspectOptions &options) {
+  CLI::App &command = *app.add_subcommand("inspect", "Show what a model holds");
+  command.add_option("MODEL", options.model, "An .onnx file")->required();
+  command.add_flag("--json", options.json, "Print JSON instead of text");
+  command.callback([&options] { inspectCommand(options); });
+}
+
 } // namespace
 
 int main(int argc, char **argv) try {
@@ -140,8 +147,10 @@ int main(int argc, char **argv) try {
   app.require_subcommand(1);
   CompileOptions compile;
   TuneOptions tune;
+  InspectOptions inspect;
   addCompile(app, compile);
   addTune(app, tune);
+  addInspect(app, inspect);
   app.add_subcommand("operators",
                      "List the ONNX operators that can be compiled")
       ->callback([] {

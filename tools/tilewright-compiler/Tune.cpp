@@ -51,6 +51,7 @@ tuner::SearchOptions searchOptionsOf(const TuneOptions &options) {
   using enum tuner::StrategyKind;
   return {options.strategy == "random"       ? Random
           : options.strategy == "exhaustive" ? Exhaustive
+          : options.strategy == "coverage"   ? Coverage
                                              : Learned,
           options.seed, options.isBlind, options.auditions};
 }

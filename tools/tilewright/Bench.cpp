@@ -1,6 +1,7 @@
 // tilewright bench: times whole runs by the wall clock and, in a separate
 // session so as not to disturb them, each step by the device's.
 
+#include "runtime/Base/Error.h"
 #include "runtime/Base/Statistics.h"
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Check/Example.h"
@@ -9,9 +10,9 @@
 #include "tools/Outputs.h"
 #include "tools/Printable.h"
 #include "tools/ProgramMain.h"
+#include "tools/Table.h"
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/Runner.h"
-#include "tools/tilewright/Table.h"
 
 #include <fmt/core.h>
 
@@ -20,12 +21,14 @@
 namespace tilewright::command {
 namespace {
 
-/// Calls `timedRun` as often as --runs says, or for about a second.
-void repeat(unsigned runs, const std::function<void()> &timedRun) {
+/// Calls `timedRun` as often as --runs says, or for about `seconds`.
+void repeat(unsigned runs, const std::function<void()> &timedRun,
+            double seconds = 1) {
   constexpr unsigned minRuns = 5;
   const Stopwatch stopwatch;
   for (unsigned done = 0;
-       runs != 0 ? done < runs : done < minRuns || stopwatch.seconds() < 1;
+       runs != 0 ? done < runs
+                 : done < minRuns || stopwatch.seconds() < seconds;
        ++done)
     timedRun();
 }
@@ -97,6 +100,52 @@ Feed anyInputs(const format::PackageT &table, std::size_t number) {
   return {number, drawInputs(*table.program_examples[number], program)};
 }
 
+/// Refuses a package that the same inputs would not suit.
+Package openRival(const std::string &path, const format::ProgramT &program,
+                  std::size_t number) {
+  Package rival = Package::open(path);
+  const auto &programs = rival.table().programs;
+  const auto isAlike = [](const auto &a, const auto &b) {
+    return a->name == b->name && a->type == b->type && a->shape == b->shape;
+  };
+  if (number >= programs.size() ||
+      !std::ranges::equal(programs[number]->inputs, program.inputs, isAlike))
+    throw Error(Fault::Input, path + ": its inputs differ from those of the "
+                                     "timed package; compile both alike");
+  return rival;
+}
+
+/// Short turns see the same machine, however its speed drifts. Adds the time of
+/// each run of `ours` to `times`.
+Rivalry takeTurns(Runner &ours, Runner &rival, unsigned runs,
+                  std::vector<double> &times) {
+  constexpr double turnSeconds = 0.02;
+  constexpr double allSeconds = 3;
+  const auto takeTurn = [&](Runner &runner, std::vector<double> &all) {
+    const Stopwatch turn;
+    const std::ptrdiff_t start = std::ssize(all);
+    do
+      all.push_back(runner.run());
+    while (runs == 0 && turn.seconds() < turnSeconds);
+    return median({all.begin() + start, all.end()});
+  };
+  std::vector<double> rivalTimes;
+  std::vector<double> speedUps;
+  const auto round = [&] {
+    const bool rivalLeads = speedUps.size() % 2 == 0;
+    const double early = rivalLeads ? takeTurn(rival, rivalTimes) : 0;
+    const double own = takeTurn(ours, times);
+    speedUps.push_back(
+        ratio(rivalLeads ? early : takeTurn(rival, rivalTimes), own));
+  };
+  repeat(runs, round, allSeconds);
+  return {.seconds = median(rivalTimes),
+          .rounds = speedUps.size(),
+          .speedUp = median(speedUps),
+          .lowSpeedUp = quantile(speedUps, 0.25),
+          .highSpeedUp = quantile(speedUps, 0.75)};
+}
+
 BenchReport measure(const BenchOptions &options) {
   const Stopwatch opening;
   const Package package = Package::open(options.model.package);
@@ -107,6 +156,9 @@ BenchReport measure(const BenchOptions &options) {
           ? anyInputs(package.table(), options.program)
           : readInputs(programs, options.inputs);
   result.program = feed.program;
+  std::optional<Package> rival;
+  if (!options.against.empty())
+    rival = openRival(options.against, *programs[feed.program], feed.program);
   if (!options.trace.empty())
     checkOutput(options.trace);
 
@@ -118,7 +170,17 @@ BenchReport measure(const BenchOptions &options) {
   result.load += loading.seconds() - result.firstRun;
 
   std::vector<double> times;
-  repeat(options.runs, [&] { times.push_back(runner->run()); });
+  if (rival) {
+    ModelOptions asCompiled = options.model;
+    asCompiled.device = result.model->device().info().address;
+    asCompiled.database = "none";
+    Runner other(loadModel(*rival, asCompiled), feed);
+    other.run();
+    result.against = takeTurns(*runner, other, options.runs, times);
+    result.against->package = options.against;
+  } else {
+    repeat(options.runs, [&] { times.push_back(runner->run()); });
+  }
   result.runs = times.size();
   result.median = median(times);
   result.fastest = std::ranges::min(times);
@@ -170,6 +232,13 @@ void printText(const BenchReport &result) {
   fmt::print("median   {:.3f} ms over {} runs ({:.3f} to {:.3f})\n",
              result.median * 1e3, result.runs, result.fastest * 1e3,
              result.slowest * 1e3);
+  if (const auto &rival = result.against) {
+    fmt::print("against  {:.3f} ms for {}\n", rival->seconds * 1e3,
+               printable(rival->package));
+    fmt::print(
+        "speed-up {:.2f}, with half of {} rounds from {:.2f} to {:.2f}\n",
+        rival->speedUp, rival->rounds, rival->lowSpeedUp, rival->highSpeedUp);
+  }
 }
 
 } // namespace

@@ -28,6 +28,18 @@ struct TimedRun {
   std::vector<double> stepSeconds;
 };
 
+/// The package that the timed one took turns with.
+struct Rivalry {
+  std::string package;
+  /// The median of a run.
+  double seconds = 0;
+  std::size_t rounds = 0;
+  /// Its time over the timed one's, within a round: the median and quartiles.
+  double speedUp = 0;
+  double lowSpeedUp = 0;
+  double highSpeedUp = 0;
+};
+
 /// Times are by the wall clock, in seconds.
 struct BenchReport {
   std::shared_ptr<const Model> model;
@@ -40,6 +52,7 @@ struct BenchReport {
   double median = 0;
   double fastest = 0;
   double slowest = 0;
+  std::optional<Rivalry> against;
   std::optional<std::vector<StepProfile>> profile;
   /// The runs that a profile or a trace is made of.
   std::vector<TimedRun> timedRuns;

@@ -37,7 +37,6 @@ add_executable(tilewright-command
   Run.cpp
   Runner.cpp
   Supervisor.cpp
-  Table.cpp
   Tune.cpp)
 set_target_properties(tilewright-command PROPERTIES OUTPUT_NAME tilewright)
 target_link_libraries(tilewright-command PRIVATE

@@ -51,6 +51,8 @@ struct BenchOptions {
   /// Zero means as many as fill a second or so.
   unsigned runs = 0;
   bool profile = false;
+  /// A package to take turns with, or empty.
+  std::string against;
   /// Where to write a trace, or empty.
   std::string trace;
   bool json = false;
@@ -69,6 +71,7 @@ struct InspectOptions {
   std::string package;
   /// A folder for the kernels' code, or empty.
   std::string extract;
+  bool showsSchedules = false;
   bool json = false;
 };
 void inspect(const InspectOptions &options);

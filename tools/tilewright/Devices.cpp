@@ -5,10 +5,10 @@
 #include "runtime/Device/Discovery.h"
 #include "tools/Outputs.h"
 #include "tools/ProgramMain.h"
+#include "tools/Table.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/Supervisor.h"
-#include "tools/tilewright/Table.h"
 
 #include <algorithm>
 

@@ -2,14 +2,15 @@
 // extracts its code. It needs no device.
 
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Work.h"
 #include "tools/Printable.h"
 #include "tools/ProgramMain.h"
+#include "tools/Table.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/PackageFacts.h"
-#include "tools/tilewright/Table.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <spirv-tools/libspirv.hpp>
 
 #include <algorithm>
@@ -99,14 +100,36 @@ void printKernels(const PackageT &package) {
   table.print();
 }
 
-void printTarget(const PackageT &package, const TargetT &target) {
-  std::string launches;
-  for (const auto &program : package.programs)
-    launches += fmt::format("{}{}", launches.empty() ? "" : " or ",
-                            countLaunches(*program, target));
-  fmt::print("\ntarget {} ({} {}), {}, {} launches\n", printable(target.name),
-             kindName(target.kind), target.device ? "device" : "profile",
-             emitName(target), launches);
+/// Such as "20 tuned, 11 default".
+std::string originsText(const TargetT &target) {
+  using enum format::Origin;
+  std::vector<std::string> parts;
+  for (const format::Origin origin : {Tuned, Borrowed, Default})
+    if (const auto count = std::ranges::count(target.choices, origin,
+                                              &format::ChoiceT::origin))
+      parts.push_back(fmt::format("{} {}", count, originName(origin)));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+void printTargets(const PackageT &package) {
+  Table table("<<<><", {"target", "for", "code", "launches", "schedules"});
+  for (const auto &target : package.targets) {
+    std::vector<std::size_t> launches;
+    launches.reserve(package.programs.size());
+    for (const auto &program : package.programs)
+      launches.push_back(countLaunches(*program, *target));
+    table.add({target->name,
+               fmt::format("{} {}", kindName(target->kind),
+                           target->device ? "device" : "profile"),
+               std::string(emitName(*target)),
+               fmt::format("{}", fmt::join(launches, " or ")),
+               originsText(*target)});
+  }
+  table.print();
+}
+
+void printSchedules(const PackageT &package, const TargetT &target) {
+  fmt::print("\ntarget {}, {}\n", printable(target.name), emitName(target));
   Table table("<<><", {"kernel", "origin", "variants", "schedule"});
   for (std::size_t k = 0; k < package.kernels.size(); ++k) {
     const format::ChoiceT &choice = *target.choices[k];
@@ -117,8 +140,9 @@ void printTarget(const PackageT &package, const TargetT &target) {
   table.print();
 }
 
-void printText(const PackageT &package) {
+void printText(const PackageT &package, bool showsSchedules) {
   fmt::print("producer  {}\n", printable(package.producer));
+  fmt::print("kernels   {}\n", package.kernels.size());
   fmt::print("weights   {}{}\n", sizeText(countWeightBytes(package)),
              package.weightless ? ", left out" : "");
   fmt::print("check     {}\n",
@@ -131,14 +155,20 @@ void printText(const PackageT &package) {
   for (std::size_t p = 0; p < package.programs.size(); ++p) {
     if (package.programs.size() > 1)
       fmt::print("\nprogram   {}\n", p);
+    fmt::print("work      {:.3g} GFLOP in {} steps\n",
+               countFlops(package, *package.programs[p]) * 1e-9,
+               package.programs[p]->steps.size());
     fmt::print("arena     {}\n\n",
                sizeText(countArenaBytes(*package.programs[p])));
     printPorts(*package.programs[p]);
   }
   fmt::print("\n");
+  printTargets(package);
+  fmt::print("\n");
   printKernels(package);
-  for (const auto &target : package.targets)
-    printTarget(package, *target);
+  if (showsSchedules)
+    for (const auto &target : package.targets)
+      printSchedules(package, *target);
 }
 
 } // namespace
@@ -150,7 +180,7 @@ void inspect(const InspectOptions &options) {
   if (options.json)
     printJson(package.table());
   else
-    printText(package.table());
+    printText(package.table(), options.showsSchedules);
 }
 
 } // namespace tilewright::command

@@ -199,6 +199,12 @@ void printJson(const BenchReport &report) {
                {"kernels", model.kernels().size()},
                {"tuned_kernels", model.tunedKernelCount()},
                {"prebuilt_kernels", model.prebuiltKernelCount()}};
+  if (const auto &rival = report.against)
+    json["against"] = {
+        {"median_ms", rival->seconds * 1e3},
+        {"rounds", rival->rounds},
+        {"speed_up", rival->speedUp},
+        {"speed_up_quartiles", {rival->lowSpeedUp, rival->highSpeedUp}}};
   if (const auto &steps = report.profile)
     json["profile"] =
         arrayOver(*steps, [&](std::size_t i) { return toJson((*steps)[i]); });

@@ -1,8 +1,10 @@
-// The command that users type. It opens drivers, so it links no LLVM: compile,
-// and tune where it can be, are handed to the tilewright-compiler beside it.
+// The command that users type. It opens drivers, so it links no LLVM: work on a
+// model, and tuning where it can be, go to the tilewright-compiler beside it.
 
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
+#include "runtime/Base/Text.h"
+#include "runtime/Package/Package.h"
 #include "tools/ProgramMain.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Subcommands.h"
@@ -25,7 +27,7 @@ struct Delegate {
 
 constexpr Delegate compiler{
     "tilewright-compiler", "the compiler",
-    ", as in a runtime-only install; install it to compile models"};
+    ", as in a runtime-only install; install it to read and compile models"};
 constexpr Delegate sweeper{
     "tilewright-sweep", "the sweep's launcher",
     ", as in a runtime-only install; install the compiler to lead a sweep"};
@@ -136,6 +138,11 @@ void addBench(CLI::App &app) {
                   "How many runs to time (default: a second's worth)")
       ->type_name("N")
       ->check(CLI::Range(1, 100'000'000).description(""));
+  command
+      .add_option("--against", options.against,
+                  "Take turns with this package, which runs without the tuning "
+                  "database, and give the speed-up over it")
+      ->type_name("PKG");
   command.add_flag("--profile", options.profile, "Also time each step");
   command
       .add_option("--trace", options.trace,
@@ -162,15 +169,35 @@ void addTune(CLI::App &app, std::span<char *> arguments) {
   addTuneFlags(command, options.run);
 }
 
-void addInspect(CLI::App &app) {
-  auto [command, options] =
-      addCommand(app, "inspect", "Show what a package holds", inspect);
-  addPackage(command, options.package);
+/// A damaged package is still known by its name.
+bool isPackage(const std::string &file) {
+  return hasExtension(file, ".twp") ||
+         Package::looksLikePackage(MappedFile(file).bytes());
+}
+
+void addInspect(CLI::App &app, char **argv) {
+  const auto options = std::make_shared<InspectOptions>();
+  CLI::App &command =
+      *app.add_subcommand("inspect", "Show what a package or a model holds");
+  command.add_option("file", options->package, "A .twp or .onnx file")
+      ->type_name("PKG|MODEL")
+      ->required();
+  command.add_flag("--schedules", options->showsSchedules,
+                   "Also list each target's schedules");
   command
-      .add_option("--extract", options.extract,
+      .add_option("--extract", options->extract,
                   "Write each kernel's MLIR and device code to this folder")
       ->type_name("DIR");
-  addJsonFlag(command, options.json);
+  addJsonFlag(command, options->json);
+  command.callback([options, argv] {
+    if (isPackage(options->package))
+      return inspect(*options);
+    if (options->showsSchedules || !options->extract.empty())
+      throw Error(Fault::Input, options->package +
+                                    ": this is no package, so it has no "
+                                    "schedules or code; compile it first");
+    become(compiler, argv);
+  });
 }
 
 } // namespace
@@ -188,7 +215,7 @@ int main(int argc, char **argv) {
   addTune(app, {argv, static_cast<std::size_t>(argc)});
   addRun(app);
   addBench(app);
-  addInspect(app);
+  addInspect(app, argv);
   addCheck(app);
   addDatabase(app);
   addDelegated(app, "sweep", "Tune a plan's models and shapes on many devices",

@@ -22,23 +22,25 @@ namespace feature = tilewright::feature;
 /// A larger array goes into the workspace.
 constexpr uint64_t largestOnStack = 1024;
 
-/// Null if this LLVM was built without the architecture. Its names for the
-/// levels of x86-64 are ours.
+/// LLVM's names for the levels of x86-64 are ours.
 std::unique_ptr<llvm::TargetMachine> createMachine(StringRef newest) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
+    // Only the targets that are named here get linked.
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
   });
   bool isArm = newest == StringRef(feature::hostArm);
   llvm::Triple triple(isArm ? "aarch64-linux-gnu" : "x86_64-linux-gnu");
   std::string ignored;
   const llvm::Target *target =
       llvm::TargetRegistry::lookupTarget(triple, ignored);
-  if (!target)
-    return nullptr;
   // Android and others keep x18 for themselves.
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, isArm ? "generic" : newest, isArm ? "+reserve-x18" : "", {},
@@ -116,8 +118,6 @@ LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
   variant.features = instructionSets(profile);
   const std::string &newest = variant.features.back();
   std::unique_ptr<llvm::TargetMachine> machine = createMachine(newest);
-  if (!machine)
-    return module.emitError("this LLVM cannot generate code for ") << newest;
   auto functions =
       host::makeFunctions(module, {.widen = newest != feature::hostX86});
   if (failed(functions))

@@ -5,8 +5,29 @@
 #include <spirv-tools/libspirv.hpp>
 
 namespace mlir::tw {
+namespace {
+
+/// Before 2023.4, SPIRV-Tools takes the capability itself for a fault.
+bool hasUnknownMatrices(const std::vector<uint32_t> &words) {
+  static const bool areKnown = [] {
+    std::vector<uint32_t> assembled;
+    return spvtools::SpirvTools(SPV_ENV_VULKAN_1_1)
+        .Assemble("OpCapability CooperativeMatrixKHR", &assembled);
+  }();
+  constexpr size_t headerWords = 5;
+  constexpr uint32_t opCapability = 2 << 16 | 17;
+  constexpr uint32_t cooperativeMatrix = 6022;
+  for (size_t at = headerWords; !areKnown && words[at] == opCapability; at += 2)
+    if (words[at + 1] == cooperativeMatrix)
+      return true;
+  return false;
+}
+
+} // namespace
 
 std::string findSpirvFault(const std::vector<uint32_t> &words, bool isVulkan) {
+  if (hasUnknownMatrices(words))
+    return "";
   spvtools::SpirvTools tools(isVulkan ? SPV_ENV_VULKAN_1_1
                                       : SPV_ENV_OPENCL_2_1);
   std::string fault;
@@ -16,15 +37,6 @@ std::string findSpirvFault(const std::vector<uint32_t> &words, bool isVulkan) {
       fault = message;
   });
   return tools.Validate(words) ? "" : "invalid SPIR-V: " + fault;
-}
-
-bool canValidateMatrices() {
-  static const bool known = [] {
-    std::vector<uint32_t> words;
-    return spvtools::SpirvTools(SPV_ENV_VULKAN_1_1)
-        .Assemble("OpCapability CooperativeMatrixKHR", &words);
-  }();
-  return known;
 }
 
 } // namespace mlir::tw

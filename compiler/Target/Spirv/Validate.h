@@ -9,11 +9,8 @@
 namespace mlir::tw {
 
 /// The first rule of Vulkan 1.1, or else OpenCL, that `words` break. Empty if
-/// none.
+/// none, or if they use cooperative matrices and this build's SPIRV-Tools
+/// predates those.
 std::string findSpirvFault(const std::vector<uint32_t> &words, bool isVulkan);
-
-/// Whether this build's SPIRV-Tools knows cooperative matrices. No code is
-/// emitted that it cannot check.
-bool canValidateMatrices();
 
 } // namespace mlir::tw

@@ -2,9 +2,9 @@
 // and how much their winners gained.
 
 #include "tools/Printable.h"
+#include "tools/Table.h"
 #include "tools/tilewright/Database/Commands.h"
 #include "tools/tilewright/Json.h"
-#include "tools/tilewright/Table.h"
 
 #include <fmt/core.h>
 

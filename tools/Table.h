@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tilewright::command {
+namespace tilewright {
 
 class Table {
 public:
@@ -27,4 +27,4 @@ private:
 /// Such as "512 B" or "97.5 MiB".
 std::string sizeText(std::uint64_t bytes);
 
-} // namespace tilewright::command
+} // namespace tilewright

@@ -1,6 +1,6 @@
 // Sizes each column to its widest cell.
 
-#include "tools/tilewright/Table.h"
+#include "tools/Table.h"
 
 #include "tools/Printable.h"
 
@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-namespace tilewright::command {
+namespace tilewright {
 
 Table::Table(std::string alignment, Row headings)
     : alignment(std::move(alignment)) {
@@ -45,4 +45,4 @@ std::string sizeText(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}iB", size, prefixes.front());
 }
 
-} // namespace tilewright::command
+} // namespace tilewright
