@@ -14,7 +14,7 @@ def main() -> None:
 
         sys.exit(command.main(sys.argv[2:]))
     try:
-        program = _installation.command(sys.argv[1:])
+        program = _installation.command()
     except Error as error:
         sys.exit(f"error: {error}")
     # Python ignores these, and the program would inherit that.

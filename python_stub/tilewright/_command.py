@@ -32,9 +32,9 @@ def stop(process: subprocess.Popen[str]) -> None:
 
 def execute(arguments: Sequence[str], *, progress: bool) -> None:
     """Passes on its warnings and its error, and with `progress` the rest of what it prints."""
-    error, finished = "", Event()
+    error, line, finished = "", "", Event()
     with subprocess.Popen(
-        [_installation.command(arguments), *arguments],
+        [_installation.command(), *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -58,5 +58,6 @@ def execute(arguments: Sequence[str], *, progress: bool) -> None:
         finally:
             finished.set()
     if process.returncode != 0:
-        silent = Error(f"'tilewright {arguments[0]}' ended with status {process.returncode}")
-        raise error_for(process.returncode, error) if error else silent
+        ending = f"'tilewright {arguments[0]}' ended with status {process.returncode}"
+        other = Error(f"{ending}: {line.strip()}" if line.strip() else ending)
+        raise error_for(process.returncode, error) if error else other

@@ -96,12 +96,10 @@ class StepInfo(Structure):
 @cache
 def library() -> ctypes.CDLL:
     """Arguments have no declared types, which is faster. So pass every size as a c_size_t."""
-    path = _installation.require(_installation.locate("lib/libtilewright.so.0"))
     try:
-        loaded = ctypes.CDLL(str(path))
+        loaded = ctypes.CDLL(str(_installation.require("lib/libtilewright.so.0")))
     except OSError as error:
-        name, missing, _ = str(error).partition(": cannot open shared object file")
-        raise _installation.missing_libraries([name]) if missing else Error(str(error)) from None
+        raise Error(str(error)) from None
     loaded.tw_last_error.restype = c_char_p
     loaded.tw_device_get_info.restype = POINTER(DeviceInfo)
     loaded.tw_model_get_info.restype = POINTER(ModelInfo)

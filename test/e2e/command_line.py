@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bootstrap.environment import CACHE, ROOT
+from bootstrap.folders import BUILD, CACHE, ROOT
 from graphs import Graph
 from reference import assert_close, onnx_runtime
 
-BUILD = ROOT / "build"
 # tools/sanitize names a build here that has no compiler.
 RUNTIME_BUILD = ROOT / os.environ.get("TILEWRIGHT_RUNTIME_BUILD", BUILD)
 BAD_INPUT, BAD_USAGE, DEVICE_FAILURE = 1, 2, 3

@@ -20,6 +20,12 @@ DISPUTED = [
     "node/test_resize_downsample_scales_linear_align_corners",
 ]
 
+# Vulkan has no exp, log or pow of f64, and no 64-bit integer to hold its bits.
+REFUSED_BY_VULKAN = re.compile(
+    r"node/test_(pow_types_int\d+_float32|bitcast_.*float64.*|flexattention_double_expanded.*"
+    r"|reduce_log_sum_exp_.*keepdims.*)"
+)
+
 # The positions of the inputs that decide a shape, an axis or a mode, and so must be constant.
 STATIC_INPUTS = {
     "AffineGrid": [1],

@@ -14,13 +14,17 @@ def as_stored(array: np.ndarray) -> np.ndarray:
     return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
 
 
+def tolerance_of(wanted: np.ndarray) -> float:
+    """ONNX's own: some expected values have four digits."""
+    return {"float16": 2e-3, "bfloat16": 2e-2}.get(wanted.dtype.name, 1e-3)
+
+
 def assert_conforms(found: np.ndarray, wanted: np.ndarray, name: str) -> None:
-    """Compares value by value, at ONNX's own tolerance: some expected values have four digits."""
     assert (found.shape, found.dtype) == (wanted.shape, as_stored(wanted).dtype), name
     if wanted.dtype.kind in "biu":
         np.testing.assert_array_equal(found, wanted, err_msg=name)
         return
-    relative = {"float16": 2e-3, "bfloat16": 2e-2}.get(wanted.dtype.name, 1e-3)
+    relative = tolerance_of(wanted)
     found, wanted = found.view(wanted.dtype).astype(np.float64), wanted.astype(np.float64)
     np.testing.assert_allclose(found, wanted, rtol=relative, atol=relative / 100, err_msg=name)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import onnx
 
 import node_cases
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from command_line import BUILD
 
 PATH = ROOT / "docs/operators.md"

@@ -9,7 +9,7 @@ import pytest
 
 from benchmark import packages, peers
 from benchmark.peers.clblast_space import register_tiled_starts
-from bootstrap.environment import ROOT
+from bootstrap.folders import BUILD, ROOT
 
 
 def benchmark(tw, *flags):
@@ -21,9 +21,10 @@ def benchmark(tw, *flags):
 
 
 def test_reports_every_contender(tw):
-    report = benchmark(tw, "--budget", "3s")
+    report = benchmark(tw, "--budget", "3s", "--against", BUILD)
     timings = report["timings"]
-    assert list(timings) == ["onnx_runtime", "untuned", "tuned", "untuned_with_db"]
+    ours = ["untuned", "tuned", "untuned_with_db"]
+    assert list(timings) == ["onnx_runtime", *ours, "other_untuned", "other_tuned"]
     assert timings["onnx_runtime"]["speed_ratio"]["median"] == 1
     assert timings["untuned"]["tuned_kernels"] == 0
     assert timings["tuned"]["tuned_kernels"] == timings["untuned_with_db"]["tuned_kernels"]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from graphs import Graph, small_cnn
 
 CROSS = ROOT / "build-aarch64"

@@ -1,6 +1,5 @@
 """The same results from every driver, each in the format that it is there to test."""
 
-import re
 import subprocess
 
 import numpy as np
@@ -10,15 +9,11 @@ import node_cases
 from benchmark.models import STANDARD_MODELS, dims_of, locate, sample_inputs
 from benchmark.packages import dim_flags
 from command_line import BAD_INPUT, BUILD, assert_error
+from node_cases import REFUSED_BY_VULKAN
 from node_runs import Batch
 from reference import assert_close, onnx_runtime
 
 BATCH_SIZE = 60
-# Vulkan has no exp, log or pow of f64, and no 64-bit integer to hold its bits.
-REFUSED_BY_VULKAN = re.compile(
-    r"node/test_(pow_types_int\d+_float32|bitcast_.*float64.*|flexattention_double_expanded.*"
-    r"|reduce_log_sum_exp_.*keepdims.*)"
-)
 
 
 def pytest_generate_tests(metafunc):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from command_line import BUILD, RUNTIME_BUILD
 from reference import assert_close, onnx_runtime
 

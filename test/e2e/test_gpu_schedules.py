@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bootstrap import conda
 from command_line import BUILD
 from gpu_resources import measure
 from graphs import Graph
@@ -147,8 +146,7 @@ def test_cooperative_matrices_of_a_real_gpu_validate(tw, g):
     (tw.folder / "rdna3.json").write_text(json.dumps(profile))
     flags = ["--precision", "f16", "--target", "rdna3.json", "--emit", "vulkan-spirv"]
     package = tw.compile(tw.save(g), *flags)
-    expected = 2 if conda.is_installed("spirv-tools") else 0
-    assert str(tw.json("inspect", package)).count("matrix = [16, 16, 16]") == expected
+    assert str(tw.json("inspect", package)).count("matrix = [16, 16, 16]") == 2
     assert_close(tw.run(package, g.inputs), onnx_runtime(g.model(), g.inputs), 5e-3)
 
 

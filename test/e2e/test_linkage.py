@@ -28,6 +28,12 @@ def test_links_no_compiler_and_no_driver_loader(file):
     assert not re.search(r"\b(llvm|mlir|protobuf)::", symbols)
 
 
+def test_compiler_holds_its_llvm_and_shows_it_to_no_library():
+    compiler = BUILD / "bin/tilewright-compiler"
+    assert not re.search("libLLVM|libMLIR", output_of("ldd", compiler))
+    assert "llvm::" not in output_of("nm", "--dynamic", "--demangle", compiler)
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_library_is_small_and_exports_exactly_its_c_api(tmp_path, library):
     output_of("strip", "-o", tmp_path / "stripped", BUILD / library)

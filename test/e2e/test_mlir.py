@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from command_line import TARGETS
 from reference import assert_close
 

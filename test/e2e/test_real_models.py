@@ -13,7 +13,7 @@ from benchmark.models import (
     sample_inputs,
 )
 from benchmark.packages import dim_flags
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from reference import TOLERANCE, assert_close, onnx_runtime
 
 EXAMPLES = ROOT / "docs/examples"

@@ -4,6 +4,10 @@ import json
 import re
 from itertools import pairwise
 
+import pytest
+
+from graphs import Graph, parse_model
+
 
 def test_devices_are_named_by_number_address_or_name(tw, model):
     package = tw.compile(model, "--emit", "opencl-c", "--emit", "host")
@@ -40,6 +44,74 @@ def test_inspect_needs_no_device(tw, model):
         assert len(list((tw.folder / "code").rglob(kernel["name"] + ".cl"))) == 2
         (listing,) = (tw.folder / "code").rglob(kernel["name"] + ".spvasm")
         assert re.search(f'OpEntryPoint GLCompute %\\w+ "{kernel["name"]}"', listing.read_text())
+
+
+def test_inspect_leads_with_a_summary(tw, package):
+    text = tw("inspect", package).stdout
+    kernels = len(tw.json("inspect", package)["kernels"])
+    assert re.search(rf"^generic-gpu +gpu profile +opencl-c +\d+ +{kernels} default$", text, re.M)
+    assert "#tw.schedule" not in text
+    whole = tw("inspect", package, "--schedules").stdout
+    assert whole.startswith(text)
+    assert "#tw.schedule" in whole
+
+
+def test_inspect_reads_a_model_that_cannot_be_compiled_yet(tw):
+    model = parse_model("""
+        main (float[batch, 3, ?] x, bool c, string[] words, float[3] w) => (float[batch] y)
+        <float[3] w = {1, 2, 3}> {
+            a = local.Twice (x)
+            b = local.Twice (a)
+            unused = Tanh (b)
+            y = If (c) <then_branch = t () => (float[] u) { u = local.Foo (b) },
+                        else_branch = e () => (float[] v) { v = Add (b, w) }>
+        }
+        <domain: "local", opset_import: ["": 20]> Twice (p) => (q) { q = Add (p, p) }""")
+    model.graph.input[0].name = "x\x1b"
+    path = tw.save(model, "model.bin", format="protobuf")
+    facts = tw.json("inspect", path)
+    assert facts["inputs"] == [
+        {"name": "x\x1b", "type": "f32", "shape": ["batch", 3, None]},
+        {"name": "c", "type": "bool", "shape": []},
+        {"name": "words", "type": "string", "shape": None},
+    ]
+    assert facts["outputs"] == [{"name": "y", "type": "f32", "shape": ["batch"]}]
+    assert (facts["opsets"], facts["weights"]) == ({"ai.onnx": 20, "local": 1}, {"f32": 3})
+    assert [(op["name"], op["nodes"], op["supported"]) for op in facts["operators"]] == [
+        ("Add", 2, True),
+        ("If", 1, True),
+        ("local::Foo", 1, False),
+    ]
+    text = tw("inspect", path).stdout
+    assert re.search(r"^input +x\\x1b +f32 +batch x 3 x \?$", text, re.M)
+    assert re.search(r"^unsupported +local::Foo$", text, re.M)
+
+
+def test_inspect_says_what_a_file_is_not(tw, model):
+    (tw.folder / "page.onnx").write_text("<html>")
+    tw.fails("inspect", "page.onnx", mentions=["page.onnx", "web page"])
+    tw.fails("inspect", "absent.onnx", mentions=["absent.onnx"])
+    tw.fails("inspect", model, "--extract", "code", mentions=["compile it first"])
+
+
+def test_bench_takes_turns_with_another_package(tw, g):
+    def power(name, steps):
+        g = Graph()
+        x = g.input(96, 96)
+        for _ in range(steps):
+            x = g.op("MatMul", x, x)
+        g.output(x)
+        return tw.compile(tw.save(g), name=name)
+
+    short, long = power("short.twp", 1), power("long.twp", 3)
+    report = tw.json("bench", short, "--against", long, "--runs", 1)
+    # With one round, the ratio is that of the two times, whatever they are.
+    rival = report["against"]
+    assert (report["runs"], rival["rounds"], report["launches"]) == (1, 1, 1)
+    assert rival["speed_up"] == pytest.approx(rival["median_ms"] / report["median_ms"])
+    assert "speed-up" in tw("bench", short, "--against", long, "--runs", 2).stdout
+    g.output(g.op("Relu", g.input(96, 95)))
+    tw.fails("bench", short, "--against", tw.compile(tw.save(g)), mentions=["inputs differ"])
 
 
 def test_bench_json(tw, cnn, package):

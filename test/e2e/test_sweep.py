@@ -15,7 +15,7 @@ import dask
 import pytest
 
 from bootstrap.drivers import DRIVERS
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from command_line import BAD_USAGE, BUILD, DEVICE_FAILURE, HANG_SECONDS, assert_error
 from records import query, trials, wait_for
 from tilewright import UsageError

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 
 CORES = sorted(os.sched_getaffinity(0))
 PRINT_PINNED_CORES = """

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from bootstrap.environment import CACHE, ROOT
+from bootstrap.folders import CACHE, ROOT
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ.setdefault("TILEWRIGHT_ROOT", str(ROOT / "build"))
 os.environ.setdefault("POCL_CACHE_DIR", str(CACHE / "pocl"))
 os.environ.setdefault("HF_HOME", str(CACHE.parent / "huggingface"))
 os.environ["PYTHONPATH"] = str(ROOT / "python_stub")

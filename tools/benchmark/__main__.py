@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/bench",
         description=__doc__,
-        epilog="To compare with PyTorch on an NVIDIA GPU, see tools/bench --cudnn --help.",
+        epilog="To compare with PyTorch on an NVIDIA GPU, see tools/lab --help.",
     )
     add = parser.add_argument
     add(
@@ -53,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
         help="engines to time beside ONNX Runtime (default: openvino clblast); clblast is tuned"
         " for --budget too, and ncnn needs a Vulkan --device",
     )
+    add("--against", type=Path, metavar="BUILD", help="also time another checkout's build folder")
     add("--beam-minutes", type=float, default=inf, metavar="N", help="limit tinygrad's search")
     add("--chart", type=Path, metavar="FILE.svg", help="draw the speed ratios")
     add("--scaling", action="store_true", help="measure compile time and memory on large graphs")
@@ -65,6 +66,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds must be at least 2, to give a spread")
     if options.no_tune and options.db and not options.db.exists():
         parser.error(f"{options.db}: no such tuning database")
+    if options.against and not (options.against / "bin/tilewright").exists():
+        parser.error(f"{options.against}: no bin/tilewright is there; name a build folder")
     return options
 
 
@@ -96,6 +99,7 @@ def main() -> None:
         rounds=options.rounds,
         peers=options.peers,
         beam_minutes=options.beam_minutes,
+        against=options.against and options.against.resolve(),
     )
     if options.lab:
         lab.report(options.lab, settings.device, settings.rounds, options.db, as_json=options.json)

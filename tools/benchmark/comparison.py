@@ -29,6 +29,7 @@ class Settings:
     rounds: int
     peers: Sequence[str]
     beam_minutes: float
+    against: Path | None  # Another build's folder.
 
 
 def choose_inputs(ports: list[Port], samples: Arrays) -> Arrays:
@@ -81,6 +82,24 @@ def race(
     return timings, Spread.of(peaks)
 
 
+def other_builds_sessions(
+    lifetime: ExitStack, model: Path, dims: Mapping[str, int], settings: Settings, scratch: Path
+) -> dict[str, Session]:
+    """The other build compiles, tunes and runs the model by itself."""
+    if not settings.against:
+        return {}
+    device, options = settings.device, (settings.family, settings.against / "bin/tilewright")
+    made = {"other_untuned": scratch / "other.twp"}
+    packages.compile_untuned(model, dims, device, made["other_untuned"], *options)
+    if settings.budget:
+        made["other_tuned"] = tuned = scratch / "other-tuned.twp"
+        packages.tune(model, dims, device, scratch / "other.db", settings.budget, tuned, *options)
+    return {
+        label: Session(lifetime, device, package, build=settings.against)
+        for label, package in made.items()
+    }
+
+
 def compare(name: str, settings: Settings) -> Report:
     model, device = models.locate(name), settings.device
     dims = {**models.dims_of(name), **settings.dims}
@@ -93,12 +112,15 @@ def compare(name: str, settings: Settings) -> Report:
         if settings.budget:
             packages.tune(model, dims, device, database, settings.budget, tuned, settings.family)
 
+        rivals = other_builds_sessions(lifetime, model, dims, settings, scratch)
+
         print(f"Timing {name}", file=sys.stderr)
         sessions = {"untuned": Session(lifetime, device, untuned)}
         if settings.budget:
             sessions["tuned"] = Session(lifetime, device, tuned)
         if database.exists():
             sessions["untuned_with_db"] = Session(lifetime, device, untuned, database)
+        sessions |= rivals
         flops = count_flops(model, dims)
         rival, meter = Baseline(model, dims), PeakMeter(scratch)
         inputs = choose_inputs(sessions["untuned"].inputs, models.sample_inputs(model))

@@ -23,16 +23,7 @@ def as_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:
 
 def trace(name: str, draft: Path, dynamo: bool) -> tuple[Arrays, str]:
     network = networks.create(name)
-    with torch.no_grad():
-        torch.onnx.export(
-            network.module,
-            tuple(network.inputs.values()),
-            draft,
-            input_names=list(network.inputs),
-            output_names=list(network.outputs),
-            dynamo=dynamo,
-            verbose=False,
-        )
+    network.export(draft, dynamo)
     return as_arrays(network.inputs), network.weights
 
 

@@ -17,10 +17,12 @@ import onnx
 from numpy.typing import NDArray
 
 from benchmark.baseline import Arrays
-from bootstrap.environment import ROOT
+from bootstrap.folders import BUILD
 
 TW_DEVICE_CPU = 1
 ALIGNMENT = 128
+FALLIBLE = ["device_count", "device_describe", "device_open", "model_load"]
+FALLIBLE += ["session_create", "session_run"]
 
 
 class DeviceInfo(ctypes.Structure):
@@ -66,23 +68,25 @@ class Memory(ctypes.Structure):
 
 
 @cache
-def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(str(ROOT / "build/lib/libtilewright.so"))
+def library(build: Path = BUILD) -> ctypes.CDLL:
+    loaded = ctypes.CDLL(str(build / "lib/libtilewright.so.0"))
     loaded.tw_last_error.restype = c_char_p
     loaded.tw_device_get_info.restype = POINTER(DeviceInfo)
     loaded.tw_model_get_info.restype = POINTER(ModelInfo)
+
+    def check(status: Any, *_: object) -> Any:
+        if status != 0:
+            sys.exit(f"error: {loaded.tw_last_error().decode()}")
+
+    for name in FALLIBLE:
+        getattr(loaded, f"tw_{name}").errcheck = check
     return loaded
-
-
-def check(status: int) -> None:
-    if status != 0:
-        sys.exit(f"error: {library().tw_last_error().decode()}")
 
 
 @contextmanager
 def handle(create: Any, release: Any, *arguments: object) -> Iterator[c_void_p]:
     pointer = c_void_p()
-    check(create(*arguments, byref(pointer)))
+    create(*arguments, byref(pointer))
     try:
         yield pointer
     finally:
@@ -92,9 +96,9 @@ def handle(create: Any, release: Any, *arguments: object) -> Iterator[c_void_p]:
 def find_cpu() -> str:
     """The address of the first OpenCL device that runs on the same cores as ONNX Runtime."""
     count, info = c_size_t(), POINTER(DeviceInfo)()
-    check(library().tw_device_count(byref(count)))
+    library().tw_device_count(byref(count))
     for index in range(count.value):
-        check(library().tw_device_describe(c_size_t(index), byref(info)))
+        library().tw_device_describe(c_size_t(index), byref(info))
         address: str = info.contents.address.decode()
         if info.contents.kind == TW_DEVICE_CPU and api_of(address) == "opencl":
             return address
@@ -134,9 +138,15 @@ class Session:
     """A package that is ready to run until `lifetime` closes."""
 
     def __init__(
-        self, lifetime: ExitStack, selector: str, package: Path, database: Path | None = None
+        self,
+        lifetime: ExitStack,
+        selector: str,
+        package: Path,
+        database: Path | None = None,
+        build: Path = BUILD,
     ) -> None:
-        tw, own = library(), lifetime.enter_context
+        tw, own = library(build), lifetime.enter_context
+        self._run = tw.tw_session_run
         options = ModelOptions(ctypes.sizeof(ModelOptions), database and os.fsencode(database))
         path = os.fsencode(package)
         device = own(handle(tw.tw_device_open, tw.tw_device_release, selector.encode()))
@@ -159,7 +169,7 @@ class Session:
 
     def run_into(self, inputs: Arrays, outputs: Arrays) -> None:
         arguments = (*memory_list(self.inputs, inputs), *memory_list(self.outputs, outputs))
-        check(library().tw_session_run(self._session, *arguments))
+        self._run(self._session, *arguments)
 
 
 def memory_list(ports: list[Port], arrays: Arrays) -> tuple[ctypes.Array[Memory], c_size_t]:

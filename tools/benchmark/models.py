@@ -13,7 +13,7 @@ import onnx
 
 from benchmark.baseline import TOLERANCE, Arrays
 from benchmark.products import write_product
-from bootstrap.environment import CACHE, ROOT, environment
+from bootstrap.folders import CACHE, ROOT, environment
 
 QUANTIZED_TOLERANCE = 0.05
 

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import timm
 import torch
 import transformers
-from sklearn.datasets import load_sample_image
 from torch import nn
 
 CALIBRATION_BATCH = 8
@@ -29,6 +29,18 @@ class Network:
     inputs: Mapping[str, torch.Tensor]
     outputs: tuple[str, ...]
     weights: str  # "pretrained" or "seeded".
+
+    def export(self, path: Path, dynamo: bool = True) -> None:
+        with torch.no_grad():
+            torch.onnx.export(
+                self.module,
+                tuple(self.inputs.values()),
+                path,
+                input_names=list(self.inputs),
+                output_names=list(self.outputs),
+                dynamo=dynamo,
+                verbose=False,
+            )
 
 
 class Adapter(nn.Module):  # type: ignore[misc]
@@ -89,6 +101,9 @@ class Tagger(nn.Module):  # type: ignore[misc]
 
 def photograph(height: int, width: int) -> torch.Tensor:
     """One of scikit-learn's samples, as 1 x 3 x height x width values from -1 to 1."""
+    # The lab uses this module where there is no scikit-learn.
+    from sklearn.datasets import load_sample_image
+
     pixels = torch.tensor(load_sample_image("china.jpg")).permute(2, 0, 1)[None] / 127.5 - 1
     return nn.functional.interpolate(pixels, (height, width), mode="area").contiguous()
 
@@ -162,31 +177,6 @@ def distilgpt2_token() -> Network:
     return replace(network, inputs={name: x[:, :1].clone() for name, x in network.inputs.items()})
 
 
-def seeded(model: Any, inputs: Mapping[str, torch.Tensor], output: str) -> Network:
-    return replace(transformer(model, inputs, output), weights="seeded")
-
-
-def seeded_tokens(config: Any) -> dict[str, torch.Tensor]:
-    return {"input_ids": torch.randint(config.vocab_size, (1, TOKENS))}
-
-
-def vit_seeded() -> Network:
-    """This and the next two have the shapes of the trained models, and need no download."""
-    model = transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000))
-    return seeded(model, {"pixel_values": photograph(224, 224)}, "logits")
-
-
-def minilm_seeded() -> Network:
-    config = transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
-    model = transformers.BertModel(config, add_pooling_layer=False)
-    return seeded(model, seeded_tokens(config), "last_hidden_state")
-
-
-def distilgpt2_seeded() -> Network:
-    config = transformers.GPT2Config(n_layer=6, use_cache=False)
-    return seeded(transformers.GPT2LMHeadModel(config), seeded_tokens(config), "logits")
-
-
 def whisper_encoder() -> Network:
     repository = "openai/whisper-tiny"
     # Thirty seconds of a voiced sound, whose pitch and loudness wander as those of speech do.
@@ -223,9 +213,6 @@ NETWORKS: Mapping[str, Callable[[], Network]] = {
         vit,
         distilgpt2,
         distilgpt2_token,
-        vit_seeded,
-        minilm_seeded,
-        distilgpt2_seeded,
         whisper_encoder,
         detr,
         unet,

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.library import api_of
-from bootstrap.environment import ROOT
+from bootstrap.folders import BUILD
 
-PROGRAM = ROOT / "build/bin/tilewright"
+PROGRAM = BUILD / "bin/tilewright"
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,17 @@ def target_flags(device: str, family: str | None) -> list[str]:
 
 
 def compile_untuned(
-    model: Path, dims: Mapping[str, int], device: str, out: Path, family: str | None = None
+    model: Path,
+    dims: Mapping[str, int],
+    device: str,
+    out: Path,
+    family: str | None = None,
+    program: Path = PROGRAM,
 ) -> CompileCost:
     # A child's peak memory starts from its parent's, so the small `time` program is that parent.
     usage = out.with_suffix(".usage")
     targets = target_flags(device, family)
-    command = [PROGRAM, "compile", model, *dim_flags(dims), *targets, "--db", "none", "-o", out]
+    command = [program, "compile", model, *dim_flags(dims), *targets, "--db", "none", "-o", out]
     execute(["/usr/bin/time", "--format=%e %U %S %M", f"--output={usage}", *command])
     seconds, user, system, kib = map(float, usage.read_text().split())
     return CompileCost(seconds, user + system, kib / 1024)
@@ -60,10 +65,11 @@ def tune(
     budget: str,
     out: Path,
     family: str | None = None,
+    program: Path = PROGRAM,
 ) -> None:
     flags = ["--device", device, "--db", str(database), "--budget", budget]
     flags += ["--family", family] if family else []
-    execute([PROGRAM, "tune", model, *dim_flags(dims), *flags, "-o", out])
+    execute([program, "tune", model, *dim_flags(dims), *flags, "-o", out])
 
 
 def inspect(package: Path, extract_to: Path | None = None) -> Mapping[str, Any]:

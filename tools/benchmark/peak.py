@@ -15,7 +15,9 @@ class PeakMeter:
     def __init__(self, scratch: Path) -> None:
         library = scratch / "peak.so"
         source = Path(__file__).with_name("peak.c")
-        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+        # For some of Intel's processors Clang would halve the vectors, and run out of registers.
+        flags = ["-O2", "-march=native", "-mprefer-vector-width=512", "-ffp-contract=fast"]
+        flags += ["-shared", "-fPIC"]
         subprocess.run(["clang-22", *flags, str(source), "-o", str(library)], check=True)
         self._multiply_add = ctypes.CDLL(str(library)).multiplyAdd
         self._multiply_add.argtypes = [ctypes.c_long]

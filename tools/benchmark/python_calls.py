@@ -18,7 +18,7 @@ import numpy as np
 from benchmark.footprint import memory_mib
 from benchmark.packages import PROGRAM
 from benchmark.turns import Spread, alternate, repeat, take_turn
-from bootstrap.environment import ROOT, environment
+from bootstrap.folders import ROOT, environment
 
 CALLS = 10_000
 

@@ -8,6 +8,8 @@ from benchmark.footprint import Footprint
 from benchmark.packages import CompileCost
 from benchmark.turns import Spread
 
+OVER_OTHER_BUILD = [("untuned", "other_untuned"), ("tuned", "other_tuned")]
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -45,6 +47,10 @@ def format_spread(spread: Spread, digits: int) -> str:
     return f"{spread.median:.{digits}f} ({spread.low:.{digits}f}-{spread.high:.{digits}f})"
 
 
+def speed_over(report: Report, ours: str, theirs: str) -> Spread:
+    return Spread.of_ratios(report.timings[theirs].seconds, report.timings[ours].seconds)
+
+
 def format_report(report: Report) -> str:
     work = "" if report.flops is None else f", {report.flops / 1e9:.2f} GFLOP"
     family = "" if report.family is None else f" of the {report.family} family"
@@ -72,6 +78,10 @@ def format_report(report: Report) -> str:
             "-" if timing.tuned_kernels is None else timing.tuned_kernels,
         ]
         lines.append(row(name.replace("_", " "), *cells))
+    for ours, theirs in OVER_OTHER_BUILD:
+        if theirs in report.timings:
+            speed = format_spread(speed_over(report, ours, theirs), 3)
+            lines.append(f"  Speed over the other build, {ours}: {speed}")
     return "\n".join(lines)
 
 
@@ -79,12 +89,10 @@ def format_summary(reports: Sequence[Report]) -> str:
     """Speed ratios over all the models."""
     best = "tuned" if "tuned" in reports[0].timings else "untuned"
     lines = [f"{f'Over these {len(reports)} models':<34}{'geometric mean':>16}{'worst':>8}"]
-    for ours, theirs in [(best, "onnx_runtime"), (best, "openvino"), ("untuned", "tuned")]:
+    pairs = [(best, "onnx_runtime"), (best, "openvino"), ("untuned", "tuned"), *OVER_OTHER_BUILD]
+    for ours, theirs in pairs:
         if all(theirs in report.timings for report in reports):
-            ratios = [
-                Spread.of_ratios(r.timings[theirs].seconds, r.timings[ours].seconds).median
-                for r in reports
-            ]
+            ratios = [speed_over(report, ours, theirs).median for report in reports]
             subject = f"{ours} over {theirs}".replace("_", " ")
             mean = statistics.geometric_mean(ratios)
             lines.append(f"  {subject:<32}{mean:>16.2f}{min(ratios):>8.2f}")

@@ -51,10 +51,10 @@ def repeat(run: Callable[[], object], seconds: float, fewest: int) -> list[float
     return times
 
 
-def take_turn(run: Callable[[], object]) -> float:
+def take_turn(run: Callable[[], object], fewest: int = FEWEST_RUNS) -> float:
     """Returns the median seconds of a run, once caches are warm and threads awake."""
     repeat(run, WARM_UP_SECONDS, 1)
-    return statistics.median(repeat(run, TURN_SECONDS, FEWEST_RUNS))
+    return statistics.median(repeat(run, TURN_SECONDS, fewest))
 
 
 def alternate(turns: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:

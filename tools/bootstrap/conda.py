@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bootstrap.environment import CACHE
+from bootstrap.folders import CACHE
 
 # What Debian lacks, or has too old. Each gets a folder of its own.
 PACKAGES = {

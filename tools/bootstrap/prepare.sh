@@ -4,13 +4,11 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 readonly ROOT
 
-readonly BUILD_PACKAGES=(
-  catch2 ccache clang-22 clinfo cmake flatbuffers-compiler g++ libcli11-dev
-  libflatbuffers-dev libfmt-dev libmlir-22-dev libonnx-dev libprotobuf-dev
-  libsqlite3-dev libvulkan-dev libxgboost-dev libxxhash-dev libzip-dev libzstd-dev lld-22
-  llvm-22-dev llvm-22-tools mlir-22-tools ninja-build nlohmann-json3-dev ocl-icd-opencl-dev
-  pkg-config protobuf-compiler python3 spirv-tools zlib1g-dev
-)
+mapfile -t BUILD_PACKAGES < <(awk '/^[a-z]/ { print $1 }' "$ROOT/tools/prerequisites.txt")
+readonly BUILD_PACKAGES
+readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tilewright-dev
+readonly UV_VERSION=0.13.15
+readonly LOCK=$ROOT/tools/bootstrap/requirements.lock
 
 # What the tests of drivers need from Debian.
 # shellcheck disable=SC2034
@@ -60,10 +58,29 @@ ensure_device() {
   fi
 }
 
-# Prints the folder of the virtual environment for a group in pyproject.toml.
+# Runs uv, which Debian lacks, on the project.
+uv() {
+  local folder=$CACHE/uv-$UV_VERSION
+  install_packages ca-certificates python3 python3-pip
+  [[ -x $folder/bin/uv ]] || /usr/bin/python3 -m pip install --quiet --upgrade \
+    --root-user-action=ignore --target "$folder" "uv==$UV_VERSION" >&2
+  UV_PYTHON_DOWNLOADS=never "$folder/bin/uv" --directory "$ROOT" "$@"
+}
+
+# Prints the folder of a virtual environment that holds just one of the groups
+# in pyproject.toml, at the locked versions.
 python_environment() {
-  install_packages ca-certificates python3 python3-venv
-  /usr/bin/python3 "$ROOT/tools/bootstrap/environment.py" "$1"
+  local folder=$CACHE/venvs/$1
+  uv venv --quiet --allow-existing --no-project --python /usr/bin/python3 "$folder" &&
+    uv pip install --exact --python "$folder" --group "$1" --constraints "$LOCK" >&2 &&
+    echo "$folder"
+}
+
+# Locks every package of every group into the given file, and keeps those
+# versions in it that still fit.
+lock_python_packages() {
+  uv pip compile --quiet --python /usr/bin/python3 --group all --no-annotate \
+    --custom-compile-command "tools/lint --fix" --output-file "$1" >/dev/null
 }
 
 # Prints one job a core, or fewer where memory is short: compiling a file that
@@ -80,13 +97,17 @@ parallel_jobs() {
   echo $((jobs < 1 ? 1 : jobs < cores ? jobs : cores))
 }
 
+# Prints the folder of conda-forge's SPIRV-Tools, or nothing if it cannot be had.
+newer_spirv_tools() {
+  PYTHONPATH="$ROOT/tools" /usr/bin/python3 -m bootstrap.conda spirv-tools
+}
+
 # Builds the given targets, or everything, into build/.
 build() {
   install_packages "${BUILD_PACKAGES[@]}"
   step "Building"
-  # Debian's SPIRV-Tools predates cooperative matrices, so a newer one is preferred.
   local newer
-  newer=$(PYTHONPATH="$ROOT/tools" /usr/bin/python3 -m bootstrap.conda spirv-tools)
+  newer=$(newer_spirv_tools)
   cmake -S "$ROOT" --preset default --log-level=WARNING \
     "-DSPIRV-Tools_DIR=${newer:+$newer/lib/cmake/SPIRV-Tools}" >/dev/null
   cmake --build "$ROOT/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(parallel_jobs)}" \

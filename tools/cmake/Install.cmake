@@ -24,16 +24,12 @@ if(TILEWRIGHT_PROGRAMS)
 endif()
 
 if(TILEWRIGHT_COMPILER)
-  set_property(TARGET tilewright-compiler PROPERTY INSTALL_RPATH
-    ${program_rpath} ${LLVM_LIBRARY_DIR})
+  set_property(TARGET tilewright-compiler PROPERTY INSTALL_RPATH ${program_rpath})
   install(TARGETS tilewright-compiler COMPONENT Compiler)
-endif()
-
-# A wheel has the Python package itself, and its command starts the sweep.
-if(TILEWRIGHT_COMPILER AND NOT SKBUILD)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/tilewright-sweep TYPE BIN COMPONENT Compiler)
 endif()
-if(TILEWRIGHT_PROGRAMS AND NOT SKBUILD)
+
+if(TILEWRIGHT_PROGRAMS)
   install(DIRECTORY python_stub/tilewright DESTINATION share/tilewright/python
     COMPONENT Runtime PATTERN __pycache__ EXCLUDE)
 endif()

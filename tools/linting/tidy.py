@@ -18,9 +18,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from bootstrap.environment import CACHE, ROOT
+from bootstrap.folders import BUILD, CACHE, ROOT
 
-BUILD = ROOT / "build"
 PASSES = CACHE / "clang-tidy"
 COMMAND = ["clang-tidy-22", "--quiet", "-p", str(BUILD)]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)

@@ -20,7 +20,7 @@ def run(
     """Returns its standard output. Once `should_stop`, it gets one Ctrl-C, and none otherwise."""
     arguments = [str(word) for word in words]
     with subprocess.Popen(
-        [_installation.command(arguments), *arguments],
+        [_installation.command(), *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -10,7 +10,7 @@ import pytest
 
 import tilewright
 from benchmark.export_keras import calibrate
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 
 
 def assert_matches(found, expected):

@@ -13,18 +13,14 @@ from torch import nn
 from torch.nn import functional
 
 import tilewright
-from bootstrap.environment import ROOT
+from bootstrap.folders import ROOT
 from tilewright import _command
-from tilewright._torch.backend import compile_graph
 
 pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
 
 
 @pytest.fixture(autouse=True)
 def _fresh_dynamo():
-    # Installing the wheel does this; tools/wheel checks that.
-    if "tilewright" not in torch.compiler.list_backends():
-        torch._dynamo.register_backend(compile_graph, "tilewright")
     torch.compiler.reset()
     torch.manual_seed(0)
 

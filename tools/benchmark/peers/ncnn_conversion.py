@@ -11,9 +11,8 @@ from tempfile import TemporaryDirectory
 import onnx
 
 from benchmark.baseline import Arrays
-from bootstrap.environment import CACHE, requirements
+from bootstrap.folders import CACHE, environment
 
-(PNNX,) = requirements("pnnx")
 # The script is pnnx's example of use, and its only record of each port's batch axis.
 LAYERS, WEIGHTS, SCRIPT = "model.ncnn.param", "model.ncnn.bin", "model_ncnn.py"
 NO_BATCH = 233
@@ -34,13 +33,8 @@ class Converted:
 
 
 def find_pnnx() -> Path:
-    folder = CACHE / PNNX.replace("==", "-")
-    if not (program := folder / "pnnx/pnnx").exists():
-        print(f"Installing with pip into {folder}: {PNNX}", file=sys.stderr)
-        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
-        if subprocess.run([*install, f"--target={folder}", PNNX], stdout=sys.stderr).returncode:
-            sys.exit(f"error: could not install {PNNX}")
-    return program
+    """The program itself, as its launcher would import PyTorch."""
+    return next(environment("pnnx").glob("lib/*/site-packages/pnnx/pnnx"))
 
 
 def run_pnnx(model: Path, shapes: str, folder: Path) -> bool:
@@ -73,7 +67,9 @@ def convert(model: Path, inputs: Arrays) -> Converted | None:
     """`inputs` are in the model's order."""
     shapes = ",".join(f"{list(a.shape)}{a.dtype.kind}{8 * a.itemsize}" for a in inputs.values())
     shapes = shapes.replace(" ", "")
-    identity = f"{PNNX} {model.resolve()} {model.stat().st_mtime_ns} {shapes}"
+    identity = (
+        f"{find_pnnx().stat().st_mtime_ns} {model.resolve()} {model.stat().st_mtime_ns} {shapes}"
+    )
     key = hashlib.sha256(identity.encode()).hexdigest()[:12]
     folder = CACHE / "models" / f"{model.stem}.ncnn-{key}"
     if not folder.exists() and not run_pnnx(model, shapes, folder):

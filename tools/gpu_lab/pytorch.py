@@ -1,4 +1,4 @@
-"""A network in PyTorch on an NVIDIA GPU, in the ways that its users run one."""
+"""A network in PyTorch, in the ways that its users run one. Without CUDA that is on the CPU."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -15,6 +15,8 @@ from benchmark.turns import take_turn
 
 # TorchScript profiles its first runs, and then compiles.
 WARM_UP_RUNS = 4
+HAS_CUDA: bool = torch.cuda.is_available()
+PLACE = "cuda" if HAS_CUDA else "cpu"
 
 Rewrite = Callable[[Any], Any]
 
@@ -23,15 +25,21 @@ Rewrite = Callable[[Any], Any]
 class Mode:
     precision: str  # "f32", "tf32" or "f16".
     # Whether the launches are captured once and replayed, which takes Python out of the time.
-    is_graph: bool = True
+    is_graph: bool
 
 
 MODES = {
-    "eager f32": Mode("f32", is_graph=False),
-    "graph f32": Mode("f32"),
-    "graph tf32": Mode("tf32"),
-    "graph f16": Mode("f16"),
+    f"{'graph' if is_graph else 'eager'} {precision}": Mode(precision, is_graph)
+    for is_graph in (False, True)
+    for precision in ("f32", "tf32", "f16")
+    if HAS_CUDA or (precision, is_graph) == ("f32", False)
 }
+
+
+def describe_place() -> str:
+    if not HAS_CUDA:
+        return "the CPU"
+    return f"{torch.cuda.get_device_name()}, with cuDNN {torch.backends.cudnn.version()}"
 
 
 @contextmanager
@@ -52,7 +60,7 @@ def on_device(
     network: Network, mode: Mode, inputs: list[torch.Tensor], rewrite: Rewrite | None
 ) -> Callable[[], Any]:
     """A call of the network on `inputs`."""
-    module = copy.deepcopy(network.module).cuda()
+    module = copy.deepcopy(network.module).to(PLACE)
     module = module.half() if mode.precision == "f16" else module
     # Tensor cores want channels last, and cuDNN's f32 kernels want them first.
     is_channels_last = is_convolutional(network) and mode.precision != "f32"
@@ -89,7 +97,7 @@ class Replay:
 
 def make_run(network: Network, mode: Mode, rewrite: Rewrite | None) -> Run:
     """A run goes from ordinary arrays on the host to others there, as Tilewright's does."""
-    inputs = [x.cuda() for x in network.inputs.values()]
+    inputs = [x.to(PLACE, copy=True) for x in network.inputs.values()]
     with settings(mode):
         call = on_device(network, mode, inputs, rewrite)
         for _ in range(WARM_UP_RUNS):

@@ -1,0 +1,100 @@
+"""The lab's parts and its checks, on a kit made of build/. `tools/lab rehearse` runs it whole."""
+
+import json
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lab_cases
+from bootstrap.folders import BUILD, ROOT
+from gpu_lab import cases, report, trials
+from gpu_lab.kit import Kit
+from gpu_lab.part import Part, TimeIsUpError
+from gpu_lab.plan import Job
+from graphs import Graph
+
+HOST = {"address": "host", "api": "host", "name": "host", "driver": "1"}
+
+
+@pytest.fixture
+def kit(tmp_path, monkeypatch) -> Kit:
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tools"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(report, "SOFTWARE", ["numpy"])
+    for name in ["any.whl", "cases.zip"]:
+        (tmp_path / name).touch()
+    kit = Kit(tmp_path, tmp_path / "work")
+    kit.tree.parent.mkdir(parents=True)
+    kit.tree.symlink_to(BUILD)
+    return kit
+
+
+def open_report(kit, device=HOST, **settings) -> report.Report:
+    return report.Report(kit.folder / "report.json", [device], settings)
+
+
+def case_job(kit, name, case) -> Job:
+    case.write(kit.cases / name)
+    return Job(name, "cases.run_case", {"device": HOST, "name": name, "is_portable": False})
+
+
+def test_wrong_answers_and_missing_errors_are_faults(kit):
+    right = lab_cases.fault_words(Graph())
+    variants = {
+        "right": right,
+        "wrong": replace(right, expected=right.expected | {"rows": right.expected["rows"] * 1.001}),
+        "silent": replace(right, refusals={"node 'rows'": {}}),
+    }
+    jobs = [case_job(kit, name, case) for name, case in variants.items()]
+    crash = Job("crash", "cases.run_case", {})
+    found = open_report(kit)
+    Part(kit, found, math.inf).run([*jobs, crash, replace(jobs[0], name="next", needs=(crash,))])
+    faults = {name: " ".join(result["faults"]) for name, result in found.results.items()}
+    assert faults["right"] == ""
+    assert "rows: 40 of 40 elements differ" in faults["wrong"]
+    assert "gave an answer" in faults["silent"]
+    assert "TypeError" in faults["crash"]
+    assert faults["next"] == "not run, as crash failed"
+
+
+def test_nan_is_a_difference_unless_it_is_expected():
+    rule = {"tolerance": 1e-3, "is_bf16": False}
+    nan, one = np.float32([np.nan]), np.float32([1])
+    assert cases.find_difference(nan, one, rule)
+    assert cases.find_difference(one, nan, rule)
+    assert cases.find_difference(np.float64([1]), one, rule)
+    assert not cases.find_difference(nan, nan, rule)
+
+
+def test_parts_resume_and_always_end(kit):
+    case = lab_cases.rounding(Graph())
+    jobs = [replace(case_job(kit, name, case), is_timed=True) for name in "abc"]
+    first = open_report(kit)
+    first.expect([job.name for job in jobs])
+    # A job that has a part to itself and does not finish is not tried for ever.
+    with pytest.raises(TimeIsUpError):
+        Part(kit, first, time.monotonic()).run(jobs)
+    assert (first.failures(), first.remaining) == (["a"], ["b", "c"])
+
+    second = open_report(kit)
+    Part(kit, second, math.inf).run(jobs)
+    assert (second.failures(), list(second.results)) == (["a"], ["a", "b", "c"])
+    assert json.loads((kit.folder / "report.json").read_text())["remaining"] == []
+    with pytest.raises(SystemExit, match="other devices or settings"):
+        open_report(kit, HOST | {"driver": "2"})
+
+
+def test_trials_outlive_the_work_folder(kit):
+    lab_cases.write_models(kit.cases)
+    (host,) = [device for device in kit.query("devices") if device["api"] == "host"]
+    result = trials.cover_schedules(kit, host, "long_sum", [])
+    assert (result["faults"], result["trials"] > 1) == ([], True)
+    trials.save(kit, kit.folder / "trials.xz")
+    trials.database(kit).unlink()
+    trials.restore(kit, kit.folder / "trials.xz")
+    restored = trials.trials_in(trials.database(kit), host)
+    assert len(restored) == result["trials"]
+    assert len(trials.faults_among([*restored, restored[0] | {"outcome": "wrong-result"}])) == 1

@@ -1,0 +1,89 @@
+"""A packed kit, and the folder that it is unpacked into. All in that folder can be made again."""
+
+import ctypes
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+Facts = dict[str, Any]
+
+
+class JobError(Exception):
+    """A job has found a fault, or cannot go on."""
+
+
+@dataclass(frozen=True)
+class Kit:
+    folder: Path
+    work: Path
+
+    @property
+    def wheel(self) -> Path:
+        return next(self.folder.glob("*.whl"))
+
+    @cached_property
+    def build(self) -> str:
+        """Tells one kit's programs and cases from another's."""
+        contents = self.wheel.read_bytes() + (self.folder / "cases.zip").read_bytes()
+        return hashlib.sha256(contents).hexdigest()[:12]
+
+    @property
+    def own(self) -> Path:
+        """For what depends on the build."""
+        return self.work / self.build
+
+    @property
+    def tree(self) -> Path:
+        return self.own / "tilewright/_tree"
+
+    @property
+    def cases(self) -> Path:
+        return self.own / "cases"
+
+    def unpack(self) -> None:
+        if self.own.exists():
+            return
+        draft = self.work / "unpacking"
+        shutil.rmtree(draft, ignore_errors=True)
+        with ZipFile(self.wheel) as wheel, ZipFile(self.folder / "cases.zip") as cases:
+            wheel.extractall(draft)
+            cases.extractall(draft / "cases")
+        for program in draft.glob("tilewright/_tree/bin/*"):
+            program.chmod(0o755)
+        draft.rename(self.own)
+
+    def lend_loaders(self) -> None:
+        """Gives child processes those of the drivers' loaders that the system lacks."""
+        lent = self.work / "loaders"
+        shutil.rmtree(lent, ignore_errors=True)
+        lent.mkdir()
+        for library in (self.folder / "loaders").iterdir():
+            try:
+                ctypes.CDLL(library.name)
+            except OSError:
+                (lent / library.name).symlink_to(library)
+        paths = [os.environ.get("LD_LIBRARY_PATH"), str(lent)]
+        os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
+
+    def tilewright(self, *arguments: object, folder: Path | None = None) -> str:
+        """Returns the command's output. Its failure is a JobError."""
+        command = [str(word) for word in (self.tree / "bin/tilewright", *arguments)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
+        if done.returncode != 0:
+            raise JobError(done.stderr.strip() or f"{arguments[0]} ended with {done.returncode}")
+        return done.stdout
+
+    def query(self, *arguments: object) -> Any:
+        return json.loads(self.tilewright(*arguments, "--json"))
+
+
+def bare_flags(device: Facts) -> list[str]:
+    """The flags that leave a package nothing to fall back on, or to check itself with."""
+    return ["--no-self-check", *([] if device["api"] == "host" else ["--no-host"])]

@@ -1,0 +1,118 @@
+"""Runs jobs until they are done or the time of one part is up."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gpu_lab.kit import Facts, Kit
+from gpu_lab.plan import Job
+from gpu_lab.report import Report
+
+# A job that is not timed may use a few cores, and a few GB of memory.
+WIDTH = max(2, min(8, len(os.sched_getaffinity(0)) // 2))
+LOG_CHARACTERS = 1500
+
+
+class TimeIsUpError(Exception):
+    pass
+
+
+class Attempt:
+    """A job in a process group of its own."""
+
+    def __init__(self, kit: Kit, job: Job, is_first: bool) -> None:
+        self.job, self.is_first, self.start = job, is_first, time.monotonic()
+        self._scratch = TemporaryDirectory(dir=kit.work)
+        self._result, self._log = (Path(self._scratch.name, name) for name in ("result", "log"))
+        order = {
+            "function": job.function,
+            "arguments": job.arguments | ({"product": str(job.product)} if job.product else {}),
+            "kit": str(kit.folder),
+            "work": str(kit.work),
+            "result": str(self._result),
+        }
+        # A job that is killed would leave a marker in the user's cache, as if a driver had crashed.
+        folders = {"TMPDIR": self._scratch.name, "XDG_CACHE_HOME": self._scratch.name}
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "gpu_lab.job", json.dumps(order)],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | folders,
+                start_new_session=True,
+            )
+
+    def end(self) -> Facts:
+        """Kills what is left of it, and returns its result."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        status = self.process.wait()
+        with self._scratch:
+            if status == 0:
+                result: Facts = json.loads(self._result.read_text())
+            else:
+                log = self._log.read_text(errors="replace")[-LOG_CHARACTERS:]
+                result = {"faults": [f"the job ended with status {status}: {log.strip()}"]}
+        return {"seconds": round(time.monotonic() - self.start, 1), "faults": []} | result
+
+
+class Part:
+    def __init__(self, kit: Kit, report: Report, deadline: float) -> None:
+        self._kit, self._report, self._deadline = kit, report, deadline
+        self._has_finished_any = False
+
+    def is_done(self, job: Job) -> bool:
+        if job.name not in self._report.results:
+            return False
+        return self._report.has_failed(job.name) or not job.product or job.product.exists()
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        """Raises TimeIsUpError if some are left for the next part."""
+        waiting = list({job.name: job for job in jobs if not self.is_done(job)}.values())
+        if needs := [need for job in waiting for need in job.needs]:
+            self.run(sorted(needs, key=lambda need: need.is_timed))
+        for is_timed, group in groupby(waiting, lambda job: job.is_timed):
+            self._run_at_once(list(group), 1 if is_timed else WIDTH)
+
+    def _record(self, job: Job, result: Facts) -> None:
+        self._report.add(job.name, result | {"build": self._kit.build})
+        self._has_finished_any = True
+
+    def _start(self, job: Job) -> list[Attempt]:
+        if failed := [need.name for need in job.needs if self._report.has_failed(need.name)]:
+            self._record(job, {"seconds": 0, "faults": [f"not run, as {failed[0]} failed"]})
+        elif job.product and job.product.exists() and not job.is_timed:
+            self._record(job, {"seconds": 0, "faults": []})
+        else:
+            return [Attempt(self._kit, job, is_first=not self._has_finished_any)]
+        return []
+
+    def _run_at_once(self, waiting: list[Job], width: int) -> None:
+        running: list[Attempt] = []
+        try:
+            while waiting or running:
+                while waiting and len(running) < width:
+                    running += self._start(waiting.pop(0))
+                time.sleep(0.05)
+                is_late = time.monotonic() > self._deadline
+                for attempt in list(running):
+                    has_ended = attempt.process.poll() is not None
+                    # One that has had a whole part would do no better in the next.
+                    if has_ended or (is_late and attempt.is_first):
+                        running.remove(attempt)
+                        late = {"faults": ["it outlasted a part; give more --minutes, and --retry"]}
+                        self._record(attempt.job, attempt.end() | ({} if has_ended else late))
+                if is_late and (waiting or running):
+                    raise TimeIsUpError
+        finally:
+            for attempt in running:
+                attempt.end()

@@ -1,0 +1,107 @@
+"""The lab's jobs, those that matter most first. A new check adds its jobs here."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpu_lab.kit import Facts, Kit
+
+MODELS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2"]
+SMALL_MODELS = ["tiny-bert"]
+PRECISIONS = ["f32", "f16"]
+DOUBLES = {"cl_khr_fp64", "shaderFloat64"}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    function: str  # As module.name in this package. It takes the kit and then `arguments`.
+    arguments: Facts
+    product: Path | None = None  # A file that it makes for other jobs, which may get lost.
+    needs: tuple["Job", ...] = field(default=(), repr=False)  # Those whose products it reads.
+    is_timed: bool = False  # If so, it has the machine to itself.
+
+
+@dataclass(frozen=True)
+class Settings:
+    is_small: bool
+    models: list[str]
+    batches: list[int] | None  # None leaves them to the kind of device.
+    tuning_seconds: float
+    rounds: int
+
+
+def can_run(device: Facts, case: Facts) -> bool:
+    has = {
+        "f64": device["api"] == "host" or bool(DOUBLES & set(device["features"])),
+        "f64 functions": device["api"] != "vulkan",
+        "gpu": device["kind"] == "gpu",
+    }
+    return all(has[need] for need in case["needs"])
+
+
+def case_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[Job]:
+    """Portable code runs a sample, and the device's own code every case."""
+    codes = {"portable": ["numbers", "sample"]}
+    codes |= {} if settings.is_small else {"own": ["numbers", "operators"]}
+    for code, groups in codes.items():
+        for group in groups:
+            for file in sorted(kit.cases.glob(f"{group}/*/case.json")):
+                name = f"{group}/{file.parent.name}"
+                if can_run(device, json.loads(file.read_text())):
+                    arguments = {"device": device, "name": name, "is_portable": code == "portable"}
+                    yield Job(f"{device['address']}/{code}/{name}", "cases.run_case", arguments)
+
+
+def schedule_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[Job]:
+    families: dict[str, list[str]] = {"own": []}
+    # An OpenCL CPU can run a GPU's schedules too, but has few among its own.
+    if (device["api"], device["kind"]) == ("opencl", "cpu") and not settings.is_small:
+        families["gpu"] = ["--family=gpu"]
+    for model in sorted(kit.cases.glob(f"kernels/{'product' if settings.is_small else '*'}.onnx")):
+        for family, flags in families.items():
+            name = f"{device['address']}/schedules/{model.stem}-{family}"
+            arguments = {"device": device, "name": model.stem, "flags": flags}
+            yield Job(name, "trials.cover_schedules", arguments, is_timed=True)
+
+
+def model_jobs(kit: Kit, device: Facts, name: str, batch: int, settings: Settings) -> Iterator[Job]:
+    address, label = device["address"], f"{name}-batch{batch}"
+    on_device, network = {"device": device}, {"name": name, "batch": batch}
+    model, roofs = kit.work / label / "model.onnx", kit.own / f"{address}-roofs.json"
+    export = Job(f"export/{label}", "models.export", network, model)
+    needs = [Job(f"{address}/roofs", "roofline.measure", on_device, roofs, is_timed=True)]
+    packages = {}
+    for precision in PRECISIONS:
+        package = kit.own / f"{address}-{label}-{precision}.twp"
+        packages[precision] = str(package)
+        source = on_device | {"model": str(model), "precision": precision}
+        title = f"{address}/compile/{label}-{precision}"
+        needs += [Job(title, "models.compile_model", source, package, (export,))]
+        tuning = on_device | {"package": str(package), "seconds": settings.tuning_seconds}
+        title = f"{address}/tune/{label}-{precision}"
+        yield Job(title, "trials.tune_package", tuning, needs=(needs[-1],), is_timed=True)
+    race = {"packages": packages, "roofs": str(roofs), "rounds": settings.rounds}
+    title = f"{address}/race/{label}"
+    yield Job(title, "race.race", on_device | network | race, needs=tuple(needs), is_timed=True)
+
+
+def batches_for(device: Facts, settings: Settings) -> list[int]:
+    """On a CPU, one run of a GPU's batch can take minutes."""
+    if settings.is_small:
+        return settings.batches or [2]
+    return settings.batches or ([1] if device["kind"] == "cpu" else [1, 32])
+
+
+def stages(kit: Kit, devices: list[Facts], settings: Settings) -> Iterator[list[Job]]:
+    """A stage's jobs start once what they all need has been made, side by side."""
+    yield [job for device in devices for job in case_jobs(kit, device, settings)]
+    yield [job for device in devices for job in schedule_jobs(kit, device, settings)]
+    for device in devices:
+        for batch in batches_for(device, settings):
+            yield [
+                job
+                for name in settings.models
+                for job in model_jobs(kit, device, name, batch, settings)
+            ]

@@ -1,0 +1,90 @@
+"""The report, which is also how a part knows what earlier ones have done."""
+
+import json
+import platform
+import sys
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+from gpu_lab.kit import Facts
+
+VERSION = 1
+SOFTWARE = ["torch", "timm", "transformers", "onnx", "onnxscript", "onnxruntime", "numpy"]
+SHOWN_FAULTS = 3
+
+
+class Report:
+    def __init__(self, file: Path, devices: list[Facts], settings: Facts) -> None:
+        """Goes on with the one in `file`, if it was made on these devices with these settings."""
+        self._file = file
+        self._all = json.loads(file.read_text()) if file.exists() else {}
+        known = self._all.get("devices", {})
+        fresh = {device["address"]: device for device in devices}
+        if self._all.get("settings", settings) != settings or any(
+            known[address][key] != fresh[address][key]
+            for address in known.keys() & fresh.keys()
+            for key in ("name", "driver")
+        ):
+            sys.exit(f"error: {file} is of other devices or settings; name another --results")
+        software = {"python": platform.python_version()} | {p: version(p) for p in SOFTWARE}
+        self.results: dict[str, Facts] = self._all.get("results", {})
+        self._all = {"version": VERSION, "settings": settings, "software": software}
+        self._all |= {"devices": known | fresh, "remaining": [], "results": self.results}
+
+    def has_failed(self, name: str) -> bool:
+        return bool(self.results.get(name, {}).get("faults"))
+
+    def failures(self) -> list[str]:
+        return list(filter(self.has_failed, self.results))
+
+    def expect(self, names: list[str]) -> None:
+        self._all["remaining"] = [name for name in names if name not in self.results]
+        self._save()
+
+    @property
+    def remaining(self) -> list[str]:
+        return list(self._all["remaining"])
+
+    def add(self, name: str, result: Facts) -> None:
+        self.results[name] = result
+        self.expect(self.remaining)
+        verdict = "FAILED" if result["faults"] else "ok"
+        print(f"{verdict:6} {result['seconds']:6.1f} s  {name}", flush=True)
+
+    def _save(self) -> None:
+        draft = self._file.with_suffix(".part")
+        draft.write_text(json.dumps(self._all, indent=1))
+        draft.replace(self._file)
+
+    def summary(self) -> Iterator[str]:
+        for name, result in self.results.items():
+            if "tilewright" in result:
+                yield from describe_race(name, result)
+        for address, device in self._all["devices"].items():
+            own = [r for name, r in self.results.items() if name.startswith(f"{address}/")]
+            cases = sum(result.get("cases", 0) for result in own)
+            trials = sum(result.get("trials", 0) for result in own)
+            yield f"\n{address}, {device['name']}: {cases} cases and {trials} trials"
+            passed = {c for r in own for c, seen in r.get("choices", {}).items() if "ok" in seen}
+            yield f"  Schedules' choices that passed: {', '.join(sorted(passed)) or 'none'}"
+        for name in self.failures():
+            faults = self.results[name]["faults"]
+            yield f"\nFAILED {name}"
+            yield from (f"  {fault}" for fault in faults[:SHOWN_FAULTS])
+            if len(faults) > SHOWN_FAULTS:
+                yield f"  and {len(faults) - SHOWN_FAULTS} more"
+
+
+def describe_race(name: str, result: Facts) -> Iterator[str]:
+    yield f"\n{name}, with PyTorch on {result['pytorch_device']}"
+    for label, figures in (result["pytorch"] | result["tilewright"]).items():
+        error = "NaN" if figures["error"] is None else f"{figures['error']:.0e}"
+        line = f"  {label:12}{figures['ms']['median']:10.3f} ms  error {error}"
+        if "kernels" in figures:
+            graph = f"graph {label.split()[0]}"
+            rival = graph if graph in figures["speed_over"] else "eager f32"
+            at_roof = sum(k["ms"] * k["share_of_roofline"] for k in figures["kernels"])
+            line += f"  {figures['speed_over'][rival]['median']:5.2f} times {rival}'s speed"
+            line += f", {at_roof / (figures['kernel_ms'] or 1):.0%} of the roofline"
+        yield line
