@@ -2,8 +2,9 @@
 
 The images are the copy, bundled with scikit-learn, of "Optical Recognition of Handwritten Digits"
 by E. Alpaydin and C. Kaynak (UCI Machine Learning Repository), enlarged from 8x8 to 32x32.
+It runs in the environment that tools/python makes:
 
-    "$(python3 tools/bootstrap/environment.py export)/bin/python" docs/examples/train_digits.py
+    ~/.cache/tilewright-dev/venvs/export/bin/python docs/examples/train_digits.py
 """
 
 from pathlib import Path

@@ -125,15 +125,19 @@ def long_kernel(g: Graph) -> Case:
 NUMBERS = [rounding, special_floats, halves, fault_words, long_kernel]
 
 
-def product(g: Graph, dtype=np.float32) -> str:
-    x, weight = g.random(100, 1040).astype(dtype), g.random(1040, 72) / 32
-    return g.op("MatMul", g.input_of(x), g.constant(weight, dtype))
+def operand(g: Graph, is_computed: bool, *shape: int, declared=None) -> str:
+    """--precision f16 narrows only what a kernel has computed, and a matrix unit needs that."""
+    x = g.input(*shape, declared=declared)
+    return g.op("Tanh", x) if is_computed else x
 
 
-def convolution(g: Graph, dtype=np.float32, group=1) -> str:
-    x = g.op("Transpose", g.input_of(g.random(1, 18, 18, 64).astype(dtype)), perm=[0, 3, 1, 2])
-    weight = g.constant(g.random(64, 64 // group, 3, 3) / 16, dtype)
-    y = g.op("Relu", g.op("Conv", x, weight, pads=[1] * 4, group=group))
+def product(g: Graph, is_half=False) -> str:
+    return g.op("MatMul", operand(g, is_half, 100, 1040), g.weight(1040, 72))
+
+
+def convolution(g: Graph, is_half=False, group=1) -> str:
+    x = g.op("Transpose", operand(g, is_half, 1, 18, 18, 64), perm=[0, 3, 1, 2])
+    y = g.op("Relu", g.conv(x, 64, 64 // group, 3, 3, pads=[1] * 4, group=group))
     return g.op("Transpose", y, perm=[0, 2, 3, 1])
 
 
@@ -144,11 +148,12 @@ def attention(g: Graph) -> str:
 
 
 # Each has kinds of schedule of its own, and extents that leave its tiles a remainder.
+# One whose name ends in f16 gets that --precision.
 KERNELS = {
     "product": product,
-    "product_f16": lambda g: product(g, np.float16),
+    "product_f16": lambda g: product(g, is_half=True),
     "convolution": convolution,
-    "convolution_f16": lambda g: convolution(g, np.float16),
+    "convolution_f16": lambda g: convolution(g, is_half=True),
     "depthwise": lambda g: convolution(g, group=64),
     "attention": attention,
     "normalization": lambda g: g.op("LayerNormalization", g.input(37, 400), g.weight(400)),
@@ -165,13 +170,13 @@ def write_models(folder: Path) -> None:
     for name, build in KERNELS.items():
         g = Graph()
         save(g, build(g), f"kernels/{name}.onnx")
-    for name, operator, dtype, shape in [
-        ("f32", "MatMul", np.float32, ["n", "n"]),
-        ("f16", "MatMul", np.float16, ["n", "n"]),
-        ("sum", "Add", np.float32, ["n"]),
+    for name, operator, shape in [
+        ("f32", "MatMul", "nn"),
+        ("f16", "MatMul", "nn"),
+        ("sum", "Add", "n"),
     ]:
         g = Graph()
-        operands = [g.input_of(np.zeros(1, dtype), declared=shape) for _ in range(2)]
+        operands = [operand(g, name == "f16", declared=["n"] * rank) for _ in range(2)]
         save(g, g.op(operator, *operands), f"roofs/{name}.onnx")
 
 

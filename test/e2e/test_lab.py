@@ -10,7 +10,7 @@ import pytest
 
 import lab_cases
 from bootstrap.folders import BUILD, ROOT
-from gpu_lab import cases, report, trials
+from gpu_lab import cases, plan, report, trials
 from gpu_lab.kit import Kit
 from gpu_lab.part import Part, TimeIsUpError
 from gpu_lab.plan import Job
@@ -32,8 +32,8 @@ def kit(tmp_path, monkeypatch) -> Kit:
     return kit
 
 
-def open_report(kit, device=HOST, **settings) -> report.Report:
-    return report.Report(kit.folder / "report.json", [device], settings)
+def open_report(kit, device=HOST) -> report.Report:
+    return report.Report(kit.folder / "report.json", [device])
 
 
 def case_job(kit, name, case) -> Job:
@@ -83,8 +83,18 @@ def test_parts_resume_and_always_end(kit):
     Part(kit, second, math.inf).run(jobs)
     assert (second.failures(), list(second.results)) == (["a"], ["a", "b", "c"])
     assert json.loads((kit.folder / "report.json").read_text())["remaining"] == []
-    with pytest.raises(SystemExit, match="other devices or settings"):
+    with pytest.raises(SystemExit, match="other devices"):
         open_report(kit, HOST | {"driver": "2"})
+
+
+def test_job_that_hangs_on_a_gpu_is_given_up_on(kit, monkeypatch):
+    monkeypatch.setitem(plan.GPU_SECONDS, "cases.run_case", 0)
+    job = case_job(kit, "quick", lab_cases.rounding(Graph()))
+    stuck = Job("stuck", job.function, job.arguments | {"device": HOST | {"kind": "gpu"}})
+    found = open_report(kit)
+    Part(kit, found, math.inf).run([replace(job, needs=(stuck,), is_tolerant=True)])
+    assert found.results["stuck"]["faults"] == ["it gave no result in 0 s"]
+    assert found.failures() == ["stuck"]
 
 
 def test_trials_outlive_the_work_folder(kit):

@@ -35,7 +35,7 @@ def relative_error(found: Arrays, expected: Arrays) -> float:
     """The largest difference in any output, over that output's largest value. NaN spreads."""
     errors = [0.0]
     for name, array in expected.items():
-        wanted = array.astype(np.float64)
+        wanted = array.astype(np.result_type(array, np.float32), copy=False)
         scale = np.abs(wanted).max(initial=0) or 1.0
         errors.append(np.abs(found[name] - wanted).max(initial=0) / scale)
     return float(np.max(errors))

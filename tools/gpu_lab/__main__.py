@@ -21,6 +21,10 @@ from gpu_lab.report import SOFTWARE, Report
 
 # Kept from each part, to write the trials out.
 CLOSING_SECONDS = 20
+DRIVER_VARIABLES = {
+    "vulkan": "VK_DRIVER_FILES, and NVIDIA's also with __EGL_VENDOR_LIBRARY_FILENAMES",
+    "opencl": "OCL_ICD_VENDORS or OCL_ICD_FILENAMES",
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -43,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--models", nargs="+", help=f"timm architectures, or of {' '.join(plan.MODELS)} (default)")
     add("--batches", nargs="+", type=int, metavar="N", help="(default: 1 32, and on a CPU 1)")
-    add("--budget", type=float, metavar="SECONDS", help="to tune each package (default: 12)")
+    add("--budget", type=float, metavar="SECONDS", help="to tune each package (default: 8)")
     add("--rounds", type=int, metavar="N", help="turns of each contender (default: 3)")
     add("--small", action="store_true", help="a sample of the cases, and one tiny model")
     add("--only", nargs="+", default=["*"], metavar="GLOB", help="jobs' names, such as '*/race/*'")
@@ -66,13 +70,16 @@ def choose_devices(kit: Kit, addresses: list[str] | None) -> list[Facts]:
     if unknown := [address for address in addresses or [] if address not in devices]:
         raise JobError(f"there is no device {unknown[0]}; there are: {offered}")
     gpus = [device for device in devices.values() if device["kind"] == "gpu"]
-    firsts = [[d for d in gpus if d["api"] == api][:1] for api in ("vulkan", "opencl")]
-    if chosen := [devices[a] for a in addresses or []] or [*firsts[0], *firsts[1]]:
-        return chosen
-    raise JobError(
-        "no GPU was found; name its driver with VK_DRIVER_FILES or OCL_ICD_VENDORS, or choose"
-        f" with --device from: {offered}"
-    )
+    if addresses:
+        return [devices[address] for address in dict.fromkeys(addresses)]
+    chosen = []
+    for api, variables in DRIVER_VARIABLES.items():
+        chosen += (first := [device for device in gpus if device["api"] == api][:1])
+        if not first:
+            print(f"warning: {api} offers no GPU; name its driver with {variables}", flush=True)
+    if not chosen:
+        raise JobError(f"no GPU was found; choose another --device from: {offered}")
+    return chosen
 
 
 def run_part(kit: Kit, options: argparse.Namespace, deadline: float) -> int:
@@ -83,7 +90,7 @@ def run_part(kit: Kit, options: argparse.Namespace, deadline: float) -> int:
         is_small=options.small,
         models=options.models or (plan.SMALL_MODELS if options.small else plan.MODELS),
         batches=options.batches,
-        tuning_seconds=options.budget or (1 if options.small else 12),
+        tuning_seconds=options.budget or (1 if options.small else 8),
         rounds=options.rounds or (2 if options.small else 3),
     )
     stages = [
@@ -93,9 +100,9 @@ def run_part(kit: Kit, options: argparse.Namespace, deadline: float) -> int:
     if not any(stages):
         raise JobError(f"no job's name matches {' or '.join(options.only)}")
     file, export = options.results / "report.json", options.results / "trials.jsonl.xz"
-    method = {"tuning_seconds": settings.tuning_seconds, "rounds": settings.rounds}
-    report = Report(file, devices, method)
-    for name in report.failures() if options.retry else []:
+    report = Report(file, devices)
+    chosen = {each.name for stage in stages for job in stage for each in job.with_needs()}
+    for name in chosen.intersection(report.failures() if options.retry else []):
         del report.results[name]
     report.expect([job.name for stage in stages for job in stage])
     trials.restore(kit, export)

@@ -12,11 +12,12 @@ def main() -> None:
     order = json.loads(sys.argv[1])
     module, name = order["function"].split(".")
     function = getattr(importlib.import_module(f"gpu_lab.{module}"), name)
+    kit = Kit(Path(order["kit"]), Path(order["work"]))
     try:
-        result = function(Kit(Path(order["kit"]), Path(order["work"])), **order["arguments"])
+        result = function(kit, **order["arguments"])
     except JobError as error:
         result = {"faults": [str(error)]}
-    Path(order["result"]).write_text(json.dumps(result))
+    Path(order["result"]).write_text(json.dumps(result | {"warnings": sorted({*kit.warnings})}))
 
 
 if __name__ == "__main__":

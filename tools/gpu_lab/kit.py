@@ -4,9 +4,12 @@ import ctypes
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,10 +22,20 @@ class JobError(Exception):
     """A job has found a fault, or cannot go on."""
 
 
+@contextmanager
+def noting(faults: list[str], subject: str) -> Iterator[None]:
+    """Lets a job go on with its other work. The benchmark's modules fail by exiting."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        faults.append(f"{subject}: {error}")
+
+
 @dataclass(frozen=True)
 class Kit:
     folder: Path
     work: Path
+    warnings: list[str] = field(default_factory=list)  # The command's, so far.
 
     @property
     def wheel(self) -> Path:
@@ -78,10 +91,16 @@ class Kit:
         done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
         if done.returncode != 0:
             raise JobError(done.stderr.strip() or f"{arguments[0]} ended with {done.returncode}")
+        self.warnings.extend(re.findall("^warning: (.*)", done.stderr, re.MULTILINE))
         return done.stdout
 
     def query(self, *arguments: object) -> Any:
         return json.loads(self.tilewright(*arguments, "--json"))
+
+
+def precision_flag(model: str) -> str:
+    """For one of the kit's own models, by its name."""
+    return f"--precision={'f16' if model.endswith('f16') else 'f32'}"
 
 
 def bare_flags(device: Facts) -> list[str]:

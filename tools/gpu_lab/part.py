@@ -19,6 +19,7 @@ from gpu_lab.report import Report
 # A job that is not timed may use a few cores, and a few GB of memory.
 WIDTH = max(2, min(8, len(os.sched_getaffinity(0)) // 2))
 LOG_CHARACTERS = 1500
+DRIVER_CACHES = ["POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"]
 
 
 class TimeIsUpError(Exception):
@@ -41,15 +42,25 @@ class Attempt:
         }
         # A job that is killed would leave a marker in the user's cache, as if a driver had crashed.
         folders = {"TMPDIR": self._scratch.name, "XDG_CACHE_HOME": self._scratch.name}
+        caches = dict.fromkeys(DRIVER_CACHES, str(kit.work / "drivers"))
+        (kit.work / "drivers").mkdir(exist_ok=True)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "gpu_lab.job", json.dumps(order)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | folders,
+                env=caches | os.environ | folders,
                 start_new_session=True,
             )
+
+    def find_overrun(self, is_late: bool) -> str | None:
+        if time.monotonic() - self.start > self.job.seconds_allowed:
+            return f"it gave no result in {self.job.seconds_allowed:.0f} s"
+        # One that has had a whole part would do no better in the next.
+        if is_late and self.is_first:
+            return "it outlasted a part; give more --minutes, and --retry"
+        return None
 
     def end(self) -> Facts:
         """Kills what is left of it, and returns its result."""
@@ -88,7 +99,8 @@ class Part:
         self._has_finished_any = True
 
     def _start(self, job: Job) -> list[Attempt]:
-        if failed := [need.name for need in job.needs if self._report.has_failed(need.name)]:
+        failed = [need.name for need in job.needs if self._report.has_failed(need.name)]
+        if failed and not job.is_tolerant:
             self._record(job, {"seconds": 0, "faults": [f"not run, as {failed[0]} failed"]})
         elif job.product and job.product.exists() and not job.is_timed:
             self._record(job, {"seconds": 0, "faults": []})
@@ -106,11 +118,11 @@ class Part:
                 is_late = time.monotonic() > self._deadline
                 for attempt in list(running):
                     has_ended = attempt.process.poll() is not None
-                    # One that has had a whole part would do no better in the next.
-                    if has_ended or (is_late and attempt.is_first):
+                    overrun = None if has_ended else attempt.find_overrun(is_late)
+                    if has_ended or overrun:
                         running.remove(attempt)
-                        late = {"faults": ["it outlasted a part; give more --minutes, and --retry"]}
-                        self._record(attempt.job, attempt.end() | ({} if has_ended else late))
+                        verdict = {"faults": [overrun]} if overrun else {}
+                        self._record(attempt.job, attempt.end() | verdict)
                 if is_late and (waiting or running):
                     raise TimeIsUpError
         finally:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 
 from gpu_lab.kit import Facts, Kit
@@ -10,6 +11,14 @@ from gpu_lab.kit import Facts, Kit
 MODELS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2"]
 SMALL_MODELS = ["tiny-bert"]
 PRECISIONS = ["f32", "f16"]
+GPU_SECONDS = {
+    "cases.run_case": 90,
+    "trials.cover_schedules": 90,
+    "trials.tune_package": 120,
+    "roofline.measure": 90,
+    "models.compile_model": 180,
+    "race.race": 300,
+}
 DOUBLES = {"cl_khr_fp64", "shaderFloat64"}
 
 
@@ -21,6 +30,19 @@ class Job:
     product: Path | None = None  # A file that it makes for other jobs, which may get lost.
     needs: tuple["Job", ...] = field(default=(), repr=False)  # Those whose products it reads.
     is_timed: bool = False  # If so, it has the machine to itself.
+    is_tolerant: bool = False  # If so, it runs even though some of `needs` have failed.
+
+    def with_needs(self) -> Iterator["Job"]:
+        yield self
+        for need in self.needs:
+            yield from need.with_needs()
+
+    @property
+    def seconds_allowed(self) -> float:
+        """A driver that hangs must not use up the time that a GPU is at hand for."""
+        if self.arguments.get("device", {}).get("kind") != "gpu":
+            return inf
+        return float(GPU_SECONDS[self.function] + self.arguments.get("seconds", 0))
 
 
 @dataclass(frozen=True)
@@ -84,7 +106,8 @@ def model_jobs(kit: Kit, device: Facts, name: str, batch: int, settings: Setting
         yield Job(title, "trials.tune_package", tuning, needs=(needs[-1],), is_timed=True)
     race = {"packages": packages, "roofs": str(roofs), "rounds": settings.rounds}
     title = f"{address}/race/{label}"
-    yield Job(title, "race.race", on_device | network | race, needs=tuple(needs), is_timed=True)
+    arguments = on_device | network | race
+    yield Job(title, "race.race", arguments, needs=tuple(needs), is_timed=True, is_tolerant=True)
 
 
 def batches_for(device: Facts, settings: Settings) -> list[int]:

@@ -1,46 +1,80 @@
-"""Checks a network's packages against PyTorch, and times them all in alternating turns."""
+"""Checks a network's packages against PyTorch, and times them all in alternating turns.
+
+A contender that fails is a fault, and the others go on without it.
+"""
 
 import json
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmark.baseline import TOLERANCE, relative_error
+from benchmark.baseline import TOLERANCE, Arrays, relative_error
 from benchmark.comparison import choose_inputs
 from benchmark.library import Session
 from benchmark.peers import Run
 from benchmark.turns import Spread, alternate, take_turn
 from gpu_lab import networks, pytorch, roofline, trials
-from gpu_lab.kit import Facts, Kit
+from gpu_lab.kit import Facts, Kit, noting
 
 # Of the largest output. An f16 has 11 bits, and each layer rounds again.
 TOLERANCES = {"f32": TOLERANCE, "f16": 5e-2}
-PROFILED_RUNS = {"gpu": 10, "cpu": 1}
+STANDARD = "eager f32"
+
+
+@dataclass(frozen=True)
+class Entrant:
+    precision: str
+    package: Path
+    database: Path | None  # A tuned package is the same file, loaded with this.
+
+    def load(self, lifetime: ExitStack, kit: Kit, device: Facts, arrays: Arrays) -> Run:
+        """It has run once, to show that it can."""
+        session = Session(lifetime, device["address"], self.package, self.database, kit.tree)
+        run = partial(session.run, choose_inputs(session.inputs, arrays))
+        run()
+        return run
+
+    def profile(self, kit: Kit, device: Facts, arrays: Arrays, roofs: Path) -> Facts:
+        with TemporaryDirectory(dir=kit.work) as scratch:
+            np.savez(inputs := Path(scratch, "inputs.npz"), allow_pickle=False, **arrays)
+            flags = ["--device", device["address"], "--db", self.database or "none"]
+            flags += ["--inputs", inputs, "--runs", 1 if device["kind"] == "cpu" else 5]
+            steps = kit.query("bench", self.package, *flags, "--profile")["profile"]
+        limits = json.loads(roofs.read_text()) if roofs.exists() else None
+        return {
+            "kernel_ms": sum(step["ms"] for step in steps),
+            "kernels": roofline.shares(steps, limits, self.precision),
+        }
 
 
 def race(
     kit: Kit, device: Facts, name: str, batch: int, packages: Facts, roofs: str, rounds: int
 ) -> Facts:
-    """`packages` are by precision. A tuned one is the same file, loaded with the database."""
+    """`packages` are by precision."""
     network = networks.create(name, batch)
     arrays = {port: x.numpy() for port, x in network.inputs.items()}
     entrants = {
-        f"{precision} {state}": (precision, Path(package), database)
+        f"{precision} {state}": Entrant(precision, Path(package), database)
         for precision, package in packages.items()
         for state, database in [("untuned", None), ("tuned", trials.database(kit))]
+        if not database or database.exists()
     }
-    theirs = {label: pytorch.prepare(network, mode) for label, mode in pytorch.MODES.items()}
-    expected = {port: y.copy() for port, y in theirs["eager f32"]().items()}
+    runs = {STANDARD: pytorch.prepare(network, pytorch.MODES[STANDARD])}
+    expected = {port: y.copy() for port, y in runs[STANDARD]().items()}
+    faults: list[str] = []
+    for label in [label for label in pytorch.MODES if label != STANDARD]:
+        with noting(faults, f"PyTorch, {label}"):
+            runs[label] = pytorch.prepare(network, pytorch.MODES[label])
+    rivals = list(runs)
 
     with ExitStack() as lifetime:
-        runs: dict[str, Run] = dict(theirs)
-        for label, (_, package, database) in entrants.items():
-            session = Session(lifetime, device["address"], package, database, kit.tree)
-            runs[label] = partial(session.run, choose_inputs(session.inputs, arrays))
+        for label, entrant in entrants.items():
+            with noting(faults, label):
+                runs[label] = entrant.load(lifetime, kit, device, arrays)
         # On a CPU that plays a GPU, one run can take many seconds.
         turns = {label: partial(take_turn, run, fewest=1) for label, run in runs.items()}
         seconds = alternate(turns, rounds)
@@ -51,26 +85,19 @@ def race(
         times = Spread.of([1e3 * time for time in seconds[label]])
         return {"ms": asdict(times), "error": errors[label] if np.isfinite(errors[label]) else None}
 
-    ours, faults = {}, []
-    with TemporaryDirectory(dir=kit.work) as scratch:
-        np.savez(inputs := Path(scratch, "inputs.npz"), **arrays)
-        for label, (precision, package, database) in entrants.items():
-            flags = ["--device", device["address"], "--db", database or "none", "--inputs", inputs]
-            count = PROFILED_RUNS.get(device["kind"], PROFILED_RUNS["gpu"])
-            steps = kit.query("bench", package, *flags, "--profile", "--runs", count)["profile"]
-            ours[label] = figures(label) | {
-                "speed_over": {
-                    rival: asdict(Spread.of_ratios(seconds[rival], seconds[label]))
-                    for rival in theirs
-                },
-                "kernel_ms": sum(step["ms"] for step in steps),
-                "kernels": roofline.shares(steps, json.loads(Path(roofs).read_text()), precision),
-            }
-            if not errors[label] <= TOLERANCES[precision]:
-                faults.append(f"{label} is {errors[label]:.1e} from PyTorch's answer in f32")
+    ours = {label: figures(label) for label in entrants if label in runs}
+    for label, found in ours.items():
+        if not errors[label] <= TOLERANCES[entrants[label].precision]:
+            faults.append(f"{label} is {errors[label]:.1e} from PyTorch's answer in f32")
+        found["speed_over"] = {
+            rival: asdict(Spread.of_ratios(seconds[rival], seconds[label])) for rival in rivals
+        }
+        with noting(faults, f"the profile of {label}"):
+            found |= entrants[label].profile(kit, device, arrays, Path(roofs))
     return {
+        "rounds": rounds,
         "pytorch_device": pytorch.describe_place(),
-        "pytorch": {label: figures(label) for label in theirs},
+        "pytorch": {label: figures(label) for label in rivals},
         "tilewright": ours,
         "faults": faults,
     }

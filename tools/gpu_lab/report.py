@@ -15,21 +15,21 @@ SHOWN_FAULTS = 3
 
 
 class Report:
-    def __init__(self, file: Path, devices: list[Facts], settings: Facts) -> None:
-        """Goes on with the one in `file`, if it was made on these devices with these settings."""
+    def __init__(self, file: Path, devices: list[Facts]) -> None:
+        """Goes on with the one in `file`, unless it was made on other devices."""
         self._file = file
         self._all = json.loads(file.read_text()) if file.exists() else {}
         known = self._all.get("devices", {})
         fresh = {device["address"]: device for device in devices}
-        if self._all.get("settings", settings) != settings or any(
+        if any(
             known[address][key] != fresh[address][key]
             for address in known.keys() & fresh.keys()
             for key in ("name", "driver")
         ):
-            sys.exit(f"error: {file} is of other devices or settings; name another --results")
+            sys.exit(f"error: {file} is of other devices; name another --results")
         software = {"python": platform.python_version()} | {p: version(p) for p in SOFTWARE}
         self.results: dict[str, Facts] = self._all.get("results", {})
-        self._all = {"version": VERSION, "settings": settings, "software": software}
+        self._all = {"version": VERSION, "software": software}
         self._all |= {"devices": known | fresh, "remaining": [], "results": self.results}
 
     def has_failed(self, name: str) -> bool:
@@ -68,6 +68,8 @@ class Report:
             yield f"\n{address}, {device['name']}: {cases} cases and {trials} trials"
             passed = {c for r in own for c, seen in r.get("choices", {}).items() if "ok" in seen}
             yield f"  Schedules' choices that passed: {', '.join(sorted(passed)) or 'none'}"
+        for name, result in self.results.items():
+            yield from (f"warning: {name}: {text}" for text in result.get("warnings", []))
         for name in self.failures():
             faults = self.results[name]["faults"]
             yield f"\nFAILED {name}"
@@ -81,10 +83,11 @@ def describe_race(name: str, result: Facts) -> Iterator[str]:
     for label, figures in (result["pytorch"] | result["tilewright"]).items():
         error = "NaN" if figures["error"] is None else f"{figures['error']:.0e}"
         line = f"  {label:12}{figures['ms']['median']:10.3f} ms  error {error}"
-        if "kernels" in figures:
+        if "speed_over" in figures:
             graph = f"graph {label.split()[0]}"
             rival = graph if graph in figures["speed_over"] else "eager f32"
-            at_roof = sum(k["ms"] * k["share_of_roofline"] for k in figures["kernels"])
             line += f"  {figures['speed_over'][rival]['median']:5.2f} times {rival}'s speed"
-            line += f", {at_roof / (figures['kernel_ms'] or 1):.0%} of the roofline"
+        kernels = figures.get("kernels", [])
+        if at_roof := sum(k["ms"] * k.get("share_of_roofline", 0) for k in kernels):
+            line += f", {at_roof / figures['kernel_ms']:.0%} of the roofline"
         yield line

@@ -9,24 +9,20 @@ from tempfile import TemporaryDirectory
 import torch
 
 from benchmark.turns import take_turn
-from gpu_lab.kit import Facts, Kit, bare_flags
+from gpu_lab.kit import Facts, Kit, bare_flags, noting, precision_flag
 
 # The side of a product, and the floats of a sum: far more than the caches hold.
 SIZES = {"gpu": (4096, 2**26), "cpu": (512, 2**24)}
 
 
-def our_roofs(kit: Kit, device: Facts, side: int, floats: int) -> dict[str, float]:
-    def best(name: str, extent: int, figure: str) -> float:
-        with TemporaryDirectory(dir=kit.work) as scratch:
-            model, package = kit.cases / "roofs" / f"{name}.onnx", Path(scratch, "model.twp")
-            flags = ["--target", device["address"], f"--dim=n={extent}", *bare_flags(device)]
-            kit.tilewright("compile", model, "-o", package, "--db=none", *flags)
-            where = ["--device", device["address"], "--db=none"]
-            steps = kit.query("bench", package, *where, "--profile", "--runs=5")["profile"]
-        return float(max(step[figure] for step in steps))
-
-    products = {f"{name}_gflops": best(name, side, "gflops") for name in ("f32", "f16")}
-    return products | {"gbps": best("sum", floats, "gbps")}
+def our_roof(kit: Kit, device: Facts, name: str, extent: int, figure: str) -> float:
+    with TemporaryDirectory(dir=kit.work) as scratch:
+        model, package = kit.cases / "roofs" / f"{name}.onnx", Path(scratch, "model.twp")
+        flags = ["--target", device["address"], f"--dim=n={extent}", *bare_flags(device)]
+        kit.tilewright("compile", model, "-o", package, "--db=none", precision_flag(name), *flags)
+        where = ["--device", device["address"], "--db=none"]
+        steps = kit.query("bench", package, *where, "--profile", "--runs=5")["profile"]
+    return float(max(step[figure] for step in steps))
 
 
 def pytorchs_roofs(place: str, side: int, floats: int) -> dict[str, float]:
@@ -52,20 +48,27 @@ def pytorchs_roofs(place: str, side: int, floats: int) -> dict[str, float]:
 
 def measure(kit: Kit, device: Facts, product: str) -> Facts:
     """A roof is the best that was seen, also from PyTorch if that runs on the same hardware."""
-    sizes = SIZES.get(device["kind"], SIZES["gpu"])
-    found = {"tilewright": our_roofs(kit, device, *sizes)}
+    side, floats = SIZES.get(device["kind"], SIZES["gpu"])
+    probes = {"f32_gflops": ("f32", side, "gflops"), "f16_gflops": ("f16", side, "gflops")}
+    probes["gbps"] = ("sum", floats, "gbps")
+    found: dict[str, dict[str, float]] = {"tilewright": {}}
+    faults: list[str] = []
+    for key, probe in probes.items():
+        with noting(faults, key):
+            found["tilewright"][key] = our_roof(kit, device, *probe)
     if device["kind"] == "cpu":
-        found["pytorch"] = pytorchs_roofs("cpu", *sizes)
+        found["pytorch"] = pytorchs_roofs("cpu", side, floats)
     elif device["family"] == "nvidia" and torch.cuda.is_available():
-        found["pytorch"] = pytorchs_roofs("cuda", *sizes)
-    roofs = {key: max(each.get(key, 0) for each in found.values()) for key in found["tilewright"]}
+        found["pytorch"] = pytorchs_roofs("cuda", side, floats)
+    roofs = {key: max(each.get(key, 0) for each in found.values()) for key in probes}
     # A kernel on f16 tensors may still compute in f32.
     roofs["f16_gflops"] = max(roofs["f16_gflops"], roofs["f32_gflops"])
-    Path(product).write_text(json.dumps(roofs))
-    return {"roofs": roofs, "measured": found}
+    if all(roofs.values()):
+        Path(product).write_text(json.dumps(roofs))
+    return {"roofs": roofs, "measured": found, "faults": faults}
 
 
-def shares(steps: list[Facts], roofs: Facts, precision: str) -> list[Facts]:
+def shares(steps: list[Facts], roofs: Facts | None, precision: str) -> list[Facts]:
     """For each kernel of a profile, its rate over the roof that it is nearer. Costliest first."""
     launches = defaultdict(list)
     for step in steps:
@@ -77,14 +80,11 @@ def shares(steps: list[Facts], roofs: Facts, precision: str) -> list[Facts]:
             sum(step[rate] * step["ms"] for step in uses) / ms if ms else 0
             for rate in ("gflops", "gbps")
         )
-        parts = {
-            "arithmetic": gflops / roofs[f"{precision}_gflops"],
-            "memory": gbps / roofs["gbps"],
-        }
-        bound = max(parts, key=lambda part: parts[part])
-        kernels.append(
-            {"kernel": name, "uses": len(uses), "ms": ms, "gflops": gflops, "gbps": gbps}
-            | {"bound": bound, "share_of_roofline": parts[bound]}
-            | {key: uses[0][key] for key in ("summary", "schedule", "tuned")}
-        )
+        kernel = {"kernel": name, "uses": len(uses), "ms": ms, "gflops": gflops, "gbps": gbps}
+        kernel |= {key: uses[0][key] for key in ("summary", "schedule", "tuned")}
+        if roofs:
+            arithmetic, memory = gflops / roofs[f"{precision}_gflops"], gbps / roofs["gbps"]
+            kernel["bound"] = "arithmetic" if arithmetic > memory else "memory"
+            kernel["share_of_roofline"] = max(arithmetic, memory)
+        kernels.append(kernel)
     return sorted(kernels, key=lambda kernel: -kernel["ms"])

@@ -10,6 +10,9 @@
 namespace tilewright::tuner {
 namespace {
 
+/// A choice is given up on once so many schedules that make it have failed.
+constexpr int maxFailures = 3;
+
 class CoverageSearch final : public Strategy {
 public:
   CoverageSearch(const PrunedSpace &space, mlir::MLIRContext *context)
@@ -21,17 +24,20 @@ public:
   std::vector<Schedule> propose(size_t count) override {
     std::vector<Schedule> chosen;
     while (chosen.size() < count) {
-      // What a default or an earlier run has covered leads on to the rest too.
-      for (const Schedule &schedule : settled)
-        cover(schedule);
+      takeStock();
       auto best = std::ranges::max_element(pool, {}, [&](const Entry &entry) {
-        return std::pair(countUncovered(entry.choices), -entry.rank);
+        return std::pair(countUncovered(entry), -entry.rank);
       });
-      if (best == pool.end() || countUncovered(best->choices) == 0)
+      if (best == pool.end() || countUncovered(*best) == 0)
         break;
       settle(chosen.emplace_back(best->schedule));
     }
     return chosen;
+  }
+
+  void learn(const Schedule &schedule, std::optional<double> score) override {
+    if (!score)
+      failed.insert(schedule);
   }
 
 private:
@@ -52,27 +58,31 @@ private:
     return choices;
   }
 
-  ptrdiff_t countUncovered(const std::vector<Choice> &choices) const {
-    return std::ranges::count_if(choices, [&](const Choice &choice) {
+  ptrdiff_t countUncovered(const Entry &entry) const {
+    if (settled.contains(entry.schedule))
+      return 0;
+    return std::ranges::count_if(entry.choices, [&](const Choice &choice) {
       return !covered.contains(choice);
     });
   }
 
   void consider(const Schedule &schedule) {
-    if (!seen.insert(schedule).second)
-      return;
-    std::vector<Choice> choices = choicesOf(schedule);
-    if (countUncovered(choices) > 0 && space.whole().contains(schedule))
-      pool.push_back({schedule, std::move(choices), space.rank(schedule)});
+    if (seen.insert(schedule).second && space.whole().contains(schedule))
+      pool.push_back({schedule, choicesOf(schedule), space.rank(schedule)});
   }
 
-  void cover(const Schedule &schedule) {
-    if (!expanded.insert(schedule).second)
-      return;
-    for (Choice &choice : choicesOf(schedule))
-      covered.insert(std::move(choice));
-    for (const Schedule &neighbour : space.whole().changes(schedule))
-      consider(neighbour);
+  /// The default, and what an earlier run has tried, count too.
+  void takeStock() {
+    covered.clear();
+    std::map<Choice, int> failures;
+    for (const Schedule &schedule : settled) {
+      for (const Choice &choice : choicesOf(schedule))
+        if (!failed.contains(schedule) || ++failures[choice] == maxFailures)
+          covered.insert(choice);
+      if (expanded.insert(schedule).second)
+        for (const Schedule &neighbour : space.whole().changes(schedule))
+          consider(neighbour);
+    }
   }
 
   const PrunedSpace &space;
@@ -80,6 +90,7 @@ private:
   std::vector<Entry> pool;
   ScheduleSet seen;
   ScheduleSet expanded;
+  ScheduleSet failed;
   std::set<Choice> covered;
 };
 

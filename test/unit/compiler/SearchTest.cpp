@@ -147,6 +147,19 @@ TEST_CASE("a few schedules cover every choice") {
   }
 }
 
+TEST_CASE("a schedule that fails covers nothing, but is not tried for ever") {
+  const Product product(196, "nvidia");
+  const auto strategy =
+      makeCoverageSearch(product.space, product.source.context());
+  int splits = 0;
+  for (std::vector<Schedule> next; !(next = strategy->propose(1)).empty();) {
+    const bool fails = next[0].split > 1 && !next[0].groupTile.empty();
+    splits += fails ? 1 : 0;
+    strategy->learn(next[0], fails ? std::nullopt : std::optional(1.0));
+  }
+  CHECK(splits == 3);
+}
+
 TEST_CASE("summaries are as far apart as their extents") {
   CHECK(octavesApart("contract 8x16 over 3", "contract 16x4 over 3") == 3);
   for (const char *other :
