@@ -170,11 +170,8 @@ def write_models(folder: Path) -> None:
     for name, build in KERNELS.items():
         g = Graph()
         save(g, build(g), f"kernels/{name}.onnx")
-    for name, operator, shape in [
-        ("f32", "MatMul", "nn"),
-        ("f16", "MatMul", "nn"),
-        ("sum", "Add", "n"),
-    ]:
+    roofs = {"f32": ("MatMul", 2), "f16": ("MatMul", 2), "sum": ("Add", 1)}
+    for name, (operator, rank) in roofs.items():
         g = Graph()
         operands = [operand(g, name == "f16", declared=["n"] * rank) for _ in range(2)]
         save(g, g.op(operator, *operands), f"roofs/{name}.onnx")
