@@ -30,10 +30,10 @@ std::unique_ptr<format::VariantT> fallbackFor(const KernelSource &kernel,
                    });
   if (needsMany)
     profile.maxArguments = safeBindings;
-  if (!schedule.matrix.empty()) {
-    schedule = ScheduleSpace(kernel.formula(), profile.keepingTo(Family::Gpu))
-                   .defaultSchedule();
-  } else if (!profile.isVulkan() && schedule.group > safeGroupSize) {
+  if (Profile plain = profile.keepingTo(Family::Gpu);
+      schedule->standing(plain) == Standing::Unproven) {
+    schedule = ScheduleSpace(kernel.formula(), plain).defaultSchedule();
+  } else if (!profile.isVulkan() && schedule->group > safeGroupSize) {
     profile = profile.keepingTo(Family::GpuDirect);
     profile.maxGroupSize = safeGroupSize;
     schedule = ScheduleSpace(kernel.formula(), profile).defaultSchedule();
@@ -86,7 +86,7 @@ std::unique_ptr<format::ChoiceT> choose(Workspace &workspace,
   choice->origin = origin;
   choice->ratio = float(ratio);
   const format::VariantT *known =
-      findHostCode(table, number, profile, schedule.print(kernel.context()));
+      findHostCode(table, number, profile, schedule.text());
   choice->variant = std::make_unique<format::VariantT>(
       known && workspace.dumpFolder.empty()
           ? *known

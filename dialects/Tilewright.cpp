@@ -28,16 +28,6 @@ bool allPositive(ArrayRef<int64_t> values) {
   return llvm::all_of(values, [](int64_t value) { return value > 0; });
 }
 
-bool arePowersOfTwo(ArrayRef<int64_t> values) {
-  return allPositive(values) && llvm::all_of(values, llvm::isPowerOf2_64);
-}
-
-bool isOrderOf(ArrayRef<int64_t> order, size_t loops) {
-  SmallVector<int64_t> sorted(order);
-  llvm::sort(sorted);
-  return llvm::equal(sorted, llvm::seq<int64_t>(loops));
-}
-
 FunctionType flatSignature(TypeRange inputs, Type output) {
   auto flatten = [](Type type) -> Type {
     auto tensor = cast<RankedTensorType>(type);
@@ -70,50 +60,6 @@ void TilewrightDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/Ops.cpp.inc"
       >();
-}
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-LogicalResult ScheduleAttr::verify(
-    function_ref<InFlightDiagnostic()> emitError, int64_t vectorLoop,
-    int64_t vectorWidth, ArrayRef<int64_t> tile, ArrayRef<int64_t> block,
-    ArrayRef<int64_t> order, ArrayRef<int64_t> taskOrder, int64_t group,
-    bool /*pack*/, bool /*peel*/, bool /*prefetch*/, int64_t winograd,
-    int64_t slice, bool /*stageVectors*/, bool /*stageRows*/,
-    ArrayRef<int64_t> groupTile, ArrayRef<int64_t> itemTile,
-    ArrayRef<int64_t> matrix, bool /*doubleBuffer*/, int64_t team,
-    bool /*subgroups*/, int64_t split) {
-  if (!arePowersOfTwo(groupTile) || !arePowersOfTwo(itemTile) ||
-      !arePowersOfTwo(matrix) || !arePowersOfTwo(team))
-    return emitError() << "expected powers of two for the group's tile, the "
-                          "item's tile, the matrix and the team";
-  if (split < 1)
-    return emitError() << "expected a split into 1 or more parts, found "
-                       << split;
-  if (slice < 0)
-    return emitError() << "expected a slice of 0 or more steps, found "
-                       << slice;
-  if (winograd != 0 && winograd != 2 && winograd != 4)
-    return emitError() << "expected a Winograd patch of 2 or 4, found "
-                       << winograd;
-  if (!isLegalVectorWidth(vectorWidth))
-    return emitError() << "expected a vector width of 1, 2, 4, 8 or 16, found "
-                       << vectorWidth;
-  if (!allPositive(tile) || !allPositive(block) || group < 1)
-    return emitError() << "expected positive tile, block and group sizes";
-  if (block.size() > tile.size())
-    return emitError() << "expected at most " << tile.size()
-                       << " block sizes, found " << block.size();
-  if (vectorLoop < -1 || vectorLoop >= std::ssize(block))
-    return emitError() << "expected the vector loop to be -1 or one of the "
-                       << block.size() << " parallel loops, found "
-                       << vectorLoop;
-  if (!isOrderOf(order, tile.size()))
-    return emitError() << "expected the order to name each of the "
-                       << tile.size() << " loops once";
-  if (!isOrderOf(taskOrder, block.size()))
-    return emitError() << "expected the task order to name each of the "
-                       << block.size() << " parallel loops once";
-  return success();
 }
 
 LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,

@@ -1,5 +1,5 @@
 // The tw dialect: outlined kernels, their launches, and the attributes that
-// carry schedules, packings and the model's interface.
+// carry packings and the model's interface.
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
@@ -54,43 +54,6 @@ class Tilewright_Attr<string name, string attrMnemonic>
 def IntegerList : ArrayRefParameter<"int64_t"> {
   let parser = "parseIntegerList($_parser)";
   let printer = "printIntegerList($_printer, $_self)";
-}
-
-def OptionalIntegerList : OptionalArrayRefParameter<"int64_t"> {
-  let parser = IntegerList.parser;
-  let printer = IntegerList.printer;
-}
-
-def ScheduleAttr : Tilewright_Attr<"Schedule", "schedule"> {
-  let summary = "How a kernel's loops are tiled, ordered and vectorised";
-  let description = [{
-    Loops are numbered as in the kernel's formula, parallel loops first.
-    `compiler/Schedule/Schedule.h` gives each parameter's meaning.
-  }];
-  let parameters = (ins
-    "int64_t":$vector_loop,
-    "int64_t":$vector_width,
-    IntegerList:$tile,
-    IntegerList:$block,
-    IntegerList:$order,
-    IntegerList:$task_order,
-    DefaultValuedParameter<"int64_t", "1">:$group,
-    DefaultValuedParameter<"bool", "false">:$pack,
-    DefaultValuedParameter<"bool", "false">:$peel,
-    DefaultValuedParameter<"bool", "false">:$prefetch,
-    DefaultValuedParameter<"int64_t", "0">:$winograd,
-    DefaultValuedParameter<"int64_t", "0">:$slice,
-    DefaultValuedParameter<"bool", "false">:$stage_vectors,
-    DefaultValuedParameter<"bool", "false">:$stage_rows,
-    OptionalIntegerList:$group_tile,
-    OptionalIntegerList:$item_tile,
-    OptionalIntegerList:$matrix,
-    DefaultValuedParameter<"bool", "false">:$double_buffer,
-    DefaultValuedParameter<"int64_t", "1">:$team,
-    DefaultValuedParameter<"bool", "false">:$subgroups,
-    DefaultValuedParameter<"int64_t", "1">:$split
-  );
-  let genVerifyDecl = 1;
 }
 
 def PackingAttr : Tilewright_Attr<"Packing", "packing"> {
@@ -162,6 +125,7 @@ def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
   let description = [{
     The body's arguments are dense, row-major tensors. `constants` lists those
     whose contents are known at load, and which a schedule may therefore pack.
+    `schedule` is the text of `compiler/Schedule/Schedule.h`.
 
     ```mlir
     tw.kernel @scale constants [1] {
@@ -172,7 +136,7 @@ def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DenseI64ArrayAttr:$constants,
-                       OptionalAttr<ScheduleAttr>:$schedule);
+                       OptionalAttr<StrAttr>:$schedule);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     $sym_name `constants` $constants (`schedule` $schedule^)?

@@ -160,6 +160,25 @@ bool isContraction(const Term &reduce) {
          value->operands[0] != value->operands[1];
 }
 
+std::optional<Product> matchProduct(const Formula &formula,
+                                    int64_t vectorLoop) {
+  auto owners = loopOwnersUnder(formula.result);
+  if (vectorLoop == noLoop || owners.size() != 1)
+    return std::nullopt;
+  const Term *sum = owners.front();
+  if (sum->kind != Term::Kind::Reduce || sum->loops.empty() ||
+      !isContraction(*sum) || !sum->type.isFloat() ||
+      sum->freeLoops.size() != formula.parallelLoops ||
+      guardsLoops(formula.result))
+    return std::nullopt;
+  Product product{sum};
+  for (const Term *factor : sum->operands[1]->operands)
+    (factor->dependsOn(vectorLoop) ? product.vectors : product.rows) = factor;
+  if (!product.vectors || !product.rows)
+    return std::nullopt;
+  return product;
+}
+
 FailureOr<Formula> analyzeKernel(KernelOp kernel) {
   FailureOr<Formula> formula = traceFormula(kernel);
   if (failed(formula))

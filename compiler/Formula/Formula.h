@@ -10,6 +10,8 @@
 
 namespace mlir::tw {
 
+constexpr int64_t noLoop = -1;
+
 /// The claim that 0 <= index < limit.
 struct Bound {
   Index index;
@@ -144,6 +146,17 @@ bool guardsLoops(const Term *root);
 /// Whether a Reduce is a sum of products, in which each operand of the product
 /// can be reused across a tile.
 bool isContraction(const Term &reduce);
+
+/// A kernel that is one large sum of products, such as a matrix product or a
+/// convolution.
+struct Product {
+  const Term *sum = nullptr;
+  /// The factor that varies along the vector loop, and the one that does not.
+  const Term *vectors = nullptr;
+  const Term *rows = nullptr;
+};
+
+std::optional<Product> matchProduct(const Formula &formula, int64_t vectorLoop);
 
 /// The formula of `output` over `inputs`, with one parallel loop for each of
 /// the output's dimensions. Fails with a diagnostic on an operation it cannot

@@ -68,7 +68,7 @@ void outline(Operation *root, func::FuncOp function, StringRef name) {
       constants.push_back(position);
 
   auto kernel =
-      KernelOp::create(builder, location, name, constants, ScheduleAttr());
+      KernelOp::create(builder, location, name, constants, StringAttr());
   Block *body = builder.createBlock(&kernel.getBody());
   IRMapping mapping;
   for (Value input : group.inputs)

@@ -36,8 +36,8 @@ unsigned arrayNumber(gpu::GPUFuncOp function, unsigned argument) {
 }
 
 Launches::Launches(OpBuilder &builder, StringRef name,
-                   const PackedFormula &packed, const Schedule &schedule)
-    : formula(packed.formula), schedule(schedule), packed(packed), name(name),
+                   const PackedFormula &packed, int64_t groupSize)
+    : formula(packed.formula), groupSize(groupSize), packed(packed), name(name),
       module(gpu::GPUModuleOp::create(builder, builder.getUnknownLoc(),
                                       (name + "_code").str())) {
   for (const FormulaInput &input : formula.inputs)
@@ -58,7 +58,7 @@ unsigned Launches::addScratch(Type element, int64_t elements) {
   return arrays.size() - 1;
 }
 
-void Launches::add(unsigned written, int64_t groups, int64_t groupSize,
+void Launches::add(unsigned written, int64_t groups,
                    function_ref<void(TermEmitter &)> body) {
   auto order = llvm::to_vector(llvm::seq<unsigned>(arrays.size()));
   llvm::erase(order, written);
@@ -80,16 +80,16 @@ void Launches::add(unsigned written, int64_t groups, int64_t groupSize,
                           builder.getI64IntegerAttr(array));
   }
   CodeBuilder code(function, written);
-  TermEmitter terms(code, packed, schedule);
+  TermEmitter terms(code, packed);
   body(terms);
   gpu::ReturnOp::create(code.builder);
   eraseDeadCode(function.front());
 }
 
-void Launches::addTasks(unsigned written, int64_t tasks, int64_t groupSize,
+void Launches::addTasks(unsigned written, int64_t tasks,
                         function_ref<void(TermEmitter &, const Index &)> body) {
   int64_t groups = llvm::divideCeilSigned(tasks, groupSize);
-  add(written, groups, groupSize, [&](TermEmitter &terms) {
+  add(written, groups, [&](TermEmitter &terms) {
     CodeBuilder &code = terms.code;
     Value number = gpu::GlobalIdOp::create(code.builder, gpu::Dimension::x);
     code.when(Bound{code.bind(number, groups * groupSize), tasks},
@@ -100,13 +100,13 @@ void Launches::addTasks(unsigned written, int64_t tasks, int64_t groupSize,
 void Launches::addGroups(
     unsigned written, int64_t groups,
     function_ref<void(TermEmitter &, const Index &, const Index &)> body) {
-  add(written, groups, schedule.group, [&](TermEmitter &terms) {
+  add(written, groups, [&](TermEmitter &terms) {
     CodeBuilder &code = terms.code;
     Index group = code.bind(
         gpu::BlockIdOp::create(code.builder, gpu::Dimension::x), groups);
     body(terms, group,
          code.bind(gpu::ThreadIdOp::create(code.builder, gpu::Dimension::x),
-                   schedule.group));
+                   groupSize));
   });
 }
 

@@ -11,13 +11,17 @@ gpu::GPUFuncOp createLaunch(OpBuilder &builder, StringRef name,
                             TypeRange arguments, int64_t groups,
                             int64_t groupSize);
 
-/// Arrays are numbered as the formula's inputs, its output, and then scratch.
+/// Arrays are numbered as the formula's inputs, its output, and then scratch. A
+/// function's arguments are flat memrefs, of which only the last is written,
+/// apart from any fault words. Those of a sole launch are the inputs and the
+/// output; others carry their numbers.
 class Launches {
 public:
   Launches(OpBuilder &builder, StringRef name, const PackedFormula &packed,
-           const Schedule &schedule);
+           int64_t groupSize);
 
   unsigned output() const { return formula.inputs.size(); }
+  const Nest &nest() const { return packed.nest; }
   bool isPacked(const Term *read) const {
     return read && packed.packings[read->input];
   }
@@ -26,9 +30,9 @@ public:
 
   /// Adds a launch of one work-item for each task, which `body` gets the number
   /// of.
-  void addTasks(unsigned written, int64_t tasks, int64_t groupSize,
+  void addTasks(unsigned written, int64_t tasks,
                 function_ref<void(TermEmitter &, const Index &)> body);
-  /// Adds a launch of the schedule's groups. `body` gets the number of the
+  /// Adds a launch of whole groups. `body` gets the number of the
   /// group, and that of the work-item in it.
   void addGroups(
       unsigned written, int64_t groups,
@@ -37,10 +41,10 @@ public:
   gpu::GPUModuleOp finish();
 
   const Formula &formula;
-  const Schedule &schedule;
+  const int64_t groupSize;
 
 private:
-  void add(unsigned written, int64_t groups, int64_t groupSize,
+  void add(unsigned written, int64_t groups,
            function_ref<void(TermEmitter &)> body);
 
   const PackedFormula &packed;

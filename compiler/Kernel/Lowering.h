@@ -1,19 +1,12 @@
-// From a scheduled kernel to the kernel IR, from which every target is printed.
+// What is done to the kernel IR between a strategy's emitter and a printer.
 
 #pragma once
 
-#include "compiler/Schedule/Schedule.h"
+#include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::tw {
-
-/// A module with one gpu.func for each launch, the first named `name`. Their
-/// arguments are flat memrefs, of which only the last is written, apart from
-/// any fault words. Those of a sole launch are the formula's inputs and its
-/// output; others carry their numbers. The schedule must be legal.
-gpu::GPUModuleOp lowerKernel(OpBuilder &builder, StringRef name,
-                             const Formula &formula, const Schedule &schedule);
 
 /// Computes in f16 wherever that gives the very bits that rounding from f32
 /// would.

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "compiler/Schedule/Schedule.h"
+#include "compiler/Kernel/Nest.h"
 
 namespace mlir::tw {
 
@@ -19,13 +19,24 @@ struct Prefetch {
 struct PackedFormula {
   /// Reads the packed operands.
   Formula formula;
+  Nest nest;
   /// For each input, how it is packed; null where it is not.
   SmallVector<PackingAttr> packings;
   SmallVector<Prefetch> prefetches;
 };
 
-/// A packed operand is laid out by its other parallel loops, then the tiles of
-/// the vector loop, then the reduction loops as nested, then a tile's elements.
-PackedFormula packConstants(const Formula &formula, const Schedule &schedule);
+/// The reads that can be packed when vectors lie along `vectorLoop`.
+SmallVector<const Term *> packableReads(const Formula &formula,
+                                        int64_t vectorLoop);
+
+/// Why vectors cannot lie along that loop or, with `packs`, nothing is packed.
+std::optional<std::string> findVectorFlaw(const Formula &formula,
+                                          int64_t vectorLoop, bool packs);
+
+/// A packed operand is laid out by its other parallel loops, then the panels of
+/// `panelWidth` elements along the vector loop, then the reduction loops as
+/// nested, then a panel's elements. A width of zero packs nothing.
+PackedFormula packConstants(const Formula &formula, const Nest &nest,
+                            int64_t panelWidth);
 
 } // namespace mlir::tw

@@ -10,8 +10,6 @@
 
 #include "compiler/Kernel/ReductionEmitter.h"
 
-#include "compiler/Schedule/Tiling.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -49,8 +47,8 @@ class ReductionEmitter {
 public:
   ReductionEmitter(TermEmitter &terms, const Term &reduce)
       : terms(terms), code(terms.code), formula(terms.formula),
-        schedule(terms.schedule), reduce(reduce),
-        loops(schedule.nested(reduce.loops)) {}
+        nest(terms.nest), reduce(reduce),
+        loops(nest.nested(reduce.loops)) {}
 
   Values run(ArrayRef<Point> points) {
     terms.hoistReductions(reduce.operands[0], points, {});
@@ -66,7 +64,7 @@ public:
                                    widthAt(&reduce, point)));
     }
     // There is only one lane variable, which an enclosing reduction may hold.
-    if (schedule.vectorisesWithin(formula, reduce) &&
+    if (nest.vectorisesWithin(formula, reduce) &&
         llvm::all_of(partial, [](Value start) { return widthOf(start) == 1; }))
       return reduceAcrossLanes(tile, partial);
     return descend(0, tile, partial);
@@ -87,10 +85,10 @@ private:
   /// Takes the innermost loop in vectors, with separate accumulators for each
   /// unrolled step, then what is left of it in single vectors and in scalars.
   Values reduceAcrossLanes(const Tile &tile, Values totals) {
-    int64_t width = schedule.vectorWidth;
+    int64_t width = nest.vectorWidth;
     int64_t extent = formula.extents[loops.back()];
     int64_t vectors = extent / width;
-    int64_t copies = std::min(schedule.tile[loops.back()], vectors);
+    int64_t copies = std::min(nest.tile[loops.back()], vectors);
     auto accumulate = [&](const Sweep &steps, int64_t count,
                           const Values &partial) {
       Tile wide{{}, tile.bounds};
@@ -150,8 +148,8 @@ private:
     unsigned loop = loops[depth];
     int64_t extent = depth == 0 ? outermostSteps.value_or(formula.extents[loop])
                                 : formula.extents[loop];
-    int64_t unroll = schedule.tile[loop];
-    if (!schedule.peel || extent > maxCutExtent || tile.bounds.empty())
+    int64_t unroll = nest.tile[loop];
+    if (!nest.peel || extent > maxCutExtent || tile.bounds.empty())
       return {{0, extent, 1, unroll}};
     SmallVector<Sweep> parts;
     SmallVector<std::optional<bool>> previous;
@@ -319,7 +317,7 @@ private:
 
   Values step(const Tile &tile, Values partial) {
     if (std::optional<unsigned> side = weightSide();
-        side && !schedule.peel && !tile.bounds.empty())
+        side && !nest.peel && !tile.bounds.empty())
       return stepWithZeros(tile, partial, *side);
     const Term *value = reduce.operands[1];
     if (tile.bounds.empty())
@@ -346,7 +344,7 @@ private:
   TermEmitter &terms;
   CodeBuilder &code;
   const Formula &formula;
-  const Schedule &schedule;
+  const Nest &nest;
   const Term &reduce;
   SmallVector<unsigned> loops;
   /// The part of the innermost loop to take, while it is taken in parts.

@@ -4,7 +4,7 @@
 
 #include "compiler/Kernel/CodeBuilder.h"
 #include "compiler/Kernel/Packing.h"
-#include "compiler/Schedule/Axis.h"
+#include "compiler/Formula/Axis.h"
 
 namespace mlir::tw {
 
@@ -40,10 +40,9 @@ using Placement = std::function<Index(const Point &)>;
 
 class TermEmitter {
 public:
-  TermEmitter(CodeBuilder &code, const PackedFormula &packed,
-              const Schedule &schedule)
+  TermEmitter(CodeBuilder &code, const PackedFormula &packed)
       : code(code), formula(packed.formula), prefetches(packed.prefetches),
-        schedule(schedule) {}
+        nest(packed.nest) {}
 
   /// A scalar if the value is the same in every lane.
   Value value(const Term *term, const Point &point);
@@ -86,7 +85,7 @@ public:
   CodeBuilder &code;
   const Formula &formula;
   ArrayRef<Prefetch> prefetches;
-  const Schedule &schedule;
+  const Nest &nest;
 
 private:
   Value emit(const Term *term, const Point &point);

@@ -99,7 +99,7 @@ format::KernelT describeKernel(Workspace &workspace, KernelOp kernel) {
 KernelSource::KernelSource(Workspace &workspace,
                            const format::KernelT &description)
     : workspace(workspace), description(description),
-      module(parseSourceString<ModuleOp>(description.source, context())) {
+      module(parseSourceString<ModuleOp>(description.source, &workspace.context)) {
   FailureOr<Formula> formula = failure();
   if (module && llvm::hasSingleElement(module->getOps<KernelOp>()))
     formula = analyzeKernel(op());
@@ -137,14 +137,14 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
                        const std::filesystem::path &dumpFolder) const {
   OpBuilder builder(op());
   OwningOpRef<gpu::GPUModuleOp> lowered =
-      lowerKernel(builder, description.name, analysis, schedule);
+      schedule.lower(builder, description.name, analysis);
   if (!profile.halfFeature().empty())
     useHalfArithmetic(*lowered);
   if (!profile.isHost())
     roundExactly(*lowered);
   mergeArguments(*lowered, profile.maxArguments);
   if (!dumpFolder.empty()) {
-    op().setScheduleAttr(schedule.toAttribute(context()));
+    op().setSchedule(schedule.text());
     workspace.dump(dumpFolder / (description.name + ".mlir"), *module);
   }
   workspace.check(verify(*lowered));
@@ -152,7 +152,7 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
 
   format::VariantT variant;
   variant.format = profile.format;
-  variant.schedule = schedule.print(context());
+  variant.schedule = schedule.text();
   for (auto function : lowered->getOps<gpu::GPUFuncOp>())
     addLaunch(variant, function, description.operands.size());
   emitCode(*lowered, profile, variant);

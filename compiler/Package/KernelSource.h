@@ -4,7 +4,6 @@
 #pragma once
 
 #include "compiler/Compiler.h"
-#include "compiler/Schedule/Profile.h"
 #include "compiler/Schedule/Schedule.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -14,7 +13,7 @@ namespace mlir::tw {
 /// Raise this whenever the code generated for some schedule changes. The
 /// runtime then passes over older code in databases, and the tuner measures
 /// afresh.
-constexpr uint32_t generatorVersion = 4;
+constexpr uint32_t generatorVersion = 5;
 
 format::KernelT describeKernel(Workspace &workspace, KernelOp kernel);
 
@@ -24,7 +23,6 @@ public:
   /// than the one that its key names.
   KernelSource(Workspace &workspace, const format::KernelT &description);
 
-  MLIRContext *context() const { return &workspace.context; }
   const std::string &key() const { return description.key; }
   KernelOp op() const;
   const Formula &formula() const { return analysis; }

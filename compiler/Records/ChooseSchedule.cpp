@@ -21,19 +21,19 @@ struct Chooser {
   /// of the default.
   std::optional<Pick> read(StringRef text, StringRef baselineText,
                            double ratio) const {
-    std::optional<Schedule> schedule = Schedule::parse(text, kernel.context());
+    std::optional<Schedule> schedule = Schedule::parse(text);
     if (!schedule || !space.contains(*schedule))
       return std::nullopt;
     Pick pick{*schedule, format::Origin::Tuned, ratio};
     std::optional<Schedule> baseline =
         baselineText.empty() ? standard
-                             : Schedule::parse(baselineText, kernel.context());
+                             : Schedule::parse(baselineText);
     if (baseline == standard)
       return pick;
     // It has beaten some other schedule, which only the estimate can compare;
     // and that cannot compare a CPU's schedules with a GPU's.
     if (!baseline || !space.contains(*baseline) ||
-        (baseline->group == 1) != (standard.group == 1))
+        ((*baseline)->group == 1) != (standard->group == 1))
       return std::nullopt;
     pick.ratio *= space.estimate(*baseline) / space.estimate(standard);
     return pick.ratio < 1 ? std::optional(pick) : std::nullopt;
@@ -43,7 +43,7 @@ struct Chooser {
     std::optional<Pick> best;
     for (const tilewright::Winner &winner : winners)
       if (!profile.keepsToFamily ||
-          winner.baseline == standard.print(kernel.context()))
+          Schedule::parse(winner.baseline) == standard)
         if (auto pick =
                 read(winner.variant.schedule, winner.baseline, winner.ratio);
             pick && (!best || pick->ratio < best->ratio))
@@ -52,9 +52,8 @@ struct Chooser {
   }
 
   Pick borrow(const Schedule &schedule, Lender lender) const {
-    // Inline PTX is used only on a device that has checked it.
     if (schedule == standard ||
-        (!schedule.matrix.empty() && profile.family != Family::GpuMatrix))
+        schedule->standing(profile) == Standing::Unproven)
       return {standard};
     return {schedule, format::Origin::Borrowed, 0, lender};
   }
@@ -74,21 +73,20 @@ struct Chooser {
   Pick fromOtherShape(Precedents &precedents, const Precedent &record) const {
     if (record.ratio >= clearGainElsewhere)
       return {standard};
-    std::optional<Schedule> adapted =
-        precedents.adapt(record, kernel.formula());
-    if (!adapted)
+    Schedules adapted = precedents.adapt(record, kernel.formula());
+    if (adapted.empty())
       return {standard};
     ScheduleSpace there(precedents.kernelOf(record)->formula(), profile);
     Schedule beaten = there.defaultSchedule();
-    double loss = space.estimate(*adapted) / space.estimate(standard) /
+    double loss = space.estimate(adapted[0]) / space.estimate(standard) /
                   (there.estimate(*precedents.scheduleOf(record)) /
                    there.estimate(beaten));
     bool carries = (record.baseline.empty() ||
-                    record.baseline == beaten.print(kernel.context())) &&
-                   beaten.strategy() == standard.strategy() &&
-                   beaten.vectorLoop == standard.vectorLoop &&
+                    Schedule::parse(record.baseline) == beaten) &&
+                   beaten->name() == standard->name() &&
+                   beaten.vectorLoop() == standard.vectorLoop() &&
                    record.ratio * std::max(loss, 1.0) < clearGainElsewhere;
-    return carries ? borrow(*adapted, Lender::OtherShape) : Pick{standard};
+    return carries ? borrow(adapted[0], Lender::OtherShape) : Pick{standard};
   }
 
   const KernelSource &kernel;

@@ -96,25 +96,19 @@ SmallVector<const Precedent *> Precedents::alike(const KernelSource &kernel,
 std::optional<Schedule> Precedents::scheduleOf(const Precedent &precedent) {
   const KernelSource *kernel = kernelOf(precedent);
   std::optional<Schedule> schedule =
-      Schedule::parse(precedent.schedule, &workspace.context);
+      Schedule::parse(precedent.schedule);
   return kernel && schedule &&
                  ScheduleSpace(kernel->formula(), profile).contains(*schedule)
              ? schedule
              : std::nullopt;
 }
 
-std::optional<Schedule> Precedents::adapt(const Precedent &precedent,
-                                          const Formula &formula) {
+Schedules Precedents::adapt(const Precedent &precedent,
+                            const Formula &formula) {
   std::optional<Schedule> schedule = scheduleOf(precedent);
-  if (!schedule)
-    return std::nullopt;
-  // A block of a whole loop stays one.
-  for (auto [block, before, after] :
-       llvm::zip(schedule->block, kernelOf(precedent)->formula().extents,
-                 formula.extents))
-    if (block == before)
-      block = after;
-  return ScheduleSpace(formula, profile).fitted(*schedule);
+  return schedule ? (*schedule)->adapted(ScheduleSpace(formula, profile),
+                                         kernelOf(precedent)->formula())
+                  : Schedules();
 }
 
 } // namespace mlir::tw

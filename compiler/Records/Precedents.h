@@ -34,8 +34,8 @@ public:
   const KernelSource *kernelOf(const Precedent &precedent);
   /// Absent unless it is legal for the precedent's own kernel on this device.
   std::optional<Schedule> scheduleOf(const Precedent &precedent);
-  /// The same, fitted to a kernel that is alike.
-  std::optional<Schedule> adapt(const Precedent &precedent,
+  /// The same, as its strategy adapts it to a kernel that is alike.
+  Schedules adapt(const Precedent &precedent,
                                 const Formula &formula);
 
 private:

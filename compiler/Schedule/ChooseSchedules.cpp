@@ -27,9 +27,7 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
       FailureOr<Formula> formula = analyzeKernel(kernel);
       if (failed(formula))
         return signalPassFailure();
-      kernel.setScheduleAttr(ScheduleSpace(*formula, *profile)
-                                 .defaultSchedule()
-                                 .toAttribute(&getContext()));
+      kernel.setSchedule(ScheduleSpace(*formula, *profile).defaultSchedule().text());
     }
   }
 };

@@ -88,8 +88,8 @@ std::string_view Profile::subgroupFeature() const {
   return "";
 }
 
-SmallVector<SmallVector<int64_t, 4>> Profile::matrixShapes() const {
-  SmallVector<SmallVector<int64_t, 4>> shapes;
+SmallVector<SmallVector<int64_t>> Profile::matrixShapes() const {
+  SmallVector<SmallVector<int64_t>> shapes;
   if (format == CodeFormat::OpenCLC &&
       has(feature::matrix(feature::ptxMatrices, 16, 16, 16)))
     shapes.push_back({16, 16, 16});

@@ -81,6 +81,10 @@ struct Profile {
   bool isCpu() const { return family == Family::Cpu; }
   bool isVulkan() const { return format == CodeFormat::VulkanSpirv; }
   bool isHost() const { return format == CodeFormat::Host; }
+  /// Whether a task has room for large private arrays.
+  bool hasLargeStacks() const {
+    return kind == tilewright::format::DeviceKind::Cpu && !isVulkan();
+  }
   bool has(std::string_view feature) const {
     return features.contains(feature);
   }
@@ -99,7 +103,7 @@ struct Profile {
   std::string_view halfFeature() const;
   std::string_view subgroupFeature() const;
   /// The rows, columns and steps of each matrix unit that this format can use.
-  SmallVector<SmallVector<int64_t, 4>> matrixShapes() const;
+  SmallVector<SmallVector<int64_t>> matrixShapes() const;
 };
 
 SmallVector<std::string> builtInProfileNames();

@@ -9,7 +9,6 @@ add_library(TilewrightSearch STATIC
   Experience.cpp
   Features.cpp
   GaussianProcess.cpp
-  Geometry.cpp
   KernelSearch.cpp
   LearnedSearch.cpp
   PlainSearches.cpp

@@ -1,11 +1,9 @@
-// A greedy cover. A schedule's text names the choices that it makes, so a new
-// choice is covered with no change here.
+// A greedy cover. A choice is a knob that is turned, so a new one is covered
+// with no change here.
 
-#include "tuner/Search/Strategy.h"
+#include "tuner/Search/Search.h"
 
 #include <set>
-
-#include "llvm/ADT/StringExtras.h"
 
 namespace tilewright::tuner {
 namespace {
@@ -13,10 +11,9 @@ namespace {
 /// A choice is given up on once so many schedules that make it have failed.
 constexpr int maxFailures = 3;
 
-class CoverageSearch final : public Strategy {
+class CoverageSearch final : public Search {
 public:
-  CoverageSearch(const PrunedSpace &space, mlir::MLIRContext *context)
-      : space(space), context(context) {
+  explicit CoverageSearch(const PrunedSpace &space) : space(space) {
     for (const Schedule &root : space.roots())
       consider(root);
   }
@@ -41,7 +38,7 @@ public:
   }
 
 private:
-  using Choice = std::pair<decltype(Schedule().strategy()), std::string>;
+  using Choice = std::pair<llvm::StringRef, llvm::StringRef>;
 
   struct Entry {
     Schedule schedule;
@@ -49,12 +46,11 @@ private:
     double rank = 0;
   };
 
-  std::vector<Choice> choicesOf(const Schedule &schedule) const {
+  static std::vector<Choice> choicesOf(const Schedule &schedule) {
     std::vector<Choice> choices;
-    std::string text = schedule.print(context);
-    for (llvm::StringRef part : llvm::split(text, ", "))
-      if (part.contains(" = "))
-        choices.emplace_back(schedule.strategy(), part.split(" = ").first);
+    for (const mlir::tw::Knob &knob : schedule.knobs())
+      if (knob.isTurned())
+        choices.emplace_back(schedule->name(), knob.name);
     return choices;
   }
 
@@ -80,13 +76,12 @@ private:
         if (!failed.contains(schedule) || ++failures[choice] == maxFailures)
           covered.insert(choice);
       if (expanded.insert(schedule).second)
-        for (const Schedule &neighbour : space.whole().changes(schedule))
+        for (const Schedule &neighbour : schedule->changes(space.whole()))
           consider(neighbour);
     }
   }
 
   const PrunedSpace &space;
-  mlir::MLIRContext *context;
   std::vector<Entry> pool;
   ScheduleSet seen;
   ScheduleSet expanded;
@@ -96,9 +91,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeCoverageSearch(const PrunedSpace &space,
-                                             mlir::MLIRContext *context) {
-  return std::make_unique<CoverageSearch>(space, context);
+std::unique_ptr<Search> makeCoverageSearch(const PrunedSpace &space) {
+  return std::make_unique<CoverageSearch>(space);
 }
 
 } // namespace tilewright::tuner

@@ -59,7 +59,7 @@ std::vector<Observation> observe(const KernelSource &kernel,
   FeatureMaker describe(kernel.formula(), profile);
   std::vector<Observation> observations;
   for (const Trial &trial : thinned(trials, maxRowsOfKernel))
-    if (auto schedule = Schedule::parse(trial.schedule, kernel.context());
+    if (auto schedule = Schedule::parse(trial.schedule);
         schedule && space.contains(*schedule))
       observations.push_back({describe(*schedule), trial.score()});
   return observations;

@@ -45,7 +45,7 @@ public:
   /// Logarithms of times, which compare only within a kernel.
   std::vector<float> predict(BoostedTrees::Rows rows);
 
-  /// How often the run's kernels have tried each Schedule::shape.
+  /// How often the run's kernels have tried each Strategy::shape.
   std::map<std::size_t, std::size_t> shapeTrials;
 
 private:

@@ -1,5 +1,5 @@
-// Loops are named by their roles, or counted from the innermost, as kernels
-// have different numbers of them. Trees need no common scale.
+// Features are read off a schedule's table of knobs, and its strategy's own
+// measures. Trees need no common scale, and can tell the strategies apart.
 
 #include "tuner/Search/Features.h"
 
@@ -12,37 +12,42 @@ using namespace mlir::tw;
 
 namespace {
 
-/// Of the parallel loops, and of a group's tile.
-constexpr size_t listLength = 3;
+/// A list is read from its end, as kernels have different numbers of loops.
+constexpr size_t listLength = 4;
+/// Every strategy's are filled up to this with zeros.
+constexpr size_t featureCount = 80;
 constexpr int64_t plenty = std::numeric_limits<int32_t>::max();
 
 void add(Features &features, auto... values) {
   (features.push_back(float(values)), ...);
 }
 
-void addLast(Features &features, llvm::ArrayRef<int64_t> list) {
-  for (size_t i = 1; i <= listLength; ++i)
-    add(features, i <= list.size() ? list[list.size() - i] : 0);
-}
-
-/// How the parallel loops are cut and nested.
-void addGeometry(Features &features, const Schedule &s, const Geometry &g) {
-  add(features, g.rows, g.vectors, g.rows * g.vectors,
-      g.rows * g.vectors * g.unrolled, g.waste, g.tasks, g.taskRows,
-      g.taskLanes, g.tileRun, g.taskRun, g.streamRun, g.streams);
-  addLast(features, llvm::ArrayRef(s.tile).take_front(g.blocks.size()));
-  addLast(features, g.blocks);
-  for (llvm::SmallVector<int64_t> roles : {g.withinTask, g.acrossTasks}) {
-    for (int64_t &loop : roles)
-      loop = loop == s.vectorLoop ? -1 : std::ssize(g.blocks) - loop;
-    addLast(features, roles);
+llvm::SmallVector<Measure> measuresOf(const Schedule &schedule,
+                                      const Formula &formula) {
+  constexpr double layoutEffect = 0.05;
+  constexpr double shapeEffect = 0.025;
+  llvm::SmallVector<Measure> all{
+      Measure::ofKind(layoutEffect, 0),
+      Measure::ofKind(shapeEffect, schedule->shape())};
+  for (const Knob &knob : schedule.knobs()) {
+    const Sizes values = knob.get();
+    if (knob.kind == Knob::Flag)
+      all.push_back({1.0 + values[0], knob.effect, 1});
+    else if (knob.kind == Knob::Label)
+      all.push_back(Measure::ofKind(knob.effect, llvm::ArrayRef(values)));
+    else if (knob.kind != Knob::VectorLoop)
+      for (size_t i = 1; i <= (knob.isList() ? listLength : 1); ++i)
+        all.push_back(
+            {i <= values.size() ? values[values.size() - i] : 0.0, knob.effect});
   }
+  all.append(schedule->measures(formula));
+  return all;
 }
 
 } // namespace
 
 FeatureMaker::FeatureMaker(const Formula &formula, const Profile &profile)
-    : formula(formula), profile(profile), space(formula, profile),
+    : formula(formula), space(formula, profile),
       ideals(3, profile),
       defaultEstimate(space.estimate(space.defaultSchedule())) {
   ideals[0].nearCacheBytes = ideals[0].farCacheBytes = plenty;
@@ -63,28 +68,23 @@ FeatureMaker::FeatureMaker(const Formula &formula, const Profile &profile)
 Description FeatureMaker::operator()(const Schedule &s) const {
   Features features;
   double estimate = space.estimate(s) + 1;
-  add(features,
-      std::log(relativeEstimate(s, estimate, defaultEstimate, profile)));
+  add(features, std::log(relativeEstimate(space, s, defaultEstimate)));
   for (const Profile &ideal : ideals)
     add(features, ScheduleSpace(formula, ideal).estimate(s) / estimate);
 
-  bool hasVectors = s.vectorLoop != Schedule::noLoop;
-  add(features, s.vectorWidth,
-      hasVectors ? formula.parallelLoops - s.vectorLoop : 0,
-      hasVectors ? formula.extents[s.vectorLoop] : 0);
-  Geometry geometry(formula, s);
-  addGeometry(features, s, geometry);
-  auto unrolled = llvm::ArrayRef(s.tile).drop_front(formula.parallelLoops);
-  addLast(features, unrolled);
-  add(features, geometry.unrolled,
-      unrolled.empty() ? 0 : formula.extents[s.order.back()]);
-  add(features, s.group, s.pack, s.peel, s.prefetch, s.winograd, s.slice,
-      s.stageVectors, s.stageRows, !s.matrix.empty(), s.doubleBuffer, s.team,
-      s.subgroups, s.split);
-  addLast(features, llvm::ArrayRef(s.groupTile).take_front(listLength));
-  addLast(features, llvm::ArrayRef(s.itemTile).take_front(listLength));
+  int64_t loop = s.vectorLoop();
+  add(features, loop == noLoop ? 0 : formula.parallelLoops - loop,
+      loop == noLoop ? 0 : formula.extents[loop]);
   llvm::append_range(features, ofKernel);
-  return {std::move(features), Traits(s, geometry)};
+  add(features, llvm::find_if(allStrategies(), [&](const Schedule &strategy) {
+                  return strategy->name() == s->name();
+                }) - allStrategies().begin());
+  llvm::SmallVector<Measure> measures = measuresOf(s, formula);
+  for (const Measure &measure : measures)
+    if (measure.doublings != 0)
+      add(features, measure.value);
+  features.resize(std::max(features.size(), featureCount));
+  return {std::move(features), Traits(s, measures)};
 }
 
 } // namespace tilewright::tuner

@@ -26,7 +26,6 @@ public:
 
 private:
   const mlir::tw::Formula &formula;
-  const mlir::tw::Profile &profile;
   mlir::tw::ScheduleSpace space;
   /// The device with one limit lifted in each. Their estimates show what a
   /// schedule loses to that limit.

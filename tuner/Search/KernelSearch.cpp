@@ -1,4 +1,4 @@
-// The contest whose challengers a strategy proposes, and the compiler
+// The contest whose challengers a search proposes, and the compiler
 // generates.
 
 #include "tuner/Search/KernelSearch.h"
@@ -8,7 +8,7 @@
 #include "runtime/Execution/Selection.h"
 #include "tuner/Search/CodeAllowance.h"
 #include "tuner/Search/SampleProblem.h"
-#include "tuner/Search/Strategy.h"
+#include "tuner/Search/Search.h"
 
 namespace tilewright::tuner {
 
@@ -116,7 +116,7 @@ private:
   }
 
   std::optional<Schedule> parse(const std::string &text) const {
-    std::optional<Schedule> schedule = Schedule::parse(text, source.context());
+    std::optional<Schedule> schedule = Schedule::parse(text);
     return schedule && space.contains(*schedule) ? schedule : std::nullopt;
   }
 
@@ -125,7 +125,7 @@ private:
     try {
       return source.generate(schedule, profile);
     } catch (const Error &error) {
-      reject(schedule.print(source.context()), error.what());
+      reject(schedule.text(), error.what());
       return std::nullopt;
     }
   }
@@ -147,9 +147,8 @@ private:
   /// as one failed measurement may have cost it its place.
   void defendIncumbents() {
     std::vector<std::optional<Schedule>> incumbents;
-    std::string standardText = standard.print(source.context());
     for (const Winner &winner : lab.winners(kernel))
-      if (!profile.keepsToFamily || winner.baseline == standardText)
+      if (!profile.keepsToFamily || parse(winner.baseline) == standard)
         incumbents.push_back(parse(winner.variant.schedule));
     incumbents.push_back(shippedSchedule());
     if (!campaign.options.isBlind)
@@ -178,13 +177,11 @@ private:
       if (record.key == kernel.key)
         records.push_back(&record);
     for (const Precedent *record : records)
-      if (auto schedule = precedents.adapt(*record, source.formula())) {
-        strategy->suggest(*schedule, record->ratio);
-        strategy->suggest(space.renested(*schedule), record->ratio);
-      }
+      for (const Schedule &schedule : precedents.adapt(*record, source.formula()))
+        search->suggest(schedule, record->ratio);
   }
 
-  std::unique_ptr<Strategy> makeStrategy() {
+  std::unique_ptr<Search> makeSearch() {
     const SearchOptions &options = campaign.options;
     pruned.emplace(source.formula(), profile);
     uint64_t seed = Digest().add(options.seed, kernel.key, oldTrials()).value();
@@ -193,7 +190,7 @@ private:
     if (options.strategy == StrategyKind::Exhaustive)
       return makeExhaustiveSearch(*pruned);
     if (options.strategy == StrategyKind::Coverage)
-      return makeCoverageSearch(*pruned, source.context());
+      return makeCoverageSearch(*pruned);
     if (options.isBlind)
       campaign.experience.holdOut(kernel.key);
     campaign.recall(lab);
@@ -204,12 +201,12 @@ private:
 
   void review(const std::string &text) override {
     std::optional<Schedule> schedule = parse(text);
-    // A strategy that is made later is told the whole history.
-    if (!schedule || !strategy)
+    // A search that is made later is told the whole history.
+    if (!schedule || !search)
       return;
-    strategy->settle(*schedule);
+    search->settle(*schedule);
     if (!campaign.options.isBlind || *schedule != standard)
-      strategy->learn(*schedule, scores.contains(text)
+      search->learn(*schedule, scores.contains(text)
                                      ? std::optional(scores.at(text))
                                      : std::nullopt);
   }
@@ -221,9 +218,9 @@ private:
           audition(source.generate(*schedule, profile));
       return {};
     }
-    if (!strategy) {
-      strategy = makeStrategy();
-      // The plain strategies promise to take what comes.
+    if (!search) {
+      search = makeSearch();
+      // The plain searches promise to take what comes.
       if (campaign.options.strategy == StrategyKind::Learned)
         allowance = CodeAllowance(campaign.secondsPerKernel(),
                                   standardCode.code.size());
@@ -235,16 +232,16 @@ private:
         count, [&](size_t wanted) { return generateNext(wanted); });
   }
 
-  /// The code of the strategy's next `count` schedules, less duplicates and
-  /// failures. Nothing means that the strategy has run out.
+  /// The code of the search's next `count` schedules, less duplicates and
+  /// failures. Nothing means that the search has run out.
   std::optional<std::vector<format::VariantT>> generateNext(size_t count) {
-    std::vector<Schedule> proposed = strategy->propose(count);
+    std::vector<Schedule> proposed = search->propose(count);
     if (proposed.empty())
       return std::nullopt;
     std::vector<format::VariantT> variants;
     for (const Schedule &schedule : proposed) {
       if (auto variant = generate(schedule); !variant)
-        strategy->learn(schedule, std::nullopt);
+        search->learn(schedule, std::nullopt);
       else if (programs.insert(programHash(*variant)).second)
         variants.push_back(std::move(*variant));
       // Host code can take seconds to generate.
@@ -263,7 +260,7 @@ private:
   double cycles;
   /// Made at the first trial, which many of a model's kernels never get.
   std::optional<PrunedSpace> pruned;
-  std::unique_ptr<Strategy> strategy;
+  std::unique_ptr<Search> search;
   /// Hashes of the code that was tried, which different schedules may share.
   std::set<size_t> programs;
   CodeAllowance allowance;

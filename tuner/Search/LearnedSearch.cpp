@@ -10,7 +10,7 @@
 // the forecast's deviation. A model that only sees its favourite cannot learn
 // that it is wrong, so every second choice is bolder.
 
-#include "tuner/Search/Strategy.h"
+#include "tuner/Search/Search.h"
 
 namespace tilewright::tuner {
 
@@ -47,25 +47,7 @@ constexpr double strategyBonus = 0.5;
 /// The share of a suggestion's gain elsewhere that is hoped for here.
 constexpr double carriedGain = 0.5;
 
-/// `tiled`, with the blocks and orders of `nested`.
-Schedule crossed(Schedule tiled, const Schedule &nested) {
-  std::tie(tiled.block, tiled.order, tiled.taskOrder, tiled.group,
-           tiled.prefetch) =
-      std::tie(nested.block, nested.order, nested.taskOrder, nested.group,
-               nested.prefetch);
-  return tiled;
-}
-
-/// Schedules of one lineage have the same innermost code, and mostly much the
-/// same time.
-size_t lineageOf(const Schedule &s) {
-  return llvm::hash_combine(s.vectorLoop, s.vectorWidth, s.winograd, s.team,
-                            llvm::ArrayRef(s.tile).take_front(s.block.size()),
-                            llvm::ArrayRef(s.groupTile),
-                            llvm::ArrayRef(s.itemTile));
-}
-
-class LearnedSearch final : public Strategy {
+class LearnedSearch final : public Search {
 public:
   LearnedSearch(const PrunedSpace &space, const KernelSource &kernel,
                 const Profile &profile, Experience &experience,
@@ -81,8 +63,8 @@ public:
 
   void learn(const Schedule &schedule, std::optional<double> score) override {
     observations.push_back({describe(schedule), score});
-    ++experience.shapeTrials[schedule.shape()];
-    strategies.insert(schedule.strategy());
+    ++experience.shapeTrials[schedule->shape()];
+    strategies.insert(schedule->name());
     ++fruitless;
     if (score && (timed.empty() || *score < gain * timed.begin()->first))
       fruitless = 0;
@@ -124,7 +106,6 @@ private:
   struct Member {
     Schedule schedule;
     Description description;
-    size_t lineage = 0;
     size_t shape = 0;
     /// Added to each forecast.
     double hope = 0;
@@ -134,7 +115,7 @@ private:
 
   Member &adopt(const Schedule &schedule) {
     return population.emplace_back(Member{
-        schedule, describe(schedule), lineageOf(schedule), schedule.shape()});
+        schedule, describe(schedule), schedule->shape()});
   }
 
   void addRandom() {
@@ -157,10 +138,10 @@ private:
     for (const Schedule *a : parents) {
       mutate(*a);
       for (const Schedule *b : parents)
-        if (a->strategy() == b->strategy())
-          if (auto child = space.whole().fitted(crossed(*a, *b));
-              child && seen.insert(*child).second && space.admits(*child))
-            adopt(*child);
+        if ((*a)->name() == (*b)->name())
+          if (Schedule child = space.whole().crossed(*a, *b);
+              seen.insert(child).second && space.admits(child))
+            adopt(child);
     }
   }
 
@@ -181,7 +162,7 @@ private:
   double bonusOf(const Member &member,
                  std::map<size_t, size_t> &shapeTrials) const {
     bool isForeign =
-        isForGpu && !strategies.contains(member.schedule.strategy());
+        isForGpu && !strategies.contains(member.schedule->name());
     return shapeBonus / std::sqrt(1.0 + shapeTrials[member.shape]) +
            (isForeign ? strategyBonus : 0);
   }
@@ -225,7 +206,7 @@ private:
     return chosen;
   }
 
-  /// The best of each lineage outlasts the others, as the model may yet come
+  /// The best of each shape outlasts the others, as the model may yet come
   /// round to it.
   void cull() {
     std::erase_if(population, [&](const Member &m) {
@@ -237,7 +218,7 @@ private:
     std::set<size_t> represented;
     size_t place = 0;
     std::erase_if(population, [&](const Member &m) {
-      bool isFirst = represented.insert(m.lineage).second;
+      bool isFirst = represented.insert(m.shape).second;
       return place++ >= maxPopulation && !isFirst;
     });
   }
@@ -257,7 +238,7 @@ private:
   Experience &experience;
   std::mt19937_64 generator;
   bool isForGpu;
-  std::set<decltype(Schedule().strategy())> strategies;
+  std::set<llvm::StringRef> strategies;
   std::vector<Member> population;
   ScheduleSet seen;
   ScheduleSet mutated;
@@ -268,7 +249,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy>
+std::unique_ptr<Search>
 makeLearnedSearch(const PrunedSpace &space, const KernelSource &kernel,
                   const Profile &profile, Experience &experience,
                   const std::vector<Schedule> &founders, uint64_t seed) {

@@ -1,6 +1,6 @@
-// The strategies that learn nothing, against which the learned one is judged.
+// The searches that learn nothing, against which the learned one is judged.
 
-#include "tuner/Search/Strategy.h"
+#include "tuner/Search/Search.h"
 
 namespace tilewright::tuner {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 /// After this many known schedules in a row, the space counts as spent.
 constexpr int maxRepeats = 100;
 
-class RandomSearch final : public Strategy {
+class RandomSearch final : public Search {
 public:
   RandomSearch(const PrunedSpace &space, uint64_t seed)
       : space(space), generator(seed) {}
@@ -30,7 +30,7 @@ private:
   std::mt19937_64 generator;
 };
 
-class ExhaustiveSearch final : public Strategy {
+class ExhaustiveSearch final : public Search {
 public:
   explicit ExhaustiveSearch(const PrunedSpace &space) : space(space) {
     for (const Schedule &root : space.roots())
@@ -58,12 +58,12 @@ private:
 
 } // namespace
 
-std::unique_ptr<Strategy> makeRandomSearch(const PrunedSpace &space,
+std::unique_ptr<Search> makeRandomSearch(const PrunedSpace &space,
                                            uint64_t seed) {
   return std::make_unique<RandomSearch>(space, seed);
 }
 
-std::unique_ptr<Strategy> makeExhaustiveSearch(const PrunedSpace &space) {
+std::unique_ptr<Search> makeExhaustiveSearch(const PrunedSpace &space) {
   return std::make_unique<ExhaustiveSearch>(space);
 }
 

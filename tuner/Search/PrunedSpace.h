@@ -1,4 +1,4 @@
-// The part of a kernel's schedules that every strategy draws from: those that
+// The part of a kernel's schedules that every search draws from: those that
 // fit the device's limits, and that the estimate does not find hopeless. All of
 // it is judged before anything is built.
 
@@ -14,15 +14,16 @@ namespace tilewright::tuner {
 using mlir::tw::Schedule;
 
 struct ScheduleHash {
-  std::size_t operator()(const Schedule &schedule) const;
+  std::size_t operator()(const Schedule &schedule) const {
+    return std::hash<std::string>()(schedule.text());
+  }
 };
 using ScheduleSet = std::unordered_set<Schedule, ScheduleHash>;
 
-/// A schedule's estimate over the default's. A CPU's cooperative schedules are
-/// estimated as a GPU's, which does not compare, so they start far behind.
-double relativeEstimate(const Schedule &schedule, double estimate,
-                        double defaultEstimate,
-                        const mlir::tw::Profile &profile);
+/// A schedule's estimate over the default's. One that is foreign to the device
+/// starts far behind.
+double relativeEstimate(const mlir::tw::ScheduleSpace &space,
+                        const Schedule &schedule, double defaultEstimate);
 
 class PrunedSpace {
 public:
@@ -42,11 +43,10 @@ public:
   Schedule draw(std::mt19937_64 &generator) const;
 
 private:
-  const mlir::tw::Profile &profile;
   mlir::tw::ScheduleSpace space;
   std::vector<Schedule> openings;
   /// The highest estimate for each strategy.
-  std::map<decltype(Schedule().strategy()), double> limits;
+  std::map<llvm::StringRef, double> limits;
 };
 
 } // namespace tilewright::tuner

@@ -20,9 +20,7 @@
 // CHECK-LABEL: gpu.func @product_1(
 // CHECK-SAME: memref<512xf32> {tw.array = 3 : i64}, %{{.*}}: memref<256xf32> {tw.array = 2
 tw.kernel @product constants []
-    schedule #tw.schedule<vector_loop = 1, vector_width = 4, tile = [1, 1, 1], block = [1, 1],
-                          order = [0, 1, 2], task_order = [0, 1], group = 16, split = 2,
-                          group_tile = [16, 16, 8], item_tile = [4, 4, 1], double_buffer = true> {
+    schedule "group_product<vector_loop = 1, vector_width = 4, group = 16, split = 2, group_tile = [16, 16, 8], item_tile = [4, 4, 1], double_buffer = true>" {
 ^bb0(%x: tensor<16x64xf32>, %w: tensor<64x16xf32>):
   %zero = arith.constant dense<0.0> : tensor<16x16xf32>
   %y = linalg.generic {indexing_maps = [#left, #right, #sum], iterator_types = ["parallel", "parallel", "reduction"]}

@@ -14,8 +14,7 @@
 // CHECK-COUNT-2: math.fma
 // CHECK-COUNT-2: vector.store
 tw.kernel @product constants [1]
-    schedule #tw.schedule<vector_loop = 1, vector_width = 4, tile = [2, 4, 1], block = [1, 1],
-                          order = [0, 1, 2], task_order = [0, 1], pack = true> {
+    schedule "direct<vector_loop = 1, vector_width = 4, tile = [2, 4, 1], block = [1, 1], order = [0, 1, 2], task_order = [0, 1], pack = true>" {
 ^bb0(%x: tensor<6x5xf32>, %w: tensor<5x8xf32>):
   %zero = arith.constant dense<0.0> : tensor<6x8xf32>
   %y = linalg.generic {indexing_maps = [#left, #right, #sum], iterator_types = ["parallel", "parallel", "reduction"]}

@@ -2,7 +2,8 @@
 
 #include "tuner/Search/CostModel.h"
 #include "test/unit/Catch.h"
-#include "test/unit/compiler/RandomModels.h"
+#include "test/unit/compiler/RandomSchedules.h"
+#include "compiler/Strategies/Direct/Geometry.h"
 
 using namespace tilewright;
 using namespace tilewright::test;
@@ -19,8 +20,8 @@ struct Product {
     return model.compile(workspace);
   }
 
-  Schedule tiled(int64_t rows, int64_t columns, int64_t width = 16) const {
-    Schedule schedule = Schedule::plain(source.formula());
+  Direct tiled(int64_t rows, int64_t columns, int64_t width = 16) const {
+    Direct schedule(source.formula());
     schedule.vectorLoop = 1;
     schedule.vectorWidth = width;
     schedule.tile = {rows, columns, 1};
@@ -78,7 +79,7 @@ TEST_CASE("a Gaussian process survives a point that it is sure of") {
 
 TEST_CASE("a geometry counts tiles, tasks and runs of the output") {
   const Product product;
-  Schedule schedule = product.tiled(6, 64);
+  Direct schedule = product.tiled(6, 64);
   schedule.tile[2] = 4;
   schedule.block = {4, 2};
   schedule.taskOrder = {0, 1};
@@ -119,7 +120,7 @@ TEST_CASE("any two schedules have comparable features and a sound covariance") {
     GaussianProcess process;
     std::vector<Traits> earlier;
     for (int count = 0; count < 20; ++count) {
-      const auto [features, traits] = describe(space.random(dice.generator));
+      const auto [features, traits] = describe(*drawSchedule(space, dice));
       lengths.insert(features.size());
       REQUIRE(llvm::all_of(features, [](float f) { return std::isfinite(f); }));
       std::vector<double> covariances;
@@ -190,7 +191,7 @@ TEST_CASE_METHOD(Forecasts, "the one trial that worked counts among hundreds") {
 
 TEST_CASE_METHOD(Forecasts, "a trial of one slice leaves doubt about another") {
   const auto sliced = [&](int64_t steps) {
-    Schedule schedule = tiled(6, 64);
+    Direct schedule = tiled(6, 64);
     schedule.slice = steps;
     return described(schedule);
   };

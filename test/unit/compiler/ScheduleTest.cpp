@@ -1,11 +1,11 @@
 // Every legal schedule computes what the reference does: random models under
 // random schedules, on a real device and under Oclgrind.
 
-#include "compiler/Schedule/Space.h"
+#include "compiler/Strategies/Direct/Direct.h"
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Files.h"
 #include "test/unit/Catch.h"
-#include "test/unit/compiler/RandomModels.h"
+#include "test/unit/compiler/RandomSchedules.h"
 #include "tuner/Search/SampleProblem.h"
 
 #include <fstream>
@@ -21,7 +21,9 @@ struct Draws {
   int schedules = 1;
   /// By default the seed chooses the family, and any schedule will do.
   Draw model = nullptr;
-  bool (*wanted)(const Schedule &) = nullptr;
+  const char *strategy = "";
+  /// Knobs that must be above these values.
+  std::map<llvm::StringRef, int64_t> above;
   bool storesHalves = false;
 };
 
@@ -44,11 +46,13 @@ format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
   }
 }
 
-std::optional<Schedule> drawSchedule(const ScheduleSpace &space, Dice &dice,
-                                     const Draws &draws) {
-  for (int tries = 0; tries < 300; ++tries)
-    if (Schedule schedule = space.random(dice.generator);
-        !draws.wanted || draws.wanted(schedule))
+std::optional<Schedule> drawWanted(const ScheduleSpace &space, Dice &dice,
+                                   const Draws &draws) {
+  for (int tries = 0; tries < 100; ++tries)
+    if (auto schedule = drawSchedule(space, dice, draws.strategy);
+        !schedule || llvm::all_of(draws.above, [&](const auto &limit) {
+          return knobOf(*schedule, limit.first) > limit.second;
+        }))
       return schedule;
   return std::nullopt;
 }
@@ -75,12 +79,12 @@ void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
   CAPTURE(draws.seed, kernel.summary, formatName(profile.format));
   for (int count = 0; count < draws.schedules; ++count) {
     ScheduleSpace space(source.formula(), profile);
-    std::optional<Schedule> schedule = drawSchedule(space, dice, draws);
+    std::optional<Schedule> schedule = drawWanted(space, dice, draws);
     if (!schedule) {
       draws.seed = dice.generator();
       return checkRandomSchedules(worker, profile, draws, modelsLeft - 1);
     }
-    CAPTURE(schedule->print(source.context()));
+    CAPTURE(schedule->text());
     checkVariant(worker, source.generate(*schedule, profile));
   }
 }
@@ -95,61 +99,42 @@ Profile cpuProfile() {
   return profile;
 }
 
-bool slicesOrStages(const Schedule &schedule) {
-  return schedule.slicesOrStages();
+/// A product that is sliced, or has one of its factors staged.
+Draws stagedProduct(uint64_t seed, int schedules) {
+  constexpr std::array knobs{"slice", "stage_vectors", "stage_rows"};
+  return {seed, schedules, drawDeepProduct, "direct", {{knobs.at(seed % 3), 0}}};
 }
 
-/// Only a real GPU's space starts from these.
-void checkDeepTiles(tuner::Worker &worker, Profile profile, uint64_t seed) {
-  profile.kind = format::DeviceKind::Gpu;
-  auto check = [&](bool (*wanted)(const Schedule &), bool storesHalves) {
-    checkRandomSchedules(worker, profile,
-                         {seed++, 2, drawWideLayers, wanted, storesHalves});
-  };
-  for (bool storesHalves : {false, true})
-    check(
-        [](const Schedule &s) {
-          return s.team > 1 && !s.isTeamwork() && s.matrix.empty();
-        },
-        storesHalves);
-  check(
-      [](const Schedule &s) {
-        return s.team == 1 && !s.groupTile.empty() && s.groupTile[2] > 16;
-      },
-      false);
-  if (!profile.matrixShapes().empty())
-    check([](const Schedule &s) { return s.team > 1 && !s.matrix.empty(); },
-          true);
-}
-
-/// Each family of model, and then each strategy that chance might miss.
+/// Each family of model, and then each strategy and knob that chance might miss.
 void checkGpuSchedules(tuner::Worker &worker, Profile profile,
                        uint64_t firstSeed) {
   profile = profile.keepingTo(Family::Gpu);
+  // Only a real GPU's space has deep tiles.
+  Profile real = profile;
+  real.kind = format::DeviceKind::Gpu;
   for (uint64_t round = 0; round < rounds() / 2; ++round) {
     uint64_t seed = firstSeed + round * families.size();
-    auto check = [&](Draw model, bool (*wanted)(const Schedule &),
-                     bool storesHalves = false) {
-      checkRandomSchedules(worker, profile,
-                           {seed++, 1, model, wanted, storesHalves});
+    auto check = [&](const Profile &on, Draws draws) {
+      draws.seed = seed++;
+      checkRandomSchedules(worker, on, draws);
     };
     for (size_t family = 0; family < families.size(); ++family)
-      check(nullptr, nullptr, (round + family) % 3 == 0);
-    check(drawDeepProduct, [](const Schedule &s) { return s.doubleBuffer; });
-    check(drawDeepProduct,
-          [](const Schedule &s) { return s.split > 1 && !s.isTeamwork(); });
-    check(drawThreeByThree, [](const Schedule &s) { return s.winograd != 0; });
-    check(drawAttention, [](const Schedule &s) { return s.isCooperative(); });
-    check(drawRows, [](const Schedule &s) {
-      return s.isTeamwork() && s.team > 4 && !s.subgroups;
-    });
+      check(profile, {.storesHalves = (round + family) % 3 == 0});
+    check(profile, {0, 1, drawDeepProduct, "group_product", {{"double_buffer", 0}}});
+    check(profile, {0, 1, drawDeepProduct, "group_product", {{"split", 1}}});
+    check(profile, {0, 1, drawThreeByThree, "group_winograd"});
+    check(profile, {0, 1, drawAttention, "group_attention"});
+    check(profile, {0, 1, drawRows, "team", {{"team", 4}}});
     if (!profile.subgroupFeature().empty())
-      check(drawRows, [](const Schedule &s) { return s.subgroups; });
-    for (int count = 0; count < 3 && !profile.matrixShapes().empty(); ++count)
-      check(
-          drawLayers, [](const Schedule &s) { return !s.matrix.empty(); },
-          /*storesHalves=*/true);
-    checkDeepTiles(worker, profile, seed);
+      check(profile, {0, 1, drawRows, "team", {{"subgroups", 0}}});
+    for (bool halves : {false, true})
+      check(real, {0, 2, drawWideLayers, "group_product", {{"team", 1}}, halves});
+    check(real, {0, 2, drawWideLayers, "group_product", {{"group_tile", 16}}});
+    if (profile.matrixShapes().empty())
+      continue;
+    for (int count = 0; count < 3; ++count)
+      check(profile, {0, 1, drawLayers, "matrix_unit", {}, true});
+    check(real, {0, 2, drawWideLayers, "matrix_unit", {{"team", 1}}, true});
   }
 }
 
@@ -162,7 +147,7 @@ void checkLastStoreIsKept(tuner::Worker &worker, const Profile &profile) {
   Workspace workspace;
   format::PackageT package = model.compile(workspace, {});
   KernelSource source(workspace, *package.kernels.front());
-  Schedule schedule = Schedule::plain(source.formula());
+  Direct schedule(source.formula());
   schedule.vectorLoop = 0;
   schedule.vectorWidth = 8;
   schedule.tile = {20, 4};
@@ -187,9 +172,12 @@ void checkHostSchedules(tuner::Worker &worker) {
     for (uint64_t count = 0; count < rounds() * families.size() / 2; ++count)
       checkRandomSchedules(worker, profile,
                            {.seed = seed++, .storesHalves = count % 4 == 0});
+    checkRandomSchedules(worker, profile, stagedProduct(seed++, 2));
     checkRandomSchedules(worker, profile,
-                         {seed++, 2, drawDeepProduct, slicesOrStages});
+                         {seed++, 2, drawThreeByThree, "winograd"});
   }
+  // Some instruction set is always there, so the loop has checked something.
+  REQUIRE(seed > 7000);
 }
 
 /// Sets an environment variable until the end of the scope.
@@ -246,11 +234,10 @@ TEST_CASE("sliced and staged products match the reference") {
   tuner::Worker worker("");
   for (uint64_t seed = 0; seed < 2 * rounds(); ++seed)
     checkRandomSchedules(worker, cpuProfile(),
-                         {seed, 2, drawDeepProduct, slicesOrStages});
+                         stagedProduct(seed, 2));
   checkRandomSchedules(worker, cpuProfile(),
-                       {0, 3, drawNestedProduct, [](const Schedule &s) {
-                          return s.slice > 1 && s.stageVectors && s.stageRows;
-                        }});
+                       {0, 3, drawNestedProduct, "direct",
+ {{"slice", 1}, {"stage_vectors", 0}, {"stage_rows", 0}}});
 }
 
 // The end-to-end tests run this on each driver.
@@ -271,7 +258,7 @@ TEST_CASE("random schedules are clean under Oclgrind") {
       checkRandomSchedules(worker, cpuProfile(), {seed});
     for (uint64_t seed = 1000; seed < 1000 + rounds(); ++seed)
       checkRandomSchedules(worker, cpuProfile(),
-                           {seed, 1, drawDeepProduct, slicesOrStages});
+                           stagedProduct(seed, 1));
   });
 }
 

@@ -2,7 +2,9 @@
 
 #include "test/unit/Catch.h"
 #include "test/unit/compiler/ModelSketch.h"
-#include "tuner/Search/Strategy.h"
+#include "tuner/Search/Search.h"
+#include "compiler/Strategies/Direct/Direct.h"
+#include "test/unit/compiler/RandomSchedules.h"
 
 using namespace tilewright;
 using namespace tilewright::test;
@@ -24,7 +26,9 @@ struct Product {
 
   /// A device on which one kind of tile is twice as fast as the estimate
   /// thinks.
-  static bool isFavoured(const Schedule &s) { return s.tile[0] <= 4; }
+  static bool isFavoured(const Schedule &s) {
+    return static_cast<const Direct &>(*s).tile[0] <= 4;
+  }
   double timeOf(const Schedule &s) const {
     return space.whole().estimate(s) * (isFavoured(s) ? 0.5 : 1);
   }
@@ -51,7 +55,7 @@ struct Product {
 
 } // namespace
 
-TEST_CASE("every strategy proposes new schedules of a large pruned space") {
+TEST_CASE("every search proposes new schedules of a large pruned space") {
   const Product product(128, GENERATE("host-avx512", "nvidia"));
   Experience experience;
   for (const auto &[strategy, count] : std::array{
@@ -108,7 +112,7 @@ TEST_CASE("a shape that other kernels have tried is explored less") {
     const auto strategy =
         makeLearnedSearch(product.space, product.source, product.profile,
                           experience, product.space.roots(), 0);
-    const size_t explored = strategy->propose(2).back().shape();
+    const size_t explored = strategy->propose(2).back()->shape();
     CHECK(shapes.insert(explored).second);
     experience.shapeTrials[explored] = 100;
   }
@@ -116,13 +120,14 @@ TEST_CASE("a shape that other kernels have tried is explored less") {
 
 TEST_CASE("a search on a CPU starts with the CPU's own schedules") {
   const Product product(196, "generic-cpu");
-  REQUIRE(std::ranges::any_of(product.space.roots(), &Schedule::isCooperative));
+  const auto isForeign = [](const Schedule &s) { return s->name() != "direct"; };
+  REQUIRE(std::ranges::any_of(product.space.roots(), isForeign));
   Experience experience;
   for (const auto &strategy : std::array{
            makeExhaustiveSearch(product.space),
            makeLearnedSearch(product.space, product.source, product.profile,
                              experience, product.space.roots(), 0)})
-    CHECK(std::ranges::none_of(strategy->propose(9), &Schedule::isCooperative));
+    CHECK(std::ranges::none_of(strategy->propose(9), isForeign));
 }
 
 TEST_CASE("a few schedules cover every choice") {
@@ -134,13 +139,13 @@ TEST_CASE("a few schedules cover every choice") {
           : Choices{"pack", "prefetch", "stage_rows"};
   const Product product(196, target.c_str());
   const auto strategy =
-      makeCoverageSearch(product.space, product.source.context());
+      makeCoverageSearch(product.space);
   const std::vector<Schedule> schedules = strategy->propose(100);
   CHECK(schedules.size() < 25);
   CHECK(strategy->propose(1).empty());
   std::string all;
   for (const Schedule &schedule : schedules)
-    all += schedule.print(product.source.context());
+    all += schedule.text();
   for (const char *choice : choices) {
     CAPTURE(target, choice);
     CHECK(all.find(choice) != std::string::npos);
@@ -150,10 +155,10 @@ TEST_CASE("a few schedules cover every choice") {
 TEST_CASE("a schedule that fails covers nothing, but is not tried for ever") {
   const Product product(196, "nvidia");
   const auto strategy =
-      makeCoverageSearch(product.space, product.source.context());
+      makeCoverageSearch(product.space);
   int splits = 0;
   for (std::vector<Schedule> next; !(next = strategy->propose(1)).empty();) {
-    const bool fails = next[0].split > 1 && !next[0].groupTile.empty();
+    const bool fails = next[0]->name() == "group_product" && knobOf(next[0], "split") > 1;
     splits += fails ? 1 : 0;
     strategy->learn(next[0], fails ? std::nullopt : std::optional(1.0));
   }

@@ -33,10 +33,11 @@ const char *invalidityOf(Outcome outcome) {
   return "runtime";
 }
 
-/// Each `name = value` of a schedule's text, and a list as name_0, name_1, ...
+/// The strategy that a schedule's text names, and each `name = value` of it; a
+/// list as name_0, name_1, ...
 Json configurationOf(const std::string &schedule) {
   static const std::regex choice(R"((\w+) = (\[[^\]]*\]|[-\w]+))");
-  Json configuration = Json::object();
+  Json configuration = {{"strategy", schedule.substr(0, schedule.find('<'))}};
   for (std::sregex_iterator at(schedule.begin(), schedule.end(), choice), end;
        at != end; ++at) {
     const Json value = Json::parse(at->str(2), nullptr, false);
