@@ -57,7 +57,7 @@ void runGraphPasses(Workspace &workspace, ModuleOp module,
   buildGraphPipeline(passes,
                      options.storesHalves
                          ? std::optional(StoreHalvesOptions{options.wideSteps})
-                         : std::nullopt);
+                         : std::nullopt, options.joinsInPlace);
   auto owned = std::make_unique<StageDumper>(workspace, module);
   StageDumper &dumper = *owned;
   if (!workspace.dumpFolder.empty())

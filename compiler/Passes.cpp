@@ -19,7 +19,7 @@
 namespace mlir::tw {
 
 void buildGraphPipeline(OpPassManager &passes,
-                        const std::optional<StoreHalvesOptions> &halves) {
+                        const std::optional<StoreHalvesOptions> &halves, bool joinsInPlace) {
   passes.addNestedPass<func::FuncOp>(createFoldScales());
   passes.addNestedPass<func::FuncOp>(createFoldConstants());
   passes.addNestedPass<func::FuncOp>(createPinRoundings());
@@ -27,6 +27,8 @@ void buildGraphPipeline(OpPassManager &passes,
   passes.addPass(createChooseLayouts());
   if (halves)
     passes.addPass(createStoreHalves(*halves));
+  if (joinsInPlace)
+    passes.addPass(createJoinInPlace());
   passes.addPass(createNumberChecks());
   passes.addPass(createMergeKernels());
   passes.addNestedPass<func::FuncOp>(createPlanMemory());

@@ -36,6 +36,11 @@ def StoreHalves : Pass<"tw-store-halves", "ModuleOp"> {
                            "tensor::TensorDialect"];
 }
 
+def JoinInPlace : Pass<"tw-join-in-place", "ModuleOp"> {
+  let summary = "Has the parts of a concatenation written straight into it";
+  let dependentDialects = ["tensor::TensorDialect", "tw::TilewrightDialect"];
+}
+
 def NumberChecks : Pass<"tw-number-checks", "ModuleOp"> {
   let summary = "Gives each check a fault word, and its launch the message";
 }

@@ -62,6 +62,12 @@ void TilewrightDialect::initialize() {
       >();
 }
 
+std::optional<int64_t> insetOf(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  auto inset = op ? op->getAttrOfType<IntegerAttr>(insetAttrName) : nullptr;
+  return inset ? std::optional(inset.getInt()) : std::nullopt;
+}
+
 LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t /*origin*/, ArrayRef<int64_t> extents,
                                   ArrayRef<int64_t> strides,
@@ -82,12 +88,19 @@ LogicalResult PackingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 LogicalResult KernelOp::verifyRegions() {
   if (!isa<YieldOp>(getBody().front().back()))
     return emitOpError("expected the body to end in tw.yield");
-  for (Value input : getInputs()) {
-    auto type = dyn_cast<RankedTensorType>(input.getType());
+  SmallVector<Value> tensors(getInputs());
+  tensors.push_back(getOutput());
+  for (Value tensor : tensors) {
+    auto type = dyn_cast<RankedTensorType>(tensor.getType());
     if (!type || !type.hasStaticShape())
-      return emitOpError("expected inputs of static shape, found ")
-             << input.getType();
+      return emitOpError("expected tensors of static shape, found ")
+             << tensor.getType();
   }
+  if (getInPlace() &&
+      (getInputs().empty() || !getInputs().back().hasOneUse() ||
+       *getInputs().back().user_begin() != getOutput().getDefiningOp()))
+    return emitOpError("expected the output to update the last input, which "
+                       "nothing else uses");
   for (int64_t input : getConstants())
     if (input < 0 || input >= std::ssize(getInputs()))
       return emitOpError("expected constants among the ")
@@ -106,6 +119,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   if (expected != found)
     return emitOpError("expected the kernel's type ")
            << expected << ", found " << found;
+  if (getInPlace() != kernel.getInPlace())
+    return emitOpError("expected to work in place just if its kernel does");
   return success();
 }
 

@@ -25,6 +25,8 @@ constexpr StringLiteral portAttrName =
     TilewrightDialect::PortAttrHelper::getNameStr();
 constexpr StringLiteral offsetAttrName =
     TilewrightDialect::OffsetAttrHelper::getNameStr();
+constexpr StringLiteral insetAttrName =
+    TilewrightDialect::InsetAttrHelper::getNameStr();
 constexpr StringLiteral indexRangesAttrName =
     TilewrightDialect::IndexRangesAttrHelper::getNameStr();
 constexpr StringLiteral arenaBytesAttrName =
@@ -45,6 +47,9 @@ constexpr StringLiteral faultsAttrName =
     TilewrightDialect::FaultsAttrHelper::getNameStr();
 constexpr StringLiteral faultWordsAttrName =
     TilewrightDialect::FaultWordsAttrHelper::getNameStr();
+
+/// The `tw.inset` of a tensor that is part of a join.
+std::optional<int64_t> insetOf(Value tensor);
 
 /// Whether vectors of `width` lanes exist on every target; 1 means a scalar.
 constexpr bool isLegalVectorWidth(int64_t width) {

@@ -18,6 +18,9 @@ def Tilewright_Dialect : Dialect {
     "::mlir::IntegerAttr":$offset,
     // On an argument of the model's function: an array of index ranges.
     "::mlir::ArrayAttr":$index_ranges,
+    // On a launch or a join that is part of a join: how many bytes after the
+    // start of the outermost one its own memory starts.
+    "::mlir::IntegerAttr":$inset,
     // On the model's function.
     "::mlir::IntegerAttr":$arena_bytes,
     // On an argument of a gpu.func.
@@ -120,12 +123,51 @@ def CheckOp : Tilewright_Op<"check", [Pure, AllTypesMatch<["value", "result"]>]>
   let assemblyFormat = "$value `unless` $fails attr-dict `:` type($value)";
 }
 
+def ScatterOp : Tilewright_Op<"scatter",
+    [Pure, AllTypesMatch<["base", "result"]>, AllShapesMatch<["updates", "targets"]>]> {
+  let summary = "A tensor with some elements replaced, at positions that are data";
+  let description = [{
+    Whatever its shape, `base` is taken as three dimensions, of which the first
+    and the last are those of `updates`. In row-major order, each update meets
+    the element that its target names along the middle one, and that element
+    becomes what the body makes of the two. An update whose target is out of
+    range is dropped.
+
+    ```mlir
+    %y = tw.scatter %u at %t into %x : tensor<1x9x4xf32>, tensor<1x9x4xi32>, tensor<50x4xf32> {
+    ^bb0(%old: f32, %new: f32):
+      %sum = arith.addf %old, %new : f32
+      tw.yield %sum : f32
+    }
+    ```
+  }];
+  let arguments = (ins 3DTensorOf<[AnyType]>:$updates, 3DTensorOf<[I32]>:$targets,
+                       AnyStaticShapeTensor:$base);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $updates `at` $targets `into` $base attr-dict `:` type($updates) `,`
+    type($targets) `,` type($base) $combiner
+  }];
+  let extraClassDeclaration = [{
+    /// The three dimensions that `base` is taken as.
+    std::array<int64_t, 3> getGrid() {
+      ArrayRef<int64_t> shape = getUpdates().getType().getShape();
+      return {shape[0], getType().getNumElements() / shape[0] / shape[2], shape[2]};
+    }
+  }];
+}
+
 def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
   let summary = "Fused tensor operations that run as one kernel";
   let description = [{
     The body's arguments are dense, row-major tensors. `constants` lists those
     whose contents are known at load, and which a schedule may therefore pack.
     `schedule` is the text of `compiler/Schedule/Schedule.h`.
+
+    A kernel that works `in_place` ends in a `tw.scatter` or a
+    `tensor.insert_slice` into its last argument, which nothing else uses. Its
+    output is that argument's memory, of which it writes only a part.
 
     ```mlir
     tw.kernel @scale constants [1] {
@@ -136,10 +178,10 @@ def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DenseI64ArrayAttr:$constants,
-                       OptionalAttr<StrAttr>:$schedule);
+                       OptionalAttr<StrAttr>:$schedule, UnitAttr:$in_place);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    $sym_name `constants` $constants (`schedule` $schedule^)?
+    $sym_name `constants` $constants (`in_place` $in_place^)? (`schedule` $schedule^)?
     attr-dict-with-keyword $body
   }];
   let extraClassDeclaration = [{
@@ -152,9 +194,10 @@ def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
   let hasRegionVerifier = 1;
 }
 
-def YieldOp : Tilewright_Op<"yield", [Pure, Terminator, HasParent<"KernelOp">]> {
-  let summary = "Names a kernel's output";
-  let arguments = (ins AnyStaticShapeTensor:$value);
+def YieldOp : Tilewright_Op<"yield",
+    [Pure, Terminator, ParentOneOf<["KernelOp", "ScatterOp"]>]> {
+  let summary = "Names a kernel's output, or the element that a scatter stores";
+  let arguments = (ins AnyType:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
@@ -165,13 +208,29 @@ def LaunchOp : Tilewright_Op<"launch",
     Tensors need only have as many elements as the kernel's, not their shapes.
     Once memory is planned, `offset` is the result's place in the arena, in
     bytes.
+
+    `in_place` is as the kernel's. The result then takes over the memory of the
+    last input, which no later operation may use.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<AnyStaticShapeTensor>:$inputs,
-                       OptionalAttr<I64Attr>:$offset);
+                       OptionalAttr<I64Attr>:$offset, UnitAttr:$in_place);
   let results = (outs AnyStaticShapeTensor:$result);
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` (`at` $offset^)? attr-dict `:`
+    $kernel `(` $inputs `)` (`in_place` $in_place^)? (`at` $offset^)? attr-dict `:`
     functional-type($inputs, $result)
   }];
+}
+
+def JoinOp : Tilewright_Op<"join", [Pure]> {
+  let summary = "The tensor that its parts have been written into";
+  let description = [{
+    It stands for a concatenation, and runs nothing. Each part is a launch that
+    works in place, or another join, and lies at its `tw.inset` in the memory of
+    the outermost join. A part's tensor spans its rows there, with the other
+    parts' elements in between.
+  }];
+  let arguments = (ins Variadic<AnyStaticShapeTensor>:$parts);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$parts attr-dict `:` functional-type($parts, $result)";
 }

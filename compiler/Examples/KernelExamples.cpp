@@ -48,7 +48,7 @@ int64_t highestOf(const Formula &formula, unsigned input) {
   constexpr int64_t usual = 63;
   if (formula.inputs[input].elementType.isInteger(1))
     return 1;
-  for (const Term *read : termsUnder(formula.result, Term::Kind::Read))
+  for (const Term *read : formula.terms())
     for (auto [lookup, index] : llvm::zip(read->lookups, read->operands))
       for (const Term *source : termsUnder(index, Term::Kind::Read))
         if (source->input == input)
@@ -83,11 +83,12 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
       draw.highest = highestOf(source.formula(), number);
     solved.operands.push_back(tilewright::drawArray(draw, input));
   }
-  solved.operands.emplace_back(tilewright::byteSize(signature.outputs.front()));
+  solved.operands.push_back(tilewright::startingContents(signature.outputs.front()));
   workspace.check(runReference(source.op(), solved.operands,
                                kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))
-    solved.outliers = signature.outputs.front().elements / elementsPerOutlier;
+    solved.outliers = llvm::product_of(source.formula().parallelExtents()) /
+                      elementsPerOutlier;
   return solved;
 }
 

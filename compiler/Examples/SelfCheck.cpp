@@ -11,6 +11,7 @@
 #include "runtime/Host/HostDevice.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Work.h"
+#include "runtime/Package/Variant.h"
 
 #include <fmt/format.h>
 
@@ -79,11 +80,16 @@ void traceReference(Workspace &workspace, const Draft &draft,
   for (auto [number, step] : llvm::enumerate(program.steps)) {
     const format::KernelT &kernel = *draft.table.kernels[step->kernel];
     std::vector<Bytes> operands;
-    for (auto [place, operand] : llvm::zip_equal(step->places, kernel.operands))
+    format::Place place;
+    for (auto [at, operand] : llvm::enumerate(kernel.operands)) {
+      place = step->places[at];
+      place = {place.space(), place.index(),
+               place.offset() + tilewright::insetOf(*step, at)};
       operands.push_back(fetch(place, byteSize(*operand)));
+    }
     workspace.check(
         runReference(KernelSource(workspace, kernel).op(), operands));
-    llvm::copy(operands.back(), arena.begin() + step->places.back().offset());
+    llvm::copy(operands.back(), arena.begin() + place.offset());
     observe(number, fetch);
   }
 }
@@ -116,7 +122,8 @@ public:
     const format::KernelT &kernel = *table.kernels[step.kernel];
     for (auto [port, output] : llvm::zip_equal(program.outputs, outputs))
       if (*port->place == step.places.back() &&
-          byteSize(*port) == byteSize(*kernel.operands.back()))
+          (byteSize(*port) == byteSize(*kernel.operands.back()) ||
+           !step.insets.empty()))
         output = {fetch(*port->place, byteSize(*port)),
                   scaleOfInputs(kernel, step, fetch)};
   }

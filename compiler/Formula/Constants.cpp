@@ -125,7 +125,9 @@ bool ConstantFolder::isConstant(Value tensor) {
     if (doubtful != inputs.end() && !constant.contains(*doubtful))
       path.push_back(*doubtful);
     else
-      constant[path.pop_back_val()] = op && doubtful == inputs.end();
+      // Only a kernel can scatter.
+      constant[path.pop_back_val()] =
+          op && !isa<ScatterOp>(op) && doubtful == inputs.end();
   }
   return constant.lookup(tensor);
 }

@@ -61,7 +61,7 @@ Formula Formula::rewritten(function_ref<void(Formula &, Term &)> edit) const {
   copy.extents = extents;
   copy.parallelLoops = parallelLoops;
   DenseMap<const Term *, const Term *> copies;
-  for (const Term *original : termsUnder(result)) {
+  for (const Term *original : terms()) {
     Term term = *original;
     for (const Term *&operand : term.operands)
       operand = copies.at(operand);
@@ -69,7 +69,16 @@ Formula Formula::rewritten(function_ref<void(Formula &, Term &)> edit) const {
     copies[original] = copy.add(std::move(term));
   }
   copy.result = copies.at(result);
+  copy.destination = copies.lookup(destination);
   return copy;
+}
+
+SmallVector<const Term *> Formula::terms() const {
+  llvm::SetVector<const Term *> all;
+  collect(result, all);
+  if (destination)
+    collect(destination, all);
+  return llvm::to_vector(all);
 }
 
 Indices Formula::loops() const {
@@ -79,7 +88,7 @@ Indices Formula::loops() const {
   return variables;
 }
 
-Index Formula::outputIndex() const {
+Index Formula::pointIndex() const {
   return linearize(ArrayRef<Index>(loops()).take_front(parallelLoops),
                    parallelExtents());
 }
@@ -188,6 +197,8 @@ FailureOr<Formula> analyzeKernel(KernelOp kernel) {
 
 StringRef kindName(const Formula &formula) {
   auto reductions = termsUnder(formula.result, Term::Kind::Reduce);
+  if (formula.scatters())
+    return "scatter";
   if (findAttention(formula))
     return "attend";
   if (reductions.empty())

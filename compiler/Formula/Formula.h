@@ -80,8 +80,8 @@ struct FormulaInput {
 };
 
 /// For each point of the parallel loops, which come first, the output's element
-/// at the point's row-major position is `result`. Every other loop belongs to
-/// one Reduce or Attend. Terms refer to the scalar operations that were traced,
+/// at the point's row-major position, or at the `destination`, is `result`. Every
+/// other loop belongs to one Reduce or Attend. Terms refer to the scalar operations that were traced,
 /// so the IR must outlive the formula.
 class Formula {
 public:
@@ -96,6 +96,10 @@ public:
   SmallVector<int64_t> extents;
   unsigned parallelLoops = 0;
   const Term *result = nullptr;
+  /// If the kernel works in place, the Read of its last input that each result
+  /// replaces. With a lookup it is a scatter: a point whose index is out of
+  /// range is left out, and points that meet take turns in row-major order.
+  const Term *destination = nullptr;
 
   /// Takes ownership of a term whose operands belong to this formula.
   const Term *add(Term term);
@@ -112,7 +116,17 @@ public:
   }
   /// Every loop's variable.
   Indices loops() const;
-  Index outputIndex() const;
+  /// The row-major position in the parallel loops; and where the result goes,
+  /// short of a scatter's lookup.
+  Index pointIndex() const;
+  Index outputIndex() const {
+    return destination ? destination->index : pointIndex();
+  }
+  /// The output's number among the arrays, which start with the inputs.
+  unsigned outputArray() const { return inputs.size() - (destination ? 1 : 0); }
+  bool scatters() const { return destination && !destination->lookups.empty(); }
+  /// Those under the result and the destination, each once, operands first.
+  SmallVector<const Term *> terms() const;
   /// The number of points of `loops`.
   int64_t pointCount(ArrayRef<unsigned> loops) const;
   /// Arithmetic operations, with padding counted as if it were data.
@@ -172,7 +186,7 @@ Formula normalize(const Formula &formula);
 /// The normalised formula of `kernel`, whose loops its schedule refers to.
 FailureOr<Formula> analyzeKernel(KernelOp kernel);
 
-/// "map", "reduce", "contract" or "attend"; and that with the extents of the
+/// "map", "reduce", "contract", "attend" or "scatter"; and that with the extents of the
 /// loops.
 StringRef kindName(const Formula &formula);
 std::string summarize(const Formula &formula);

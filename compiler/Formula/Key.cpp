@@ -83,7 +83,7 @@ std::string canonicalText(const Formula &formula) {
     text += fmt::format("{} {} {}\n", input.isConstant ? "constant" : "input",
                         input.elements, spell(input.elementType));
   DenseMap<const Term *, size_t> numbers;
-  for (auto [number, term] : llvm::enumerate(termsUnder(formula.result))) {
+  for (auto [number, term] : llvm::enumerate(formula.terms())) {
     numbers[term] = number;
     text += fmt::format("t{}: {} = {}", number, spell(term->type),
                         spellHead(*term));
@@ -95,6 +95,9 @@ std::string canonicalText(const Formula &formula) {
       text += fmt::format(" if 0<={}<{}", spell(bound.index), bound.limit);
     text += '\n';
   }
+  if (formula.destination)
+    text += fmt::format("t{} replaces t{}\n", numbers.at(formula.result),
+                        numbers.at(formula.destination));
   return text;
 }
 

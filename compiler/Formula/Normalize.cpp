@@ -43,7 +43,7 @@ Formula changeLoops(const Formula &formula, const LoopChange &change) {
 
 SmallVector<const Index *> indicesOf(const Formula &formula) {
   SmallVector<const Index *> indices;
-  for (const Term *term : termsUnder(formula.result)) {
+  for (const Term *term : formula.terms()) {
     indices.push_back(&term->index);
     for (const Bound &bound : term->bounds)
       indices.push_back(&bound.index);

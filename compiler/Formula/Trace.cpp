@@ -29,6 +29,48 @@ public:
     return elements[key] = traceElement(tensor, at);
   }
 
+  void setLoops(Value tensor) {
+    formula.extents = llvm::to_vector(shapeOf(tensor));
+    formula.parallelLoops = formula.loopCount();
+  }
+
+  /// The loops are those of the slice before it is collapsed into rows.
+  void traceInPlace(tensor::InsertSliceOp op) {
+    Value source = op.getSource();
+    if (auto collapse = source.getDefiningOp<tensor::CollapseShapeOp>())
+      source = collapse.getSrc();
+    setLoops(source);
+    Indices at =
+        reshapeIndices(formula.loops(), shapeOf(source), op.getStaticSizes());
+    for (auto [index, offset, stride] :
+         llvm::zip_equal(at, op.getStaticOffsets(), op.getStaticStrides()))
+      index = index * stride + offset;
+    formula.destination = element(op.getDest(), at);
+    formula.result = element(source, formula.loops());
+  }
+
+  void traceInPlace(ScatterOp op) {
+    setLoops(op.getUpdates());
+    Indices at = formula.loops();
+    std::array<int64_t, 3> grid = op.getGrid();
+    Term old = *readOf(op.getBase());
+    old.index = linearize({at[0], 0, at[2]}, grid);
+    old.operands = {element(op.getTargets(), at)};
+    old.lookups = {{grid[1], grid[2]}};
+    formula.destination = formula.add(old);
+    Block &body = op.getCombiner().front();
+    DenseMap<Value, const Term *> scalars{
+        {body.getArgument(0), formula.destination},
+        {body.getArgument(1), element(op.getUpdates(), at)}};
+    for (Operation &step : body.without_terminator()) {
+      Term term{.kind = Term::Kind::Compute, .type = old.type, .op = &step};
+      for (Value operand : step.getOperands())
+        term.operands.push_back(scalars.at(operand));
+      scalars[step.getResult(0)] = formula.add(term);
+    }
+    formula.result = scalars.at(body.back().getOperand(0));
+  }
+
   bool hasFailed() const { return refused; }
 
 private:
@@ -295,10 +337,15 @@ FailureOr<Formula> traceFormula(Value output, ValueRange inputs) {
     auto type = cast<RankedTensorType>(input.getType());
     formula.inputs.push_back({type.getElementType(), type.getNumElements()});
   }
-  formula.extents = llvm::to_vector(shapeOf(output));
-  formula.parallelLoops = formula.loopCount();
   Tracer tracer(formula, inputs);
-  formula.result = tracer.element(output, formula.loops());
+  if (auto scatter = output.getDefiningOp<ScatterOp>()) {
+    tracer.traceInPlace(scatter);
+  } else if (auto insert = output.getDefiningOp<tensor::InsertSliceOp>()) {
+    tracer.traceInPlace(insert);
+  } else {
+    tracer.setLoops(output);
+    formula.result = tracer.element(output, formula.loops());
+  }
   if (tracer.hasFailed())
     return failure();
   return formula;

@@ -120,7 +120,7 @@ struct ChooseLayouts : impl::ChooseLayoutsBase<ChooseLayouts> {
 
   static LogicalResult layOut(LaunchOp launch,
                               const DenseMap<LaunchOp, KernelOp> &kernels) {
-    if (!llvm::all_of(launch->getUsers(), llvm::IsaPred<LaunchOp>))
+    if (launch.getInPlace() || !isOnlyRead(launch))
       return success();
     KernelOp kernel = kernels.at(launch);
     FailureOr<Formula> formula = traceFormula(kernel);

@@ -31,7 +31,8 @@ struct Group {
       return;
     llvm::SetVector<Value> captured;
     getUsedValuesDefinedAbove(op->getRegions(), captured);
-    for (Value value : op->getOperands())
+    // A scatter's base is an argument apart, even if it is also read.
+    for (Value value : op->getOperands().drop_back(isa<ScatterOp>(op) ? 1 : 0))
       follow(value, /*needsMemory=*/false);
     for (Value value : captured)
       follow(value, isa<RankedTensorType>(value.getType()));
@@ -67,8 +68,9 @@ void outline(Operation *root, func::FuncOp function, StringRef name) {
     if (input.getDefiningOp<arith::ConstantOp>())
       constants.push_back(position);
 
-  auto kernel =
-      KernelOp::create(builder, location, name, constants, StringAttr());
+  auto scatter = dyn_cast<ScatterOp>(root);
+  auto kernel = KernelOp::create(builder, location, name, constants,
+                                 StringAttr(), bool(scatter));
   Block *body = builder.createBlock(&kernel.getBody());
   IRMapping mapping;
   for (Value input : group.inputs)
@@ -76,25 +78,48 @@ void outline(Operation *root, func::FuncOp function, StringRef name) {
   for (Operation *op : group.ops)
     if (!mapping.contains(op->getResult(0)))
       builder.clone(*op, mapping);
-  YieldOp::create(builder, location, mapping.lookup(root->getResult(0)));
+  Value output = mapping.lookup(root->getResult(0));
+  YieldOp::create(builder, location, output);
+  SmallVector<Value> inputs = group.inputs.takeVector();
+  if (scatter) {
+    inputs.push_back(scatter.getBase());
+    output.getDefiningOp<ScatterOp>().getBaseMutable().set(
+        body->addArgument(scatter.getType(), location));
+  }
 
   builder.setInsertionPoint(root);
   root->replaceAllUsesWith(
       LaunchOp::create(builder, location, root->getResult(0).getType(), name,
-                       group.inputs.getArrayRef(), IntegerAttr()));
+                       inputs, IntegerAttr(), bool(scatter)));
+}
+
+/// Makes `use` take a copy of its tensor.
+Operation *copyFor(OpOperand &use) {
+  OpBuilder builder(use.getOwner());
+  use.set(createTranspose(
+      builder, use.get(),
+      llvm::to_vector(llvm::seq(std::ssize(shapeOf(use.get()))))));
+  return use.get().getDefiningOp();
+}
+
+/// Whether a launch may overwrite the tensor of `use`: one that a kernel made,
+/// and that nothing reads from then on.
+bool isLastUse(OpOperand &use) {
+  return use.get().getDefiningOp<LaunchOp>() &&
+         llvm::all_of(use.get().getUses(), [&](OpOperand &other) {
+           return &other == &use ||
+                  other.getOwner()->isBeforeInBlock(use.getOwner());
+         });
 }
 
 /// Outputs lie in the arena, so a constant one is copied there.
 void copyConstantOutputs(Operation *terminator) {
-  OpBuilder builder(terminator);
   for (OpOperand &output : terminator->getOpOperands()) {
     Value tensor = output.get();
     if (elementsOf(tensor) > 0 &&
         isa_and_present<arith::ConstantOp, tensor::EmptyOp>(
             tensor.getDefiningOp()))
-      output.set(createTranspose(
-          builder, tensor,
-          llvm::to_vector(llvm::seq(std::ssize(shapeOf(tensor))))));
+      copyFor(output);
   }
 }
 
@@ -106,9 +131,16 @@ struct FormKernels : impl::FormKernelsBase<FormKernels> {
       eraseUnused(body);
       copyConstantOutputs(body.getTerminator());
       DenseSet<Operation *> roots = findKernelRoots(body);
+      auto form = [&](Operation *root) {
+        outline(root, function, "kernel_" + std::to_string(count++));
+      };
       for (Operation &op : body)
         if (roots.contains(&op))
-          outline(&op, function, "kernel_" + std::to_string(count++));
+          form(&op);
+      eraseUnused(body);
+      for (LaunchOp launch : body.getOps<LaunchOp>())
+        if (launch.getInPlace() && !isLastUse(launch->getOpOperands().back()))
+          form(copyFor(launch->getOpOperands().back()));
       eraseUnused(body);
     }
   }

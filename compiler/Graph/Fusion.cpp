@@ -95,7 +95,8 @@ Reading classify(OpOperand &use) {
     return classify(generic, use);
   if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(user))
     return dividesEvenly(user) ? Reading::Rearranged : Reading::Partial;
-  if (isa<tensor::ExtractSliceOp, tensor::PadOp, tensor::ConcatOp>(user))
+  if (isa<tensor::ExtractSliceOp, tensor::PadOp, tensor::ConcatOp>(user) ||
+      (isa<ScatterOp>(user) && use.getOperandNumber() == 0))
     return Reading::Partial;
   return Reading::Repeated;
 }
@@ -205,7 +206,7 @@ private:
     for (Operation *user : op->getUsers())
       depth = std::max(depth, depths.lookup(user));
     depth += isa<tensor::ExpandShapeOp>(op) ? reshapeDepth : 1;
-    if (depth < maxKernelDepth && !op->hasAttr(storedAttrName) &&
+    if (depth < maxKernelDepth && !isa<ScatterOp>(op) && !op->hasAttr(storedAttrName) &&
         (isView(op) ? !mustBeStored(op) : reach && join(op, *reach))) {
       reaches[op] = reach;
       depths[op] = depth;
@@ -233,8 +234,10 @@ private:
   }
 
   static bool mustBeStored(Operation *op) {
-    return llvm::any_of(op->getUsers(), [](Operation *user) {
+    return llvm::any_of(op->getUsers(), [&](Operation *user) {
+      auto scatter = dyn_cast<ScatterOp>(user);
       return isa<tensor::ExtractOp>(user) ||
+             (scatter && scatter.getBase() == op->getResult(0)) ||
              user->hasTrait<OpTrait::IsTerminator>();
     });
   }

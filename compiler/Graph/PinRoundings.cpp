@@ -58,7 +58,7 @@ bool passesOn(Operation *op) {
     return false;
   return isa<ArithDialect, tensor::TensorDialect, linalg::LinalgDialect>(
              op->getDialect()) ||
-         isa<math::AbsFOp, math::CopySignOp, math::SqrtOp>(op);
+         isa<math::AbsFOp, math::CopySignOp, math::SqrtOp, ScatterOp>(op);
 }
 
 void markExact(func::FuncOp function) {

@@ -1,5 +1,7 @@
 // Gives each input and each launch's result an offset in one arena. The largest
-// tensors go first, each into the lowest gap that is free for all its life.
+// tensors go first, each into the lowest gap that is free for all its life. The
+// parts of a join, and the states of a tensor that is updated in place, count as
+// one.
 
 #include "compiler/Passes.h"
 
@@ -10,6 +12,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/IntervalTree.h"
+#include "llvm/ADT/EquivalenceClasses.h"
 
 namespace mlir::tw {
 
@@ -19,7 +22,7 @@ namespace mlir::tw {
 namespace {
 
 struct Buffer {
-  Value tensor;
+  SmallVector<Value> tensors;
   int64_t bytes = 0;
   /// The operations that write it and that read it last, by position.
   int64_t birth = 0;
@@ -34,15 +37,34 @@ SmallVector<Buffer> findBuffers(Block &body) {
   for (auto [position, op] : llvm::enumerate(body))
     positions[&op] = int64_t(position);
   SmallVector<Value> tensors(body.getArguments());
-  llvm::append_range(tensors, body.getOps<LaunchOp>());
+  llvm::EquivalenceClasses<void *> sharing;
+  for (Operation &op : body) {
+    if (!isa<LaunchOp, JoinOp>(op))
+      continue;
+    tensors.push_back(op.getResult(0));
+    for (OpOperand &use : op.getOpOperands())
+      if (isa<JoinOp>(op) || isUpdated(use))
+        sharing.unionSets(use.get().getAsOpaquePointer(),
+                          tensors.back().getAsOpaquePointer());
+  }
 
   SmallVector<Buffer> buffers;
+  DenseMap<void *, size_t> numbers;
   for (Value tensor : tensors) {
-    Buffer &buffer = buffers.emplace_back(Buffer{tensor});
-    buffer.bytes = llvm::alignTo(elementsOf(tensor) *
-                                     storageBytes(getElementTypeOrSelf(tensor)),
-                                 tilewright::operandAlignment);
-    buffer.birth = buffer.death = positions.lookup(tensor.getDefiningOp());
+    int64_t birth = positions.lookup(tensor.getDefiningOp());
+    auto [number, isNew] = numbers.try_emplace(
+        sharing.getOrInsertLeaderValue(tensor.getAsOpaquePointer()), buffers.size());
+    if (isNew)
+      buffers.push_back({.birth = birth});
+    Buffer &buffer = buffers[number->second];
+    buffer.tensors.push_back(tensor);
+    buffer.bytes = std::max<int64_t>(
+        buffer.bytes,
+        insetOf(tensor).value_or(0) +
+            llvm::alignTo(elementsOf(tensor) *
+                              storageBytes(getElementTypeOrSelf(tensor)),
+                          tilewright::operandAlignment));
+    buffer.death = std::max(buffer.death, birth);
     for (Operation *user : tensor.getUsers())
       buffer.death = std::max(buffer.death, positions.lookup(user));
   }
@@ -110,10 +132,11 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
                       builder.getI64IntegerAttr(place(buffers)));
     for (const Buffer &buffer : buffers) {
       IntegerAttr offset = builder.getI64IntegerAttr(buffer.offset);
-      if (auto input = dyn_cast<BlockArgument>(buffer.tensor))
-        function.setArgAttr(input.getArgNumber(), offsetAttrName, offset);
-      else
-        buffer.tensor.getDefiningOp<LaunchOp>().setOffsetAttr(offset);
+      for (Value tensor : buffer.tensors)
+        if (auto input = dyn_cast<BlockArgument>(tensor))
+          function.setArgAttr(input.getArgNumber(), offsetAttrName, offset);
+        else if (auto launch = tensor.getDefiningOp<LaunchOp>())
+          launch.setOffsetAttr(offset);
     }
   }
 };

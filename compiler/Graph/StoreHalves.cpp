@@ -2,7 +2,7 @@
 // widen what they read and round what they write, so their sums stay in f32. A
 // tensor keeps its type if f16 would not serve:
 //
-// - the model's inputs and outputs;
+// - the model's inputs and outputs, and what a scatter updates;
 // - weights outside the range of f16, and whatever is computed from such
 // numbers by
 //   adding and multiplying, as attention masks are;
@@ -30,6 +30,7 @@ namespace mlir::tw {
 
 #define GEN_PASS_DEF_STOREHALVES
 #include "compiler/Passes.h.inc"
+#include "compiler/Graph/TensorOps.h"
 
 namespace {
 
@@ -163,7 +164,7 @@ public:
     for (Operation &op : function.front())
       if (isa<arith::ConstantOp, LaunchOp>(op) && isF32(op.getResult(0)) &&
           !kept.contains(op.getResult(0)) && !huge.contains(op.getResult(0)) &&
-          llvm::all_of(op.getUsers(), llvm::IsaPred<LaunchOp>))
+          isOnlyRead(op.getResult(0)))
         narrow(&op);
     return success();
   }
@@ -245,7 +246,7 @@ private:
         for (const Term *read : termsUnder(term, Term::Kind::Read))
           exact.insert(launch.getInputs()[read->input]);
     }
-    if (elementsOf(launch) < few ||
+    if (elementsOf(launch) < few || launch.getInPlace() ||
         isa_and_present<math::ExpOp>(formula->result->op))
       kept.insert(launch);
     if (llvm::none_of(loopOwnersUnder(formula->result), [&](const Term *owner) {
@@ -253,7 +254,8 @@ private:
                  (owner->kind == Term::Kind::Attend || isContraction(*owner));
         }))
       sources.emplace_back(launch, launch.getInputs());
-    if (hugeTerms.contains(formula->result))
+    if (hugeTerms.contains(formula->result) ||
+        (launch.getInPlace() && huge.contains(launch.getInputs().back())))
       huge.insert(launch);
     return success();
   }

@@ -2,6 +2,8 @@
 
 #include "compiler/Graph/TensorOps.h"
 
+#include "dialects/Tilewright.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -45,6 +47,17 @@ void eraseUnused(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))
       op.erase();
+}
+
+bool isUpdated(OpOperand &use) {
+  auto launch = dyn_cast<LaunchOp>(use.getOwner());
+  return launch && launch.getInPlace() && &use == &launch->getOpOperands().back();
+}
+
+bool isOnlyRead(Value tensor) {
+  return llvm::all_of(tensor.getUses(), [](OpOperand &use) {
+    return isa<LaunchOp>(use.getOwner()) && !isUpdated(use);
+  });
 }
 
 } // namespace mlir::tw

@@ -32,6 +32,9 @@ struct ImportOptions {
   bool storesHalves = false;
   /// The numbers of the steps whose results stay in f32 even so.
   SmallVector<int64_t> wideSteps;
+  /// Without this, each step has a dense result, and its number is that of
+  /// `wideSteps`.
+  bool joinsInPlace = true;
 };
 
 /// Returns a module with one function, whose arguments and results carry port

@@ -42,11 +42,12 @@ Launches::Launches(OpBuilder &builder, StringRef name,
                                       (name + "_code").str())) {
   for (const FormulaInput &input : formula.inputs)
     arrays.push_back(MemRefType::get(input.elements, input.elementType));
+  if (!formula.destination)
   arrays.push_back(
       MemRefType::get(ShapedType::getNumElements(formula.parallelExtents()),
                       formula.result->type));
   uint64_t checks = 0;
-  for (const Term *term : termsUnder(formula.result))
+  for (const Term *term : formula.terms())
     if (auto check = dyn_cast_if_present<CheckOp>(term->op))
       checks = std::max(checks, check.getNumber() + 1);
   if (checks > 0)

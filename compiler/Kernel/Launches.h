@@ -20,7 +20,7 @@ public:
   Launches(OpBuilder &builder, StringRef name, const PackedFormula &packed,
            int64_t groupSize);
 
-  unsigned output() const { return formula.inputs.size(); }
+  unsigned output() const { return formula.outputArray(); }
   const Nest &nest() const { return packed.nest; }
   bool isPacked(const Term *read) const {
     return read && packed.packings[read->input];

@@ -39,7 +39,7 @@ void Outlet::store(TermEmitter &terms, const Point &point, const Index &part,
     return storeWhole(terms, point, value);
   terms.code.store(terms.code.argument(target),
                    part * outputs.size() +
-                       terms.formula.outputIndex().substitute(point),
+                       terms.formula.pointIndex().substitute(point),
                    value);
 }
 

@@ -70,8 +70,17 @@ Value TermEmitter::value(const Term *term, const Point &point) {
                                [&] { return emit(term, point); });
 }
 
+Value TermEmitter::indexValue(const Term *term, const Point &point,
+                              int64_t lane) {
+  Value number = code.lane(value(term, point), lane);
+  return term->type.isIndex()
+             ? number
+             : arith::IndexCastOp::create(code.builder,
+                                          code.builder.getIndexType(), number);
+}
+
 void TermEmitter::storeResult(const Point &point) {
-  code.store(code.argument(formula.inputs.size()),
+  code.store(code.argument(formula.outputArray()),
              formula.outputIndex().substitute(point),
              value(formula.result, point));
 }
@@ -137,7 +146,7 @@ Value TermEmitter::read(const Term *term, const Point &point) {
     for (auto [operand, lookup] :
          llvm::zip_equal(term->operands, term->lookups)) {
       Value raised = arith::MaxSIOp::create(
-          code.builder, code.lane(value(operand, point), lane), code.emit(0));
+          code.builder, indexValue(operand, point, lane), code.emit(0));
       Value clamped = arith::MinSIOp::create(code.builder, raised,
                                              code.emit(lookup.extent - 1));
       position = position + code.bind(clamped, lookup.extent) * lookup.stride;

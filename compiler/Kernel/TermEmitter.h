@@ -47,6 +47,9 @@ public:
   /// A scalar if the value is the same in every lane.
   Value value(const Term *term, const Point &point);
 
+  /// The same for a term of some integer type, as an index.
+  Value indexValue(const Term *term, const Point &point, int64_t lane = 0);
+
   /// Writes the kernel's output at `point`.
   void storeResult(const Point &point);
 

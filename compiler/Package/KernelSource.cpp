@@ -90,7 +90,10 @@ format::KernelT describeKernel(Workspace &workspace, KernelOp kernel) {
     addOperand(description, input,
                kernel.isConstant(input.getArgNumber()) ? format::Role::Constant
                                                        : format::Role::Input);
-  addOperand(description, kernel.getOutput(), format::Role::Output);
+  if (kernel.getInPlace())
+    description.operands.back()->role = format::Role::Updated;
+  else
+    addOperand(description, kernel.getOutput(), format::Role::Output);
   llvm::raw_string_ostream source(description.source);
   kernel->print(source, OpPrintingFlags().useLocalScope().assumeVerified());
   return description;

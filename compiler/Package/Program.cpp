@@ -83,9 +83,15 @@ public:
       if (auto faults = launch->getAttrOfType<ArrayAttr>(faultsAttrName))
         for (StringRef message : faults.getAsValueRange<StringAttr>())
           step->faults.push_back(message.str());
-      for (Value input : launch.getInputs())
-        step->places.push_back(placeOf(input));
-      step->places.push_back(placeOf(launch));
+      SmallVector<Value> operands(
+          launch.getInputs().drop_back(launch.getInPlace() ? 1 : 0));
+      operands.push_back(launch);
+      bool touchesParts = llvm::any_of(operands, [](Value operand) { return insetOf(operand).has_value(); });
+      for (Value operand : operands) {
+        step->places.push_back(placeOf(operand));
+        if (touchesParts)
+          step->insets.push_back(insetOf(operand).value_or(0));
+      }
     }
     draft.table.programs.push_back(std::move(program));
   }
@@ -106,6 +112,8 @@ private:
   format::Place placeOf(Value tensor) {
     if (elementsOf(tensor) == 0)
       return {format::Space::Arena, 0, 0};
+    while (auto join = tensor.getDefiningOp<JoinOp>())
+      tensor = join.getParts().back();
     if (auto launch = tensor.getDefiningOp<LaunchOp>())
       return {format::Space::Arena, 0, *launch.getOffset()};
     if (auto constant = tensor.getDefiningOp<arith::ConstantOp>())

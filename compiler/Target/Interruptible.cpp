@@ -20,7 +20,6 @@ bool computeInterruptibly(std::span<std::byte> result,
                           const std::function<void()> &watcher) {
   constexpr std::byte done{1};
   auto computeHere = [&] {
-    std::ranges::fill(result, std::byte());
     compute(result.data());
     return true;
   };
@@ -31,6 +30,7 @@ bool computeInterruptibly(std::span<std::byte> result,
     return computeHere();
   llvm::scope_exit unmap([&] { ::munmap(mapping, size); });
   std::span shared(static_cast<std::byte *>(mapping), size);
+  std::ranges::copy(result, shared.begin());
 
   pid_t parent = ::getpid();
   pid_t child = ::fork();

@@ -27,6 +27,7 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/TargetSelect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::tw {
 namespace {
@@ -51,13 +52,46 @@ MemRefType bufferFor(Value tensor) {
   return MemRefType::get(type.getShape(), type.getElementType());
 }
 
+/// Applies the updates one by one, to `output`, which holds the base.
+void scatterInto(ScatterOp op, Value output) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto number = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  std::array<int64_t, 3> grid = op.getGrid();
+  Value base = memref::ReinterpretCastOp::create(
+      b, MemRefType::get(grid, op.getType().getElementType()), output, 0, grid,
+      {grid[1] * grid[2], grid[2], 1});
+  SmallVector<Value> at;
+  for (int64_t extent : op.getUpdates().getType().getShape()) {
+    auto loop = scf::ForOp::create(b, number(0), number(extent), number(1));
+    at.push_back(loop.getInductionVar());
+    b.setInsertionPointToStart(loop.getBody());
+  }
+  Value update = tensor::ExtractOp::create(b, op.getUpdates(), at);
+  at[1] = arith::IndexCastOp::create(
+      b, b.getIndexType(), tensor::ExtractOp::create(b, op.getTargets(), at));
+  Value isInside =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::ult, at[1], number(grid[1]));
+  b.setInsertionPointToStart(scf::IfOp::create(b, isInside).thenBlock());
+  Block &body = op.getCombiner().front();
+  IRMapping mapping;
+  mapping.map(body.getArguments(),
+              ValueRange{memref::LoadOp::create(b, base, at), update});
+  for (Operation &step : body.without_terminator())
+    b.clone(step, mapping);
+  memref::StoreOp::create(b, mapping.lookup(body.back().getOperand(0)), base, at);
+  op.erase();
+}
+
 func::FuncOp wrap(KernelOp kernel, ModuleOp module) {
   auto builder =
       ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
   SmallVector<Type> buffers;
   for (Value input : kernel.getInputs())
     buffers.push_back(bufferFor(input));
-  buffers.push_back(bufferFor(kernel.getOutput()));
+  if (!kernel.getInPlace())
+    buffers.push_back(bufferFor(kernel.getOutput()));
   auto function = func::FuncOp::create(builder, bodyName,
                                        builder.getFunctionType(buffers, {}));
   builder.setInsertionPointToEnd(function.addEntryBlock());
@@ -69,10 +103,13 @@ func::FuncOp wrap(KernelOp kernel, ModuleOp module) {
                            /*restrict=*/true));
   for (Operation &op : kernel.getBody().front().without_terminator())
     builder.clone(op, mapping);
-  auto copy = bufferization::MaterializeInDestinationOp::create(
-      builder, mapping.lookup(kernel.getOutput()),
-      function.getArguments().back());
-  copy.setWritable(true);
+  Value result = mapping.lookup(kernel.getOutput());
+  Value output = function.getArguments().back();
+  if (auto scatter = result.getDefiningOp<ScatterOp>())
+    scatterInto(scatter, output);
+  else
+    bufferization::MaterializeInDestinationOp::create(builder, result, output)
+        .setWritable(true);
   func::ReturnOp::create(builder);
   return function;
 }

@@ -6,6 +6,7 @@
 #include "runtime/Base/NarrowFloat.h"
 #include "runtime/Check/Comparison.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Variant.h"
 
 #include <algorithm>
 #include <bit>
@@ -75,7 +76,7 @@ Signature signatureOf(const format::ProgramT &program) {
 Signature signatureOf(const format::KernelT &kernel) {
   Signature signature;
   for (const auto &operand : kernel.operands)
-    (operand->role == format::Role::Output ? signature.outputs
+    (isWritten(*operand) ? signature.outputs
                                            : signature.inputs)
         .push_back(*operand);
   return signature;
@@ -93,6 +94,14 @@ std::vector<std::byte> drawArray(const format::DrawT &draw,
     std::memcpy(&bytes[i * size], &element, size);
   }
   return bytes;
+}
+
+std::vector<std::byte> startingContents(const format::OperandT &output) {
+  format::DrawT draw;
+  draw.highest = 1;
+  return output.role == format::Role::Updated
+             ? drawArray(draw, output)
+             : std::vector<std::byte>(byteSize(output));
 }
 
 std::vector<std::vector<std::byte>>

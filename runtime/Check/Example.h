@@ -23,6 +23,10 @@ Signature signatureOf(const format::KernelT &kernel);
 std::vector<std::byte> drawArray(const format::DrawT &draw,
                                  const format::OperandT &array);
 
+/// What a kernel's output holds before an example runs: zeros, or if the kernel
+/// updates it, the draw of seed 0 from 0 to 1.
+std::vector<std::byte> startingContents(const format::OperandT &output);
+
 std::vector<std::vector<std::byte>> drawInputs(const format::ExampleT &example,
                                                const format::ProgramT &program);
 

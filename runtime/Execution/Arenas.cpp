@@ -34,7 +34,7 @@ findTensors(const format::ProgramT &program,
       if (const format::OperandT &operand =
               *kernels[step->kernel].kernel.operands[i];
           operand.role != format::Role::Constant)
-        add(step->places[i], byteSize(operand),
+        add(step->places[i], insetOf(*step, i) + byteSize(operand),
             operandName(*step, operand.role));
   return sizes;
 }

@@ -17,6 +17,8 @@ struct Tenant {
   /// The most that any use touches.
   std::uint64_t bytes = 0;
   std::size_t ports = 0;
+  /// Whether it may be a concatenation, whose parts start further on.
+  bool hasParts = false;
 };
 
 } // namespace
@@ -55,6 +57,8 @@ findPortUses(const format::ProgramT &program,
       if (operand.role == format::Role::Output)
         tenant = std::make_shared<Tenant>();
       tenant->uses.push_back({s, i});
+      tenant->hasParts |=
+          operand.role == format::Role::Updated && !step.insets.empty();
       tenant->bytes = std::max(tenant->bytes, byteSize(operand));
     }
   }
@@ -63,7 +67,7 @@ findPortUses(const format::ProgramT &program,
   std::vector<std::vector<OperandUse>> uses;
   uses.reserve(ports.size());
   for (const auto &[port, tenant] : ports)
-    uses.push_back(tenant->ports == 1 && tenant->bytes == byteSize(*port)
+    uses.push_back(tenant->ports == 1 && !tenant->hasParts && tenant->bytes == byteSize(*port)
                        ? tenant->uses
                        : std::vector<OperandUse>());
   return uses;

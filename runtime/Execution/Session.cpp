@@ -5,6 +5,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Execution/IndexCheck.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Variant.h"
 
 #include <algorithm>
 #include <functional>
@@ -106,10 +107,12 @@ Session::Session(std::shared_ptr<const Model> model, Profiling profiling,
 std::vector<Location> Session::operandsOf(std::size_t index) const {
   const format::StepT &step = *plan->steps[index];
   std::vector<Location> operands(step.places.size());
-  for (std::size_t i = 0; i < operands.size(); ++i)
+  for (std::size_t i = 0; i < operands.size(); ++i) {
     operands[i] = step.places[i].space() == format::Space::Weight
                       ? model->weights().find(programIndex, index, i)
                       : arenas.find(step.places[i]);
+    operands[i].offset += insetOf(step, i);
+  }
   return operands;
 }
 

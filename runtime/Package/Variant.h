@@ -18,6 +18,18 @@ inline constexpr std::uint32_t operandConvention = 1;
 /// Every argument starts at a multiple of this many bytes.
 inline constexpr std::uint64_t operandAlignment = 128;
 
+/// The strictest alignment that a device may ask of an argument.
+inline constexpr std::uint64_t insetAlignment = 256;
+
+inline std::uint64_t insetOf(const format::StepT &step, std::size_t operand) {
+  return step.insets.empty() ? 0 : step.insets[operand];
+}
+
+inline bool isWritten(const format::OperandT &operand) {
+  return operand.role == format::Role::Output ||
+         operand.role == format::Role::Updated;
+}
+
 /// Of every field but `checksum`. It does not depend on how FlatBuffers lays
 /// the fields out.
 std::uint64_t variantChecksum(const format::VariantT &variant);

@@ -174,10 +174,13 @@ bool overlap(const StepT &step, const KernelT &kernel, std::size_t a,
              std::size_t b) {
   const Place &first = step.places[a];
   const Place &second = step.places[b];
+  const auto startOf = [&](std::size_t i) {
+    return step.places[i].offset() + insetOf(step, i);
+  };
   return first.space() == second.space() && first.index() == second.index() &&
-         std::max(first.offset(), second.offset()) <
-             std::min(first.offset() + byteSize(*kernel.operands[a]),
-                      second.offset() + byteSize(*kernel.operands[b]));
+         std::max(startOf(a), startOf(b)) <
+             std::min(startOf(a) + byteSize(*kernel.operands[a]),
+                      startOf(b) + byteSize(*kernel.operands[b]));
 }
 
 void verifyStep(const StepT &step, const ProgramT &program,
@@ -186,17 +189,24 @@ void verifyStep(const StepT &step, const ProgramT &program,
                   "runs a kernel that does not exist");
   const KernelT &kernel = *table.kernels[step.kernel];
   const std::size_t count = kernel.operands.size();
-  subject.require(step.places.size() == count,
+  subject.require(step.places.size() == count &&
+                      (step.insets.empty() || step.insets.size() == count),
                   "does not have one place for each operand");
   for (std::size_t i = 0; i < count; ++i) {
     const OperandT &operand = *kernel.operands[i];
+    const std::uint64_t inset = insetOf(step, i);
+    subject.require(inset % insetAlignment == 0 && inset <= 8 * maxElements &&
+                        (inset == 0 || operand.role != Role::Constant),
+                    "has an impossible inset");
     if (operand.role == Role::Constant)
       verifyWeightPlace(step.places[i], byteSize(operand), table, subject);
     else
-      verifyArenaPlace(step.places[i], byteSize(operand), program, subject);
+      verifyArenaPlace(step.places[i], inset + byteSize(operand), program, subject);
   }
   for (std::size_t i = 0; i < count; ++i)
-    if (kernel.operands[i]->role == Role::Output)
+    // The parts of a concatenation lie between each other's rows.
+    if (kernel.operands[i]->role == Role::Output ||
+        (isWritten(*kernel.operands[i]) && step.insets.empty()))
       for (std::size_t j = 0; j < count; ++j)
         subject.require(i == j || !overlap(step, kernel, i, j),
                         "has an output that overlaps another operand");

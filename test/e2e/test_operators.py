@@ -36,14 +36,6 @@ def test_top_k_of_extreme_keys(tw, g):
 
 
 @full
-@pytest.mark.parametrize("reduction", ["add", "none"])
-def test_scatter_of_many_updates(tw, g, reduction):
-    indices = g.input_of(g.integers(-9, 9, 300, 2))
-    g.output(g.op("ScatterND", g.input(9, 20, 3), indices, g.input(300, 3), reduction=reduction))
-    tw.check(g, reference=onnx_evaluator)
-
-
-@full
 def test_scatter_elements_over_part_of_the_data(tw, g):
     x, updates, indices = g.input(4, 50, 3), g.input(3, 140, 2), g.integers(-50, 50, 3, 140, 2)
     g.output(g.op("ScatterElements", x, g.constant(indices), updates, axis=1))

@@ -52,7 +52,7 @@ Draft draftModel(Workspace &workspace, const std::string &model,
   if (programs.front().storesHalves) {
     std::vector<ImportOptions> unrounded = programs;
     for (ImportOptions &program : unrounded)
-      program.storesHalves = false;
+      program.storesHalves = program.joinsInPlace = false;
     // Its weights go with it.
     Workspace scratch;
     Draft wide = compileGraph(scratch, model, unrounded);

@@ -83,7 +83,7 @@ void drawOperands(Problem &problem, const format::ExampleT &example) {
   problem.example = example;
   auto draw = example.inputs.begin();
   for (const auto &operand : problem.kernel.operands)
-    problem.operands.push_back(operand->role == format::Role::Output
+    problem.operands.push_back(isWritten(*operand)
                                    ? std::vector<std::byte>(byteSize(*operand))
                                    : drawArray(**draw++, *operand));
 }

@@ -37,12 +37,14 @@ bool sameBytes(Bytes a, Bytes b) {
 
 std::vector<std::byte> initialImage(const format::OperandT &operand,
                                     Bytes data) {
-  const bool isOutput = operand.role == format::Role::Output;
+  const bool isOutput = isWritten(operand);
   std::vector<std::byte> image(data.size() + (2 * guardBytes),
                                isOutput ? sentinelByte : nanByte);
   const auto contents = image.begin() + guardBytes;
   if (!isOutput)
     std::ranges::copy(data, contents);
+  else if (operand.role == format::Role::Updated)
+    std::ranges::copy(startingContents(operand), contents);
   else if (isFloat(operand.type))
     std::fill_n(contents, data.size(), nanByte);
   else
@@ -147,7 +149,7 @@ std::string Testbed::inspect(const GuardedArray &array) {
   queue->finish();
 
   const format::OperandT &operand = *kernel().operands[array.operand];
-  if (operand.role != format::Role::Output)
+  if (!isWritten(operand))
     return sameBytes(before, after)
                ? ""
                : fmt::format("wrote to operand {}, an input", array.operand);

@@ -1,17 +1,23 @@
-// Scatters as gathers: by a table where the targets are constant, by comparing
-// with every target where there are few, and else by sorting them.
+// A scatter is a kernel that updates its tensor in place. One that is small, or
+// that replaces much of its tensor at constant targets, is a gather instead,
+// which fuses and folds as any other operation does.
 
 #include "compiler/Import/Builder/Scatter.h"
 
 #include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Builder/Reductions.h"
-#include "compiler/Import/Builder/Sorting.h"
 #include "compiler/Import/Builder/Views.h"
+#include "dialects/Tilewright.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::tw {
 namespace {
 
-constexpr int64_t fewTargets = 128;
+/// Comparing each element with each target is cheaper than a launch up to here.
+constexpr int64_t fewComparisons = 1 << 14;
+/// A table of sources pays if at least one element in so many is replaced.
+constexpr int64_t sparsestTable = 8;
 
 /// For each of `extent` positions along `axis`, the last of the constant
 /// `targets` that names it, or -1.
@@ -42,29 +48,28 @@ Tensor combineByComparing(Combiner combiner, const Tensor &targets,
                  axis + 1);
 }
 
-/// As invert, for sorted targets that need not be constant.
-Tensor search(const Tensor &sorted, int64_t axis, int64_t extent) {
-  Tensor wanted = positionsAlong(sorted, axis, extent);
-  auto lastOf = [&](const Tensor &count) {
-    Shape shape = broadcastShapes(count.shape(), wanted.shape());
-    return gatherAlong(sorted, broadcast(count - 1, shape), axis);
-  };
-  Tensor count = largestCount(sorted.graph(), sorted.dim(axis),
-                              [&](const Tensor &candidate) {
-                                return lessEqual(lastOf(candidate), wanted);
-                              });
-  return where(equal(lastOf(count), wanted), count - 1, -1);
-}
-
-/// Combines each value with those before it that have the same sorted target,
-/// over a distance that doubles.
-Tensor combineRuns(Combiner combiner, const Tensor &sorted, Tensor values,
-                   int64_t axis) {
-  for (int64_t step = 1; step < sorted.dim(axis); step *= 2)
-    values = where(
-        equal(sorted, padAxis(sorted, axis, step, -step, -1)),
-        combine(combiner, padAxis(values, axis, step, -step), values), values);
-  return values;
+Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
+                      const Tensor &updates, int64_t axis,
+                      std::optional<Combiner> combiner) {
+  Shape shape = updates.shape();
+  Shape grid{elementCount(ArrayRef(shape).take_front(axis)), shape[axis],
+             elementCount(ArrayRef(shape).drop_front(axis + 1))};
+  Value places = reshape(broadcast(targets, shape), grid).value();
+  Value values = reshape(updates, grid).value();
+  // A reshape would have to be copied.
+  Value base = x.value();
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      base.getDefiningOp()))
+    base = base.getDefiningOp()->getOperand(0);
+  ImplicitLocOpBuilder b = x.graph().builder;
+  auto op = ScatterOp::create(b, values, places, base);
+  Type type = getElementTypeOrSelf(base);
+  Block *body = b.createBlock(&op.getCombiner(), {}, {type, type},
+                              {b.getLoc(), b.getLoc()});
+  YieldOp::create(b, combiner ? combine(b, *combiner, x.type(),
+                                        body->getArgument(0), body->getArgument(1))
+                              : body->getArgument(1));
+  return reshape({x.graph(), op, x.type()}, x.shape());
 }
 
 } // namespace
@@ -82,27 +87,23 @@ Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
     return x;
   int64_t extent = x.dim(axis);
   int64_t count = targets.dim(axis);
-  auto place = [&](const Tensor &values, const Tensor &sources) {
-    Tensor found = gatherAlong(values, sources, axis);
-    return where(less(sources, 0), x,
-                 combiner ? combine(*combiner, x, found) : found);
+  auto place = [&](const Tensor &sources) {
+    return where(less(sources, 0), x, gatherAlong(updates, sources, axis));
   };
-  if (!combiner && targets.isConstant())
-    return place(updates, invert(targets, axis, extent));
-  if (count <= fewTargets && x.size() <= maxTensorElements / count) {
-    if (combiner)
-      return combine(*combiner, x,
-                     combineByComparing(*combiner, targets, updates, axis,
-                                        extent, identityOf(*combiner)));
-    return place(updates, combineByComparing(Combiner::Max, targets,
-                                             positionsAlong(targets, axis),
-                                             axis, extent, -1));
-  }
-  Tensor order = sortedOrder(targets, axis, count);
-  Tensor sorted = gatherAlong(targets, order, axis);
-  Tensor values = gatherAlong(updates, order, axis);
-  return place(combiner ? combineRuns(*combiner, sorted, values, axis) : values,
-               search(sorted, axis, extent));
+  bool isSmall = x.size() <= fewComparisons / count;
+  if (!combiner && targets.isConstant() &&
+      (isSmall || count * sparsestTable >= extent ||
+       (x.isConstant() && updates.isConstant())))
+    return place(invert(targets, axis, extent));
+  if (!isSmall)
+    return scatterInPlace(x, targets, updates, axis, combiner);
+  if (combiner)
+    return combine(*combiner, x,
+                   combineByComparing(*combiner, targets, updates, axis, extent,
+                                      identityOf(*combiner)));
+  return place(combineByComparing(Combiner::Max, targets,
+                                  positionsAlong(targets, axis), axis, extent,
+                                  -1));
 }
 
 } // namespace mlir::tw

@@ -1,5 +1,4 @@
-// Writing at positions that are data. Kernels only write their own element, so
-// each element of the result looks for the updates that are meant for it.
+// Writing at positions that are data.
 
 #pragma once
 

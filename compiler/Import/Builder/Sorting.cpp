@@ -15,6 +15,19 @@ namespace {
 
 constexpr int64_t shortRun = 128;
 
+/// Bisects for the largest count, up to `limit`, that `holds` for. `holds` gets
+/// I32 counts from 1 to `limit`, and once false must stay false for larger
+/// ones.
+Tensor largestCount(Graph &graph, int64_t limit,
+                    function_ref<Tensor(const Tensor &)> holds) {
+  Tensor count = graph.scalar(ElementType::I32, 0);
+  for (uint64_t step = llvm::bit_floor<uint64_t>(limit); step > 0; step /= 2) {
+    Tensor candidate = minimum(count + step, limit);
+    count = where(holds(candidate), candidate, count);
+  }
+  return count;
+}
+
 /// Both of these order the last axis, and give its first `count` positions.
 Tensor orderByCounting(const Tensor &keys, int64_t count) {
   int64_t own = keys.rank() - 1;
@@ -93,16 +106,6 @@ Tensor sortedOrder(const Tensor &keys, int64_t axis, int64_t count) {
   if (keys.size() == 0 || count == 0)
     return promote(slice(keys, axis, 0, count), ElementType::I32);
   return swapAxes(orderOfLastAxis(swapAxes(keys, axis, -1), count), axis, -1);
-}
-
-Tensor largestCount(Graph &graph, int64_t limit,
-                    function_ref<Tensor(const Tensor &)> holds) {
-  Tensor count = graph.scalar(ElementType::I32, 0);
-  for (uint64_t step = llvm::bit_floor<uint64_t>(limit); step > 0; step /= 2) {
-    Tensor candidate = minimum(count + step, limit);
-    count = where(holds(candidate), candidate, count);
-  }
-  return count;
 }
 
 } // namespace mlir::tw

@@ -1,4 +1,4 @@
-// Sorting and searching, as maps and reductions.
+// Sorting, as maps and reductions.
 
 #pragma once
 
@@ -12,11 +12,5 @@ Tensor sortingKeys(const Tensor &x);
 /// The I32 positions of the `count` smallest integer `keys` along `axis`, in
 /// ascending order. Equal keys keep their order.
 Tensor sortedOrder(const Tensor &keys, int64_t axis, int64_t count);
-
-/// Bisects for the largest count, up to `limit`, that `holds` for. `holds` gets
-/// I32 counts from 1 to `limit`, and once false must stay false for larger
-/// ones.
-Tensor largestCount(Graph &graph, int64_t limit,
-                    function_ref<Tensor(const Tensor &)> holds);
 
 } // namespace mlir::tw

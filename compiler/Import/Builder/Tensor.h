@@ -10,6 +10,7 @@
 #include "mlir/IR/Builders.h"
 
 #include <fmt/format.h>
+#include <map>
 
 namespace mlir::tw {
 
@@ -98,6 +99,8 @@ public:
   ConstantFolder folder;
   /// Tensors that are to be computed only for the sake of their checks.
   SmallVector<Value> assertions;
+  /// Each concatenation so far, by its axis and its parts.
+  std::map<std::pair<int64_t, std::vector<void *>>, Value> concatenations;
 
   /// The type that tensors of `type` are held in.
   Type scalarType(ElementType type);

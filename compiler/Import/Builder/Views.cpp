@@ -5,6 +5,7 @@
 
 #include "compiler/Import/Builder/Arithmetic.h"
 #include "compiler/Import/Builder/Unknowns.h"
+#include "compiler/Graph/TensorOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -232,18 +233,31 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   shape[axis] = total;
   if (elementCount(shape) == 0)
     return emptyLike(first, shape);
-  if (parts.size() > maxConcatParts) {
+  Graph &graph = first.graph();
+  std::pair key(axis, std::vector<void *>());
+  for (Value value : values)
+    key.second.push_back(value.getAsOpaquePointer());
+  Value &whole = graph.concatenations[key];
+  // A network that joins ever more features, as DenseNet does, extends the last
+  // concatenation, so that all can grow in one place.
+  key.second.pop_back();
+  if (Value earlier = graph.concatenations[key];
+      earlier && llvm::all_of(parts, [&](const Tensor &part) {
+        return part.dim(axis) % joinGranule == 0;
+      }))
+    values = {earlier, values.back()};
+  if (values.size() > maxConcatParts) {
     SmallVector<Tensor> groups;
     for (size_t start = 0; start < parts.size(); start += maxConcatParts)
       groups.push_back(
           concat(parts.drop_front(start).take_front(maxConcatParts), axis));
-    return concat(groups, axis);
+    whole = concat(groups, axis).value();
+  } else {
+    whole = values.size() == 1
+                ? values.front()
+                : tensor::ConcatOp::create(graph.builder, axis, values);
   }
-  Graph &graph = first.graph();
-  if (values.size() == 1)
-    return {graph, values.front(), first.type()};
-  return {graph, tensor::ConcatOp::create(graph.builder, axis, values),
-          first.type()};
+  return {graph, whole, first.type()};
 }
 
 Tensor iota(Graph &graph, int64_t count) {

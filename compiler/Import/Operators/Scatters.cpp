@@ -76,22 +76,22 @@ Tensor importTensorScatter(const Node &node) {
   Tensor update = node.input(1);
   int64_t axis = cache.axis(node.integer("axis", -2));
   int64_t extent = cache.dim(axis);
-  require(axis > 0 && update.dim(axis) <= extent,
+  Shape expected = cache.shape();
+  expected[axis] = std::min(update.dim(axis), extent);
+  require(axis > 0 && update.shape() == expected,
           "cannot write {} into {} along axis {}", spell(update.shape()),
           spell(cache.shape()), axis);
   if (update.size() == 0)
     return cache;
-  Tensor steps = positionsAlong(cache, axis, {}, ElementType::I64);
+  Tensor steps = positionsAlong(update, axis, {}, ElementType::I64);
   bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
   if (Tensor starts = node.optionalInput(2))
-    steps = steps - alongAxis(wraps ? starts
+    steps = steps + alongAxis(wraps ? starts % extent + extent
                                     : checkedWithin(starts, 0,
                                                     extent - update.dim(axis)),
                               0, cache.rank());
-  if (wraps)
-    steps = (steps % extent + extent) % extent;
-  Tensor isNew = isWithin(steps, update.dim(axis));
-  return where(isNew, gatherAlong(update, where(isNew, steps, 0), axis), cache);
+  return scatter(cache, convert(wraps ? steps % extent : steps, ElementType::I32),
+                 update, axis);
 }
 
 } // namespace

@@ -60,6 +60,8 @@ Knobs Direct::knobs() {
 }
 
 Flaw Direct::findFlaw(const Formula &formula) const {
+  if (formula.scatters())
+    return "expected no scatter";
   if (tile.size() != formula.loopCount() ||
       block.size() != formula.parallelLoops)
     return fmt::format("expected {} tile and {} block sizes, found {} and {}",

@@ -113,7 +113,7 @@ private:
 
   void computeTile() {
     SmallVector<Point> points = tiles.points();
-    Value output = code.argument(formula.inputs.size());
+    Value output = code.argument(formula.outputArray());
     auto places = llvm::map_to_vector(points, [&](const Point &point) {
       return formula.outputIndex().substitute(point);
     });

@@ -12,11 +12,11 @@ ModelSketch::ModelSketch(std::string prefix) : prefix(std::move(prefix)) {
   model.add_opset_import()->set_version(17);
 }
 
-std::string ModelSketch::input(const Integers &shape) {
+std::string ModelSketch::input(const Integers &shape, onnx::TensorProto::DataType element) {
   onnx::ValueInfoProto *input = model.mutable_graph()->add_input();
   input->set_name(fresh());
   auto *type = input->mutable_type()->mutable_tensor_type();
-  type->set_elem_type(onnx::TensorProto::FLOAT);
+  type->set_elem_type(element);
   for (std::int64_t extent : shape)
     type->mutable_shape()->add_dim()->set_dim_value(extent);
   return input->name();
@@ -44,6 +44,8 @@ std::string ModelSketch::node(const std::string &type,
     attribute->set_name(name);
     if (const auto *list = std::get_if<Integers>(&value))
       attribute->mutable_ints()->Add(list->begin(), list->end());
+    else if (const auto *text = std::get_if<std::string>(&value))
+      attribute->set_s(*text);
     else
       attribute->set_i(std::get<std::int64_t>(value));
   }

@@ -169,6 +169,32 @@ void drawConcatenation(ModelSketch &model, Dice &dice) {
   model.node("Relu", {model.node("Concat", parts, {{"axis", axis}})});
 }
 
+void drawJoinedPart(ModelSketch &model, Dice &dice) {
+  int64_t side = dice.oneOf({1, 3});
+  std::string x = model.input({1, 2, dice.between(3, 6), dice.between(3, 7)});
+  x = model.node("Conv", {x, model.weight({16, 2, 1, 1})});
+  std::string part =
+      model.node("Conv", {x, model.weight({16, 16, side, side}), model.weight({16})},
+                 {{"pads", Integers(4, side / 2)}});
+  std::string whole = model.node(
+      "Concat", {x, model.node("Relu", {part})}, {{"axis", int64_t(1)}});
+  model.node("Conv", {whole, model.weight({1, 32, 1, 1})});
+}
+
+/// Large enough to work in place, with few enough rows that updates meet.
+void drawScatter(ModelSketch &model, Dice &dice) {
+  int64_t count = dice.between(130, 150);
+  int64_t width = dice.oneOf({3, 8, 12, 32});
+  std::string x = model.input({dice.between(45, 60), width});
+  bool takesRows = dice.flip();
+  std::string targets =
+      model.input({count, takesRows ? 1 : width}, onnx::TensorProto::INT32);
+  constexpr std::array reductions{"none", "add", "max"};
+  model.node(takesRows ? "ScatterND" : "ScatterElements",
+             {x, targets, model.node("Sigmoid", {model.input({count, width})})},
+             {{"reduction", reductions.at(dice.between(0, 2))}});
+}
+
 /// A product between two others, so that in half precision both its factors are
 /// f16.
 static void addLayers(ModelSketch &model, Dice &dice, int64_t channels) {

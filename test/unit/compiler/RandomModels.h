@@ -35,12 +35,15 @@ void drawPool(ModelSketch &model, Dice &dice);
 void drawReduction(ModelSketch &model, Dice &dice);
 void drawAttention(ModelSketch &model, Dice &dice);
 void drawConcatenation(ModelSketch &model, Dice &dice);
+/// A layer whose rows are written between those of another's.
+void drawJoinedPart(ModelSketch &model, Dice &dice);
+void drawScatter(ModelSketch &model, Dice &dice);
 void drawLayers(ModelSketch &model, Dice &dice);
 void drawWideLayers(ModelSketch &model, Dice &dice);
 void drawRows(ModelSketch &model, Dice &dice);
 
 inline constexpr std::array families{
     drawConvolution, drawProduct,   drawPool,          drawConvolution,
-    drawReduction,   drawAttention, drawConcatenation, drawThreeByThree};
+    drawReduction,   drawAttention, drawConcatenation, drawThreeByThree, drawJoinedPart, drawScatter};
 
 } // namespace tilewright::test

@@ -57,7 +57,7 @@ std::optional<Schedule> walk(const ScheduleSpace &space, Dice &dice,
 
 std::optional<Schedule> drawOf(const Schedule &strategy,
                                const ScheduleSpace &space, Dice &dice) {
-  if (strategy->name() == "direct")
+  if (strategy->name() == "direct" && !space.formula.scatters())
     return walk(space, dice, {wildDirect(space, dice)}, dice.between(1, 2));
   Schedules starts;
   if ((strategy->name() == "group_product" || strategy->name() == "matrix_unit") &&

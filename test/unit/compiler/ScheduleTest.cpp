@@ -27,7 +27,8 @@ struct Draws {
   bool storesHalves = false;
 };
 
-/// The largest in source of a random model's kernels. Oclgrind, which
+/// The largest in source of a random model's kernels, or of those that work in
+/// place. Oclgrind, which
 /// interprets, gets only small ones.
 format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
                            const DeviceInfo &device) {
@@ -39,7 +40,7 @@ format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
     format::PackageT package =
         model.compile(workspace, {.storesHalves = draws.storesHalves});
     const format::KernelT &kernel = **std::ranges::max_element(
-        package.kernels, {}, [](const auto &k) { return k->source.size(); });
+        package.kernels, {}, [](const auto &k) { return std::pair(k->operands.back()->role, k->source.size()); });
     if (kernel.flops <= mostInterpretedFlops ||
         !device.identity.name.starts_with("Oclgrind"))
       return kernel;

@@ -22,7 +22,7 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
   uint64_t seed = 0;
   for (const Profile &profile : {*builtInProfile("generic-cpu"), gpu})
     for (Draw draw : {drawThreeByThree, drawThreeByThree, drawDeepProduct,
-                      drawAttention, drawRows, drawLayers, drawWideLayers}) {
+                      drawAttention, drawRows, drawScatter, drawScatter, drawScatter, drawLayers, drawWideLayers}) {
       Dice dice(seed++);
       ModelSketch model;
       draw(model, dice);
