@@ -19,7 +19,8 @@
 namespace mlir::tw {
 
 void buildGraphPipeline(OpPassManager &passes,
-                        const std::optional<StoreHalvesOptions> &halves, bool joinsInPlace) {
+                        const std::optional<StoreHalvesOptions> &halves,
+                        bool joinsInPlace) {
   passes.addNestedPass<func::FuncOp>(createFoldScales());
   passes.addNestedPass<func::FuncOp>(createFoldConstants());
   passes.addNestedPass<func::FuncOp>(createPinRoundings());

@@ -21,7 +21,8 @@ namespace mlir::tw {
 /// From an imported function to kernels, launches and a memory plan. Nothing in
 /// it depends on the target, so tuning records fit any package of a model.
 void buildGraphPipeline(OpPassManager &passes,
-                        const std::optional<StoreHalvesOptions> &halves, bool joinsInPlace);
+                        const std::optional<StoreHalvesOptions> &halves,
+                        bool joinsInPlace);
 
 /// The dialects that any stage may hold.
 void registerDialects(DialectRegistry &registry);

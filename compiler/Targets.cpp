@@ -13,29 +13,23 @@
 namespace mlir::tw {
 namespace {
 
-/// An OpenCL driver allows a kernel smaller groups the more registers it takes.
-/// No GPU is known to go below this.
-constexpr int64_t safeGroupSize = 16;
-/// The storage buffers that Vulkan guarantees a launch.
-constexpr size_t safeBindings = 4;
-
 /// Null unless some device of the profile may refuse `variant`.
 std::unique_ptr<format::VariantT> fallbackFor(const KernelSource &kernel,
                                               Schedule schedule,
                                               const format::VariantT &variant,
                                               Profile profile) {
-  bool needsMany = profile.isVulkan() &&
-                   llvm::any_of(variant.launches, [](const auto &launch) {
-                     return launch->arguments.size() > safeBindings;
-                   });
+  const CodeFormat &code = profile.code();
+  bool needsMany = llvm::any_of(variant.launches, [](const auto &launch) {
+    return launch->arguments.size() > code.safeArguments;
+  });
   if (needsMany)
-    profile.maxArguments = safeBindings;
+    profile.maxArguments = code.safeArguments;
   if (Profile plain = profile.keepingTo(Family::Gpu);
       schedule->standing(plain) == Standing::Unproven) {
     schedule = ScheduleSpace(kernel.formula(), plain).defaultSchedule();
-  } else if (!profile.isVulkan() && schedule->group > safeGroupSize) {
+  } else if (schedule->group > code.safeGroupSize) {
     profile = profile.keepingTo(Family::GpuDirect);
-    profile.maxGroupSize = safeGroupSize;
+    profile.maxGroupSize = code.safeGroupSize;
     schedule = ScheduleSpace(kernel.formula(), profile).defaultSchedule();
   } else if (!needsMany) {
     return nullptr;

@@ -44,6 +44,7 @@ add_library(TilewrightRuntime STATIC
   Device/Crashes.cpp
   Device/DeviceInfo.cpp
   Device/Discovery.cpp
+  Device/Quirks.cpp
   Execution/Arenas.cpp
   Execution/BuiltVariant.cpp
   Execution/Fallback.cpp

@@ -80,9 +80,9 @@ struct FormulaInput {
 };
 
 /// For each point of the parallel loops, which come first, the output's element
-/// at the point's row-major position, or at the `destination`, is `result`. Every
-/// other loop belongs to one Reduce or Attend. Terms refer to the scalar operations that were traced,
-/// so the IR must outlive the formula.
+/// at the point's row-major position, or at the `destination`, is `result`.
+/// Every other loop belongs to one Reduce or Attend. Terms refer to the scalar
+/// operations that were traced, so the IR must outlive the formula.
 class Formula {
 public:
   Formula() = default;
@@ -186,8 +186,8 @@ Formula normalize(const Formula &formula);
 /// The normalised formula of `kernel`, whose loops its schedule refers to.
 FailureOr<Formula> analyzeKernel(KernelOp kernel);
 
-/// "map", "reduce", "contract", "attend" or "scatter"; and that with the extents of the
-/// loops.
+/// "map", "reduce", "contract", "attend" or "scatter"; and that with the
+/// extents of the loops.
 StringRef kindName(const Formula &formula);
 std::string summarize(const Formula &formula);
 

@@ -206,7 +206,8 @@ private:
     for (Operation *user : op->getUsers())
       depth = std::max(depth, depths.lookup(user));
     depth += isa<tensor::ExpandShapeOp>(op) ? reshapeDepth : 1;
-    if (depth < maxKernelDepth && !isa<ScatterOp>(op) && !op->hasAttr(storedAttrName) &&
+    if (depth < maxKernelDepth && !isa<ScatterOp>(op) &&
+        !op->hasAttr(storedAttrName) &&
         (isView(op) ? !mustBeStored(op) : reach && join(op, *reach))) {
       reaches[op] = reach;
       depths[op] = depth;

@@ -47,8 +47,9 @@ public:
       return {};
     axis = top->bounds[0].index.summands()[0].atom.variable;
     parts.resize(formula.inputs.size());
-    bool isWhole = matchRange(top, 0, formula.extents[axis]) &&
-                   llvm::all_of(parts, [](const Rows &rows) { return rows.count; });
+    bool isWhole =
+        matchRange(top, 0, formula.extents[axis]) &&
+        llvm::all_of(parts, [](const Rows &rows) { return rows.count; });
     return isWhole ? parts : SmallVector<Rows>();
   }
 
@@ -69,7 +70,8 @@ private:
     at[axis] = at[axis] - low;
     if (term->kind == Term::Kind::Guard) {
       const auto &[index, limit] = term->bounds[0];
-      return term->bounds.size() == 1 && index == at[axis] && low + limit < high &&
+      return term->bounds.size() == 1 && index == at[axis] &&
+             low + limit < high &&
              matchRange(term->operands[0], low, low + limit) &&
              matchRange(term->operands[1], low + limit, high);
     }
@@ -120,16 +122,19 @@ struct Span {
       return rows.count > 1 ? SmallVector{down, across} : SmallVector{across};
     };
     inset = (rows.start - lead) * size;
-    type = dense.clone(shaped(rows.count, rows.count > 1 ? rows.pitch : lead + width));
+    type = dense.clone(
+        shaped(rows.count, rows.count > 1 ? rows.pitch : lead + width));
     offsets = getAsIndexOpFoldResult(b.getContext(), shaped(0, lead));
     sizes = getAsIndexOpFoldResult(b.getContext(), shaped(rows.count, width));
     strides = getAsIndexOpFoldResult(b.getContext(), shaped(1, 1));
   }
 
   void readIn(BlockArgument input) const {
-    auto b = ImplicitLocOpBuilder::atBlockBegin(input.getLoc(), input.getOwner());
+    auto b =
+        ImplicitLocOpBuilder::atBlockBegin(input.getLoc(), input.getOwner());
     input.setType(type);
-    auto slice = tensor::ExtractSliceOp::create(b, input, offsets, sizes, strides);
+    auto slice =
+        tensor::ExtractSliceOp::create(b, input, offsets, sizes, strides);
     input.replaceAllUsesExcept(
         tensor::ExpandShapeOp::create(b, dense, slice, groups), slice);
   }
@@ -138,9 +143,9 @@ struct Span {
     Block &body = kernel.getBody().front();
     ImplicitLocOpBuilder b(kernel.getLoc(), &body.back());
     Value rows = tensor::CollapseShapeOp::create(b, kernel.getOutput(), groups);
-    body.back().setOperand(
-        0, tensor::InsertSliceOp::create(b, rows, body.addArgument(type, b.getLoc()),
-                                         offsets, sizes, strides));
+    body.back().setOperand(0, tensor::InsertSliceOp::create(
+                                  b, rows, body.addArgument(type, b.getLoc()),
+                                  offsets, sizes, strides));
     kernel.setInPlace(true);
     b.setInsertionPoint(launch);
     launch.getInputsMutable().append(
@@ -199,9 +204,10 @@ private:
            isOnlyRead(part) && groupsOf(part, rows.count) &&
            rows.start % joinGranule == 0 && rows.pitch % joinGranule == 0 &&
            llvm::none_of(part.getUses(), [&](OpOperand &use) {
-             return llvm::any_of(
-                 kernelOf(use.getOwner()).getInputs()[use.getOperandNumber()].getUsers(),
-                 llvm::IsaPred<tensor::ExtractOp>);
+             return llvm::any_of(kernelOf(use.getOwner())
+                                     .getInputs()[use.getOperandNumber()]
+                                     .getUsers(),
+                                 llvm::IsaPred<tensor::ExtractOp>);
            });
   }
 
@@ -232,7 +238,8 @@ private:
     op->setAttr(insetAttrName, Builder(op).getI64IntegerAttr(span.inset));
     for (OpOperand &use : part.getUses())
       if (isa<LaunchOp>(use.getOwner()))
-        span.readIn(kernelOf(use.getOwner()).getInputs()[use.getOperandNumber()]);
+        span.readIn(
+            kernelOf(use.getOwner()).getInputs()[use.getOperandNumber()]);
     if (auto launch = dyn_cast<LaunchOp>(op))
       span.writeIn(kernelOf(launch), launch);
     part.setType(span.type);

@@ -1,7 +1,7 @@
 // Gives each input and each launch's result an offset in one arena. The largest
 // tensors go first, each into the lowest gap that is free for all its life. The
-// parts of a join, and the states of a tensor that is updated in place, count as
-// one.
+// parts of a join, and the states of a tensor that is updated in place, count
+// as one.
 
 #include "compiler/Passes.h"
 
@@ -11,8 +11,8 @@
 #include "runtime/Package/Variant.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/ADT/IntervalTree.h"
 #include "llvm/ADT/EquivalenceClasses.h"
+#include "llvm/ADT/IntervalTree.h"
 
 namespace mlir::tw {
 
@@ -53,7 +53,8 @@ SmallVector<Buffer> findBuffers(Block &body) {
   for (Value tensor : tensors) {
     int64_t birth = positions.lookup(tensor.getDefiningOp());
     auto [number, isNew] = numbers.try_emplace(
-        sharing.getOrInsertLeaderValue(tensor.getAsOpaquePointer()), buffers.size());
+        sharing.getOrInsertLeaderValue(tensor.getAsOpaquePointer()),
+        buffers.size());
     if (isNew)
       buffers.push_back({.birth = birth});
     Buffer &buffer = buffers[number->second];

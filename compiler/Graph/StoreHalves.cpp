@@ -29,8 +29,8 @@
 namespace mlir::tw {
 
 #define GEN_PASS_DEF_STOREHALVES
-#include "compiler/Passes.h.inc"
 #include "compiler/Graph/TensorOps.h"
+#include "compiler/Passes.h.inc"
 
 namespace {
 

@@ -51,7 +51,8 @@ void eraseUnused(Block &block) {
 
 bool isUpdated(OpOperand &use) {
   auto launch = dyn_cast<LaunchOp>(use.getOwner());
-  return launch && launch.getInPlace() && &use == &launch->getOpOperands().back();
+  return launch && launch.getInPlace() &&
+         &use == &launch->getOpOperands().back();
 }
 
 bool isOnlyRead(Value tensor) {

@@ -43,9 +43,9 @@ Launches::Launches(OpBuilder &builder, StringRef name,
   for (const FormulaInput &input : formula.inputs)
     arrays.push_back(MemRefType::get(input.elements, input.elementType));
   if (!formula.destination)
-  arrays.push_back(
-      MemRefType::get(ShapedType::getNumElements(formula.parallelExtents()),
-                      formula.result->type));
+    arrays.push_back(
+        MemRefType::get(ShapedType::getNumElements(formula.parallelExtents()),
+                        formula.result->type));
   uint64_t checks = 0;
   for (const Term *term : formula.terms())
     if (auto check = dyn_cast_if_present<CheckOp>(term->op))

@@ -24,8 +24,7 @@ Outlet::Outlet(Launches &launches, const Term &reduce, int64_t split)
               llvm::to_vector(llvm::seq(launches.formula.parallelLoops))),
       target(split == 1
                  ? launches.output()
-                 : launches.addScratch(reduce.type, split *
-                                                        outputs.size())) {}
+                 : launches.addScratch(reduce.type, split * outputs.size())) {}
 
 void Outlet::storeWhole(TermEmitter &terms, const Point &point,
                         Value value) const {
@@ -65,8 +64,7 @@ void Outlet::finish() {
     terms.place(point, outputs, position);
     storeWhole(terms, point, total[0]);
   };
-  launches.addTasks(launches.output(), outputs.size() / width,
-                    combine);
+  launches.addTasks(launches.output(), outputs.size() / width, combine);
 }
 
 } // namespace mlir::tw

@@ -26,7 +26,8 @@ private:
 
   Launches &launches;
   const Term &reduce;
-  int64_t split; Axis outputs;
+  int64_t split;
+  Axis outputs;
   unsigned target;
 };
 

@@ -26,18 +26,16 @@ PackedRead pack(const Formula &formula, const Nest &nest, int64_t size,
   PackedRead packed;
   auto addLoops = [&](bool parallel) {
     for (unsigned loop : nest.nested(read.freeLoops))
-      if (loop != nest.vectorLoop &&
-          parallel == (loop < formula.parallelLoops))
+      if (loop != nest.vectorLoop && parallel == (loop < formula.parallelLoops))
         packed.addAxis(formula.loop(loop), formula.extents[loop],
                        *read.index.stride(loop));
   };
   Index along = formula.loop(nest.vectorLoop);
   int64_t stride = *read.index.stride(nest.vectorLoop);
   addLoops(/*parallel=*/true);
-  packed.addAxis(
-      along.floorDiv(size),
-      llvm::divideCeilSigned(formula.extents[nest.vectorLoop], size),
-      stride * size);
+  packed.addAxis(along.floorDiv(size),
+                 llvm::divideCeilSigned(formula.extents[nest.vectorLoop], size),
+                 stride * size);
   addLoops(/*parallel=*/false);
   packed.addAxis(along.mod(size), size, stride);
   return packed;
@@ -78,9 +76,9 @@ PackedFormula packConstants(const Formula &formula, const Nest &nest,
   DenseMap<unsigned, PackedRead> reads;
   if (panelWidth > 0)
     for (const Term *read : packableReads(formula, nest.vectorLoop))
-      reads[read->input] = pack(
-          formula, nest,
-          std::min(panelWidth, formula.extents[nest.vectorLoop]), *read);
+      reads[read->input] =
+          pack(formula, nest,
+               std::min(panelWidth, formula.extents[nest.vectorLoop]), *read);
   Formula result = formula.rewritten([&](Formula &owner, Term &term) {
     if (term.kind != Term::Kind::Read || !reads.contains(term.input))
       return;

@@ -47,8 +47,7 @@ class ReductionEmitter {
 public:
   ReductionEmitter(TermEmitter &terms, const Term &reduce)
       : terms(terms), code(terms.code), formula(terms.formula),
-        nest(terms.nest), reduce(reduce),
-        loops(nest.nested(reduce.loops)) {}
+        nest(terms.nest), reduce(reduce), loops(nest.nested(reduce.loops)) {}
 
   Values run(ArrayRef<Point> points) {
     terms.hoistReductions(reduce.operands[0], points, {});

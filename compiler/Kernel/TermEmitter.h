@@ -2,9 +2,9 @@
 
 #pragma once
 
+#include "compiler/Formula/Axis.h"
 #include "compiler/Kernel/CodeBuilder.h"
 #include "compiler/Kernel/Packing.h"
-#include "compiler/Formula/Axis.h"
 
 namespace mlir::tw {
 

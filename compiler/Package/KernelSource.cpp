@@ -5,9 +5,6 @@
 #include "compiler/Formula/Key.h"
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Kernel/Lowering.h"
-#include "compiler/Target/Host/Host.h"
-#include "compiler/Target/OpenCL.h"
-#include "compiler/Target/Spirv/Spirv.h"
 #include "runtime/Package/Variant.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -46,8 +43,7 @@ void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function,
   auto &launch =
       variant.launches.emplace_back(std::make_unique<format::LaunchT>());
   launch->entry = function.getName().str();
-  launch->takes_offset = variant.format == format::CodeFormat::OpenCLC ||
-                         variant.format == format::CodeFormat::OpenCLSpirv;
+  launch->takes_offset = CodeFormat::of(variant.format).api == "opencl";
   llvm::append_range(launch->groups, *function.getKnownGridSize());
   llvm::append_range(launch->group_size, *function.getKnownBlockSize());
   if (auto size = function->getAttrOfType<IntegerAttr>(subgroupSizeAttrName))
@@ -102,7 +98,8 @@ format::KernelT describeKernel(Workspace &workspace, KernelOp kernel) {
 KernelSource::KernelSource(Workspace &workspace,
                            const format::KernelT &description)
     : workspace(workspace), description(description),
-      module(parseSourceString<ModuleOp>(description.source, &workspace.context)) {
+      module(
+          parseSourceString<ModuleOp>(description.source, &workspace.context)) {
   FailureOr<Formula> formula = failure();
   if (module && llvm::hasSingleElement(module->getOps<KernelOp>()))
     formula = analyzeKernel(op());
@@ -119,22 +116,6 @@ KernelOp KernelSource::op() const {
   return *module.get().getOps<KernelOp>().begin();
 }
 
-void KernelSource::emitCode(gpu::GPUModuleOp lowered, const Profile &profile,
-                            format::VariantT &variant) const {
-  if (profile.isHost())
-    return workspace.check(emitHost(lowered, profile, variant));
-  if (profile.format == format::CodeFormat::OpenCLC) {
-    FailureOr<OpenCLSource> source = printOpenCL(lowered, profile);
-    workspace.check(LogicalResult::success(succeeded(source)));
-    llvm::append_range(variant.code,
-                       fmt::format("// {}\n// {}\n{}", summarize(analysis),
-                                   variant.schedule, source->text));
-    llvm::append_range(variant.features, source->features);
-    return;
-  }
-  workspace.check(emitSpirv(lowered, profile, variant));
-}
-
 format::VariantT
 KernelSource::generate(const Schedule &schedule, const Profile &profile,
                        const std::filesystem::path &dumpFolder) const {
@@ -143,7 +124,7 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
       schedule.lower(builder, description.name, analysis);
   if (!profile.halfFeature().empty())
     useHalfArithmetic(*lowered);
-  if (!profile.isHost())
+  if (!profile.code().dividesExactly)
     roundExactly(*lowered);
   mergeArguments(*lowered, profile.maxArguments);
   if (!dumpFolder.empty()) {
@@ -158,7 +139,7 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
   variant.schedule = schedule.text();
   for (auto function : lowered->getOps<gpu::GPUFuncOp>())
     addLaunch(variant, function, description.operands.size());
-  emitCode(*lowered, profile, variant);
+  workspace.check(profile.code().emit(*lowered, profile, variant));
   variant.generator = generatorVersion;
   variant.convention = tilewright::operandConvention;
   variant.checksum = tilewright::variantChecksum(variant);

@@ -3,10 +3,10 @@
 
 #pragma once
 
-#include "compiler/Compiler.h"
 #include "compiler/Schedule/Schedule.h"
+#include "compiler/Workspace.h"
 
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::tw {
 
@@ -33,9 +33,6 @@ public:
                             const std::filesystem::path &dumpFolder = {}) const;
 
 private:
-  void emitCode(gpu::GPUModuleOp lowered, const Profile &profile,
-                format::VariantT &variant) const;
-
   Workspace &workspace;
   const format::KernelT &description;
   OwningOpRef<ModuleOp> module;

@@ -26,8 +26,7 @@ struct Chooser {
       return std::nullopt;
     Pick pick{*schedule, format::Origin::Tuned, ratio};
     std::optional<Schedule> baseline =
-        baselineText.empty() ? standard
-                             : Schedule::parse(baselineText);
+        baselineText.empty() ? standard : Schedule::parse(baselineText);
     if (baseline == standard)
       return pick;
     // It has beaten some other schedule, which only the estimate can compare;

@@ -52,9 +52,7 @@ Precedents::Precedents(Workspace &workspace, const Profile &profile,
 
 void Precedents::refresh() {
   format::DeviceIdentityT nameless;
-  nameless.api = profile.isHost()     ? "host"
-                 : profile.isVulkan() ? "vulkan"
-                                      : "opencl";
+  nameless.api = profile.code().api;
   records = database.precedents(profile.device.value_or(nameless),
                                 profile.vendorFamily);
 }
@@ -95,8 +93,7 @@ SmallVector<const Precedent *> Precedents::alike(const KernelSource &kernel,
 
 std::optional<Schedule> Precedents::scheduleOf(const Precedent &precedent) {
   const KernelSource *kernel = kernelOf(precedent);
-  std::optional<Schedule> schedule =
-      Schedule::parse(precedent.schedule);
+  std::optional<Schedule> schedule = Schedule::parse(precedent.schedule);
   return kernel && schedule &&
                  ScheduleSpace(kernel->formula(), profile).contains(*schedule)
              ? schedule

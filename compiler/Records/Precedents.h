@@ -35,8 +35,7 @@ public:
   /// Absent unless it is legal for the precedent's own kernel on this device.
   std::optional<Schedule> scheduleOf(const Precedent &precedent);
   /// The same, as its strategy adapts it to a kernel that is alike.
-  Schedules adapt(const Precedent &precedent,
-                                const Formula &formula);
+  Schedules adapt(const Precedent &precedent, const Formula &formula);
 
 private:
   struct StoredKernel {

@@ -27,7 +27,8 @@ struct ChooseSchedules : impl::ChooseSchedulesBase<ChooseSchedules> {
       FailureOr<Formula> formula = analyzeKernel(kernel);
       if (failed(formula))
         return signalPassFailure();
-      kernel.setSchedule(ScheduleSpace(*formula, *profile).defaultSchedule().text());
+      kernel.setSchedule(
+          ScheduleSpace(*formula, *profile).defaultSchedule().text());
     }
   }
 };

@@ -119,9 +119,9 @@ Sizes splitsFor(const Profile &profile, int64_t group, int64_t groups,
   int64_t room = 2 * profile.computeUnits * profile.unitItems /
                  std::max<int64_t>(group, 64);
   Sizes all{llvm::divideCeilSigned(steps, longestPart)};
-  for (int64_t split = 2 * all.front(); split * shortestPart <= steps &&
-                                        split * groups <= room &&
-                                        split <= maxSplit;
+  for (int64_t split = 2 * all.front();
+       split * shortestPart <= steps && split * groups <= room &&
+       split <= maxSplit;
        split *= 2)
     all.push_back(split);
   return all;

@@ -105,7 +105,8 @@ std::optional<Schedule> Schedule::parse(StringRef text,
       name = migrateFlatSchedule(settings);
     for (const Schedule &blank : allStrategies())
       if (blank->name() == name)
-        if (auto strategy = blank->clone(); !(flaw = apply(settings, *strategy)))
+        if (auto strategy = blank->clone();
+            !(flaw = apply(settings, *strategy)))
           return Schedule(std::move(strategy));
   }
   if (complaint)

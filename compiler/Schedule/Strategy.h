@@ -5,7 +5,7 @@
 
 #include "compiler/Formula/Formula.h"
 #include "compiler/Schedule/Knob.h"
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 
 namespace mlir::tw {
 

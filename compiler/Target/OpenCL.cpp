@@ -319,23 +319,23 @@ private:
 
 } // namespace
 
-FailureOr<OpenCLSource> printOpenCL(gpu::GPUModuleOp module,
-                                    const Profile &profile) {
-  OpenCLSource source{.features = featuresOf(module, profile)};
-  for (const std::string &name : source.features)
+LogicalResult emitOpenCL(gpu::GPUModuleOp module, const Profile &profile,
+                         tilewright::format::VariantT &variant) {
+  std::string text = fmt::format("// {}\n", variant.schedule);
+  llvm::append_range(variant.features, featuresOf(module, profile));
+  for (const std::string &name : variant.features)
     if (name.starts_with("cl_"))
-      source.text +=
-          fmt::format("#pragma OPENCL EXTENSION {} : enable\n", name);
+      text += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", name);
   Printer printer;
   for (auto function : module.getOps<gpu::GPUFuncOp>())
     if (failed(printer.print(function)))
       return failure();
   if (StringRef(printer.text).contains("TW_PREFETCH("))
-    source.text += prefetchMacro;
+    text += prefetchMacro;
   if (StringRef(printer.text).contains("TW_STORE("))
-    source.text += storeMacro;
-  source.text += printer.text;
-  return source;
+    text += storeMacro;
+  llvm::append_range(variant.code, text + printer.text);
+  return success();
 }
 
 } // namespace mlir::tw

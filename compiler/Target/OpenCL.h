@@ -2,22 +2,15 @@
 
 #pragma once
 
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::tw {
 
-struct OpenCLSource {
-  /// May be joined with other modules' text into one program.
-  std::string text;
-  /// The extensions that the device must have.
-  std::set<std::string> features;
-};
-
-/// `module` must have passed verifyKernelIr. Fails with a diagnostic on an
-/// operation that OpenCL C lacks.
-FailureOr<OpenCLSource> printOpenCL(gpu::GPUModuleOp module,
-                                    const Profile &profile);
+/// As CodeFormat::emit. The text may be joined with other modules' into one
+/// program.
+LogicalResult emitOpenCL(gpu::GPUModuleOp module, const Profile &profile,
+                         tilewright::format::VariantT &variant);
 
 } // namespace mlir::tw

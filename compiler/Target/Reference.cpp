@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
@@ -27,7 +28,6 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/TargetSelect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::tw {
 namespace {
@@ -71,8 +71,8 @@ void scatterInto(ScatterOp op, Value output) {
   Value update = tensor::ExtractOp::create(b, op.getUpdates(), at);
   at[1] = arith::IndexCastOp::create(
       b, b.getIndexType(), tensor::ExtractOp::create(b, op.getTargets(), at));
-  Value isInside =
-      arith::CmpIOp::create(b, arith::CmpIPredicate::ult, at[1], number(grid[1]));
+  Value isInside = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, at[1],
+                                         number(grid[1]));
   b.setInsertionPointToStart(scf::IfOp::create(b, isInside).thenBlock());
   Block &body = op.getCombiner().front();
   IRMapping mapping;
@@ -80,7 +80,8 @@ void scatterInto(ScatterOp op, Value output) {
               ValueRange{memref::LoadOp::create(b, base, at), update});
   for (Operation &step : body.without_terminator())
     b.clone(step, mapping);
-  memref::StoreOp::create(b, mapping.lookup(body.back().getOperand(0)), base, at);
+  memref::StoreOp::create(b, mapping.lookup(body.back().getOperand(0)), base,
+                          at);
   op.erase();
 }
 

@@ -76,8 +76,7 @@ Signature signatureOf(const format::ProgramT &program) {
 Signature signatureOf(const format::KernelT &kernel) {
   Signature signature;
   for (const auto &operand : kernel.operands)
-    (isWritten(*operand) ? signature.outputs
-                                           : signature.inputs)
+    (isWritten(*operand) ? signature.outputs : signature.inputs)
         .push_back(*operand);
   return signature;
 }

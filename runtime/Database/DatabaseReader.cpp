@@ -16,7 +16,6 @@ DatabaseReader::DatabaseReader(const std::filesystem::path &path,
                                std::chrono::milliseconds patience) {
   try {
     database = openForReading(path, patience);
-    version = database ? schemaVersion(*database) : 0;
   } catch (const Error &error) {
     trouble = error.what();
     database.reset();
@@ -38,8 +37,8 @@ std::vector<Winner>
 DatabaseReader::winners(const format::DeviceIdentityT &device,
                         std::string_view key) {
   const std::string sql =
-      "SELECT variant, " + added("baseline") +
-      ", seconds / baseline_seconds FROM winners WHERE device = ? AND kernel = "
+      "SELECT variant, baseline, seconds / baseline_seconds FROM winners WHERE "
+      "device = ? AND kernel = "
       "(SELECT id FROM kernels WHERE key = ?) ORDER BY 2";
   std::vector<Winner> found;
   attempt([&] {
@@ -64,15 +63,13 @@ DatabaseReader::precedents(const format::DeviceIdentityT &device,
   const std::string sql =
       "SELECT iif(vendor = ?1 AND d.name = ?2 AND hardware_id = ?3 AND "
       "compute_units = ?4, driver != ?5, 2) AS kinship, key, summary, "
-      "schedule, " +
-      added("baseline") +
-      " AS rival, seconds / baseline_seconds, api, vendor, hardware_id, "
+      "schedule, baseline AS rival, seconds / baseline_seconds, api, vendor, "
+      "hardware_id, "
       "d.name, compute_units, driver FROM devices AS d CROSS JOIN winners ON "
       "device = d.id JOIN "
       "kernels ON kernel = kernels.id WHERE api = ?6 AND (kinship < 2 OR (?7 "
-      "!= '' AND ?7 = " +
-      added("family") +
-      ")) ORDER BY kinship, rival != '', recorded DESC, schedule, key";
+      "!= '' AND ?7 = family)) ORDER BY kinship, rival != '', recorded DESC, "
+      "schedule, key";
   std::vector<Precedent> found;
   attempt([&] {
     for (sqlite::Statement row = database->query(

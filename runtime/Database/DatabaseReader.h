@@ -70,13 +70,8 @@ public:
 private:
   /// Calls `read` if there is a database, and gives that up if it fails.
   void attempt(const std::function<void()> &read);
-  /// A column of text that the first version lacks.
-  std::string added(const char *column) const {
-    return version < 2 ? "''" : column;
-  }
 
   std::optional<sqlite::Connection> database;
-  std::int64_t version = 0;
   std::string trouble;
 };
 

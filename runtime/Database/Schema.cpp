@@ -23,7 +23,8 @@ std::int64_t schemaVersion(const sqlite::Connection &database) {
   header.step();
   if (header.integer(0) == 0 && header.integer(2) == 0)
     return 0;
-  if (header.integer(0) != databaseApplicationId || header.integer(1) < 1)
+  if (header.integer(0) != databaseApplicationId ||
+      header.integer(1) < databaseSchemaVersion)
     throw notADatabase(database.name());
   if (header.integer(1) > databaseSchemaVersion)
     throw Error(Fault::Input, database.name() +

@@ -13,7 +13,7 @@ namespace tilewright {
 /// SQLite's application_id: "TWdb".
 inline constexpr std::int64_t databaseApplicationId = 0x54576462;
 
-/// SQLite's user_version. Older databases are read as they are.
+/// SQLite's user_version. It is also the oldest that was released.
 inline constexpr std::int64_t databaseSchemaVersion = 2;
 
 /// How long work that depends on the database waits for another process to let
@@ -21,7 +21,7 @@ inline constexpr std::int64_t databaseSchemaVersion = 2;
 inline constexpr std::chrono::seconds lockPatience{60};
 
 /// Zero for a database with nothing in it yet. Throws an Error unless it is a
-/// tuning database of this version or an older one.
+/// tuning database of this version.
 std::int64_t schemaVersion(const sqlite::Connection &database);
 
 /// Nothing if the file is missing or blank. Throws an Error if it cannot be

@@ -53,23 +53,6 @@ void checkAllocation(const DeviceInfo &device, const std::string &what,
                     " in one buffer; use a smaller shape or another device");
 }
 
-std::string familyOfVendor(std::uint32_t vendor) {
-  switch (vendor) {
-  case 0x1002:
-    return "amd";
-  case 0x10de:
-    return "nvidia";
-  case 0x13b5:
-    return "mali";
-  case 0x5143:
-    return "adreno";
-  case 0x8086:
-    return "intel";
-  default:
-    return "";
-  }
-}
-
 std::string_view kindName(format::DeviceKind kind) {
   if (kind == format::DeviceKind::Gpu)
     return "gpu";

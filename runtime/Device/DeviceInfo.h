@@ -61,9 +61,6 @@ std::uint32_t countParts(const DeviceInfo &device, std::uint64_t flops,
 void checkAllocation(const DeviceInfo &device, const std::string &what,
                      std::uint64_t bytes);
 
-/// The family of the GPUs with a PCI vendor id, or empty.
-std::string familyOfVendor(std::uint32_t vendor);
-
 /// "gpu", "cpu" or "other".
 std::string_view kindName(format::DeviceKind kind);
 

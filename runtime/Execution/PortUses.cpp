@@ -67,7 +67,8 @@ findPortUses(const format::ProgramT &program,
   std::vector<std::vector<OperandUse>> uses;
   uses.reserve(ports.size());
   for (const auto &[port, tenant] : ports)
-    uses.push_back(tenant->ports == 1 && !tenant->hasParts && tenant->bytes == byteSize(*port)
+    uses.push_back(tenant->ports == 1 && !tenant->hasParts &&
+                           tenant->bytes == byteSize(*port)
                        ? tenant->uses
                        : std::vector<OperandUse>());
   return uses;

@@ -3,6 +3,7 @@
 #include "runtime/OpenCL/Enumeration.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Device/Quirks.h"
 #include "runtime/OpenCL/OpenCLDevice.h"
 #include "runtime/OpenCL/PoclStart.h"
 #include "runtime/Package/Features.h"

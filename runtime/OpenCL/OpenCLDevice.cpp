@@ -4,6 +4,7 @@
 #include "runtime/OpenCL/OpenCLDevice.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Device/Quirks.h"
 #include "runtime/OpenCL/Pinning.h"
 #include "runtime/Package/Features.h"
 
@@ -18,16 +19,13 @@ public:
   OpenCLDevice(cl_platform_id platform, cl_device_id id, DeviceInfo info)
       : platform(platform), id(id), description(std::move(info)),
         platformName(
-            queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME)),
-        isPocl(platformName == "Portable Computing Language"),
-        isIntelCpu(description.kind == format::DeviceKind::Cpu &&
-                   platformName.starts_with("Intel")) {
+            queryText(api().clGetPlatformInfo, platform, CL_PLATFORM_NAME)) {
     const std::array<cl_context_properties, 3> properties = {
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform),
         0};
     context = create("open the device", api().clCreateContext,
                      properties.data(), 1, &id, nullptr, nullptr);
-    if (isPocl && description.kind == format::DeviceKind::Cpu)
+    if (has(DriverQuirk::LetsThreadsWander))
       pinPoclThreads(context.get(), id, description.identity.compute_units);
   }
 
@@ -74,8 +72,8 @@ public:
   std::unique_ptr<Module> build(Variants variants) const override {
     if (variants.front()->format == format::CodeFormat::OpenCLSpirv)
       return buildModule(readSpirv(variants), id, languageFor(variants));
-    // Given `restrict`, Intel's CPU runtime 2026.2 may drop a store.
-    std::string source = isIntelCpu ? "#define restrict\n" : "";
+    std::string source =
+        has(DriverQuirk::MisreadsRestrict) ? "#define restrict\n" : "";
     for (const format::VariantT *variant : variants)
       source.append(variantCode(*variant)).push_back('\n');
     const char *text = source.c_str();
@@ -93,9 +91,9 @@ public:
                        id, languageFor(variants));
   }
 
-  /// PoCL has a cache of its own, and to give a binary it compiles each kernel
-  /// a second time, for any work-group size.
-  bool benefitsFromBinaries() const override { return !isPocl; }
+  bool benefitsFromBinaries() const override {
+    return !has(DriverQuirk::KeepsOwnBinaries);
+  }
 
   std::unique_ptr<Queue> createQueue(Profiling profiling) const override {
     return wrapQueue(createRawQueue(profiling == Profiling::On
@@ -105,6 +103,10 @@ public:
   }
 
 private:
+  bool has(DriverQuirk quirk) const {
+    return hasQuirk(quirk, platformName, description.kind);
+  }
+
   /// Khronos's subgroup functions exist only in later versions of OpenCL C.
   std::string languageFor(Variants variants) const {
     for (const format::VariantT *variant : variants)
@@ -157,8 +159,6 @@ private:
   cl_device_id id;
   DeviceInfo description;
   std::string platformName;
-  bool isPocl;
-  bool isIntelCpu;
   Handle<cl_context> context;
 };
 

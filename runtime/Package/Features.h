@@ -27,7 +27,6 @@ inline constexpr std::string_view vulkanSpecialDoubles =
     "shaderSignedZeroInfNanPreserveFloat64";
 inline constexpr std::string_view vulkanSubgroups = "subgroupArithmetic";
 /// A work-item may go round its loops more than `shortLoopTrips` times in all.
-/// Lavapipe silently leaves them at that point.
 inline constexpr std::string_view vulkanLongLoops = "longLoops";
 inline constexpr std::int64_t shortLoopTrips = 65535;
 

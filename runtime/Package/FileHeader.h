@@ -16,6 +16,7 @@ inline constexpr std::array<char, 8> packageMagic = {
 
 /// Rises only when an older reader would misread a file.
 inline constexpr std::uint64_t packageVersion = 3;
+inline constexpr std::uint64_t oldestPackageVersion = 2;
 
 /// Of the weight area and of each segment in it.
 inline constexpr std::uint64_t segmentAlignment = 128;

@@ -46,8 +46,8 @@ FileHeader readHeader(Bytes bytes) {
                     std::to_string(header.version) + ", newer than version " +
                     std::to_string(packageVersion) +
                     " that this runtime reads; upgrade Tilewright");
-  if (header.version == 0)
-    throw damaged("it has no format version");
+  if (header.version < oldestPackageVersion)
+    throw damaged("no release has its format version");
   return header;
 }
 

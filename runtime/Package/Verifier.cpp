@@ -201,7 +201,8 @@ void verifyStep(const StepT &step, const ProgramT &program,
     if (operand.role == Role::Constant)
       verifyWeightPlace(step.places[i], byteSize(operand), table, subject);
     else
-      verifyArenaPlace(step.places[i], inset + byteSize(operand), program, subject);
+      verifyArenaPlace(step.places[i], inset + byteSize(operand), program,
+                       subject);
   }
   for (std::size_t i = 0; i < count; ++i)
     // The parts of a concatenation lie between each other's rows.

@@ -2,6 +2,7 @@
 
 #include "runtime/Vulkan/Enumeration.h"
 
+#include "runtime/Device/Quirks.h"
 #include "runtime/Package/Features.h"
 #include "runtime/Package/Variant.h"
 #include "runtime/Vulkan/CooperativeMatrix.h"
@@ -75,7 +76,7 @@ public:
                                 limits.maxDescriptorSetStorageBuffers);
     info.alignment =
         std::max(operandAlignment, limits.minStorageBufferOffsetAlignment);
-    info.features = featureNames();
+    info.features = featureNames(info.kind);
     return info;
   }
 
@@ -85,7 +86,7 @@ private:
       chain(head, answer);
   }
 
-  std::vector<std::string> featureNames() const {
+  std::vector<std::string> featureNames(format::DeviceKind kind) const {
     std::vector<std::string> names = matrixShapes();
     const auto add = [&](std::string_view name, bool present) {
       if (present)
@@ -104,7 +105,7 @@ private:
             (subgroups.supportedOperations &
              VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
     add(feature::vulkanLongLoops,
-        driver.driverID != VK_DRIVER_ID_MESA_LLVMPIPE);
+        !hasQuirk(DriverQuirk::EndsLongLoops, driver.driverName, kind));
     return names;
   }
 

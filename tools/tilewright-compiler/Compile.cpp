@@ -2,7 +2,7 @@
 
 #include "compiler/Compiler.h"
 
-#include "compiler/Examples/KernelExamples.h"
+#include "compiler/Checking/KernelExamples.h"
 #include "runtime/Package/PackageWriter.h"
 #include "tools/Outputs.h"
 #include "tools/ProgramMain.h"

@@ -2,7 +2,7 @@
 
 #include "tools/tilewright-compiler/Drafting.h"
 
-#include "compiler/Examples/SelfCheck.h"
+#include "compiler/Checking/SelfCheck.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
 #include "runtime/Package/Work.h"

@@ -9,11 +9,12 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::tw::registerDialects(registry);
   mlir::tw::registerPasses();
-  mlir::PassPipelineRegistration<> graph("tw-graph",
-                                         "All the graph passes, in order",
-                                         [](mlir::OpPassManager &passes) {
-                                           mlir::tw::buildGraphPipeline(passes);
-                                         });
+  mlir::PassPipelineRegistration<> graph(
+      "tw-graph", "All the graph passes, in order",
+      [](mlir::OpPassManager &passes) {
+        mlir::tw::buildGraphPipeline(passes, std::nullopt,
+                                     /*joinsInPlace=*/true);
+      });
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "Tilewright's pass runner\n", registry));
 }

@@ -11,9 +11,9 @@ std::vector<KernelRecord> listKernels(const sqlite::Connection &database,
                                       std::int64_t device) {
   // With max() or min(), the other columns are those of the row that has it.
   const std::string sql =
-      std::string("WITH timed AS (SELECT kernel, generator, ") +
-      (schemaVersion(database) < 2 ? "0" : "tuning_seconds") + R"sql( AS seconds
-  FROM trials WHERE device = ?1),
+      R"sql(
+WITH timed AS (
+  SELECT kernel, generator, tuning_seconds AS seconds FROM trials WHERE device = ?1),
 generations AS (
   SELECT kernel, generator, count(*) AS trials, sum(seconds) AS spent
   FROM timed GROUP BY kernel, generator),

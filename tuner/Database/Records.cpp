@@ -18,8 +18,7 @@ using sqlite::Statement;
 class Reader {
 public:
   Reader(const Connection &database, RecordSink &sink)
-      : database(&database), sink(&sink),
-        isFirstVersion(schemaVersion(database) == 1) {}
+      : database(&database), sink(&sink) {}
 
   void run(const RecordFilter &filter) {
     const auto devices = selectDevices(*database, filter);
@@ -38,10 +37,9 @@ public:
         const TrialRow blank{number, keys[kernel]};
         for (const WinnerRow &row : winners("winners", device, kernel, blank))
           sink->onWinner(row);
-        if (!isFirstVersion)
-          for (const WinnerRow &row :
-               winners("runners_up", device, kernel, blank))
-            sink->onRunnerUp(row);
+        for (const WinnerRow &row :
+             winners("runners_up", device, kernel, blank))
+          sink->onRunnerUp(row);
         for (const TrialRow &row : trials(device, kernel, blank))
           sink->onTrial(row);
       }
@@ -50,25 +48,19 @@ public:
   }
 
 private:
-  /// A column that the first version lacks. NULL reads as zero or as no text.
-  std::string added(const std::string &column) const {
-    return isFirstVersion ? "NULL AS " + column : column;
-  }
-
   DeviceRow device(std::int64_t id, std::int64_t number) const {
-    const std::string sql =
-        "SELECT api, vendor, hardware_id, name, compute_units, driver, " +
-        added("family") + " FROM devices WHERE id = ?";
-    Statement row = database->query(sql.c_str(), id);
+    Statement row =
+        database->query("SELECT api, vendor, hardware_id, name, compute_units, "
+                        "driver, family FROM devices WHERE id = ?",
+                        id);
     row.step();
     return {number, readDevice(row, 0), row.text(6)};
   }
 
   KernelRow kernel(std::int64_t id) const {
-    const std::string sql = "SELECT key, name, summary, flops, " +
-                            added("bytes") +
-                            ", source FROM kernels WHERE id = ?";
-    Statement row = database->query(sql.c_str(), id);
+    Statement row = database->query("SELECT key, name, summary, flops, bytes, "
+                                    "source FROM kernels WHERE id = ?",
+                                    id);
     row.step();
     return {row.text(0),    row.text(1),    row.text(2),
             row.integer(3), row.integer(4), row.text(5)};
@@ -77,8 +69,6 @@ private:
   /// Those whose kernels are all in the stream.
   std::vector<ModelRow> models() const {
     std::vector<ModelRow> found;
-    if (isFirstVersion)
-      return found;
     for (Statement model = database->query(
              "SELECT id, name FROM models ORDER BY name, digest");
          model.step();) {
@@ -100,10 +90,11 @@ private:
   Statement select(const std::string &others, const std::string &table,
                    const std::string &order, std::int64_t device,
                    std::int64_t kernel) const {
-    const std::string sql =
-        "SELECT schedule, generator, seconds, baseline_seconds, recorded, " +
-        added("baseline") + ", " + others + " FROM " + table +
-        " WHERE device = ? AND kernel = ? ORDER BY " + order;
+    const std::string sql = "SELECT schedule, generator, seconds, "
+                            "baseline_seconds, recorded, baseline, " +
+                            others + " FROM " + table +
+                            " WHERE device = ? AND kernel = ? ORDER BY " +
+                            order;
     return database->query(sql.c_str(), device, kernel);
   }
 
@@ -134,7 +125,7 @@ private:
                                const TrialRow &blank) const {
     std::vector<TrialRow> found;
     for (Statement row =
-             select("outcome, detail, " + added("tuning_seconds"), "trials",
+             select("outcome, detail, tuning_seconds", "trials",
                     "recorded, 1, 2, 3, 4, 6, 7, 8, 9", device, kernel);
          row.step();) {
       Trial &trial = found.emplace_back(withShared(blank, row)).trial;
@@ -147,7 +138,6 @@ private:
 
   const Connection *database;
   RecordSink *sink;
-  bool isFirstVersion;
   std::map<std::int64_t, std::string> keys;
 };
 

@@ -1,19 +1,16 @@
-// A new database goes through every migration, so that it cannot differ from an
-// old one that has.
+// The SQL that makes a database, and the rows that several writers share.
 
 #include "tuner/Database/Tables.h"
 
 #include "runtime/Base/Checksum.h"
 #include "runtime/Base/Error.h"
 
-#include <array>
-
 namespace tilewright::tuner {
 namespace {
 
 // The default rollback journal is deliberate: a database in WAL mode cannot be
 // read from a read-only folder.
-constexpr const char *firstSchema = R"sql(
+constexpr const char *schema = R"sql(
 CREATE TABLE devices (
   id INTEGER PRIMARY KEY,
   api TEXT NOT NULL,
@@ -22,6 +19,7 @@ CREATE TABLE devices (
   name TEXT NOT NULL,
   compute_units INTEGER NOT NULL,
   driver TEXT NOT NULL,
+  family TEXT NOT NULL DEFAULT '',
   UNIQUE (api, vendor, hardware_id, name, compute_units, driver)
 );
 CREATE TABLE kernels (
@@ -30,7 +28,8 @@ CREATE TABLE kernels (
   name TEXT NOT NULL,
   summary TEXT NOT NULL,
   flops INTEGER NOT NULL,
-  source TEXT NOT NULL
+  source TEXT NOT NULL,
+  bytes INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE trials (
   id INTEGER PRIMARY KEY,
@@ -42,27 +41,10 @@ CREATE TABLE trials (
   detail TEXT NOT NULL,
   seconds REAL,
   baseline_seconds REAL,
-  recorded INTEGER NOT NULL
-);
-CREATE INDEX trials_by_kernel ON trials (device, kernel);
-CREATE TABLE winners (
-  device INTEGER NOT NULL REFERENCES devices,
-  kernel INTEGER NOT NULL REFERENCES kernels,
-  schedule TEXT NOT NULL,
-  generator INTEGER NOT NULL,
-  seconds REAL,
-  baseline_seconds REAL,
   recorded INTEGER NOT NULL,
-  variant BLOB NOT NULL,
-  PRIMARY KEY (device, kernel)
+  baseline TEXT NOT NULL DEFAULT '',
+  tuning_seconds REAL NOT NULL DEFAULT 0
 );
-)sql";
-
-constexpr const char *secondSchema = R"sql(
-ALTER TABLE devices ADD COLUMN family TEXT NOT NULL DEFAULT '';
-ALTER TABLE trials ADD COLUMN baseline TEXT NOT NULL DEFAULT '';
-ALTER TABLE trials ADD COLUMN tuning_seconds REAL NOT NULL DEFAULT 0;
-ALTER TABLE kernels ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE models (
   id INTEGER PRIMARY KEY,
   name TEXT NOT NULL,
@@ -75,7 +57,6 @@ CREATE TABLE uses (
   count INTEGER NOT NULL,
   PRIMARY KEY (model, kernel)
 );
-ALTER TABLE winners RENAME TO old_winners;
 CREATE TABLE winners (
   device INTEGER NOT NULL REFERENCES devices,
   kernel INTEGER NOT NULL REFERENCES kernels,
@@ -88,17 +69,10 @@ CREATE TABLE winners (
   baseline TEXT NOT NULL DEFAULT '',
   PRIMARY KEY (device, kernel, baseline)
 );
-INSERT INTO winners SELECT *, '' FROM old_winners;
-DROP TABLE old_winners;
 CREATE TABLE runners_up AS SELECT * FROM winners WHERE 0;
 CREATE INDEX runners_up_by_kernel ON runners_up (device, kernel);
-DROP INDEX trials_by_kernel;
 CREATE INDEX trials_by_kernel ON trials (device, kernel, recorded);
 )sql";
-
-/// Number n leads from version n to the next.
-constexpr std::array migrations{firstSchema, secondSchema};
-static_assert(migrations.size() == databaseSchemaVersion);
 
 void setHeaderField(const sqlite::Connection &database, const std::string &name,
                     std::int64_t value) {
@@ -106,11 +80,10 @@ void setHeaderField(const sqlite::Connection &database, const std::string &name,
       ("PRAGMA " + name + " = " + std::to_string(value)).c_str());
 }
 
-void upgrade(const sqlite::Connection &database) {
+void prepare(const sqlite::Connection &database) {
   const sqlite::Transaction transaction(database);
-  for (const char *step :
-       std::span(migrations).subspan(schemaVersion(database)))
-    database.runScript(step);
+  if (schemaVersion(database) == 0)
+    database.runScript(schema);
   // Written each time, so that an unwritable file fails now and not after the
   // first measurement.
   setHeaderField(database, "application_id", databaseApplicationId);
@@ -136,7 +109,7 @@ sqlite::Connection openForWriting(const std::filesystem::path &path) {
   std::filesystem::create_directories(path.parent_path(), ignored);
   sqlite::Connection database(path, sqlite::Access::Create, lockPatience);
   database.runScript("PRAGMA synchronous = NORMAL");
-  upgrade(database);
+  prepare(database);
   return database;
 }
 

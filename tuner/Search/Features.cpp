@@ -37,8 +37,8 @@ llvm::SmallVector<Measure> measuresOf(const Schedule &schedule,
       all.push_back(Measure::ofKind(knob.effect, llvm::ArrayRef(values)));
     else if (knob.kind != Knob::VectorLoop)
       for (size_t i = 1; i <= (knob.isList() ? listLength : 1); ++i)
-        all.push_back(
-            {i <= values.size() ? values[values.size() - i] : 0.0, knob.effect});
+        all.push_back({i <= values.size() ? values[values.size() - i] : 0.0,
+                       knob.effect});
   }
   all.append(schedule->measures(formula));
   return all;
@@ -47,8 +47,7 @@ llvm::SmallVector<Measure> measuresOf(const Schedule &schedule,
 } // namespace
 
 FeatureMaker::FeatureMaker(const Formula &formula, const Profile &profile)
-    : formula(formula), space(formula, profile),
-      ideals(3, profile),
+    : formula(formula), space(formula, profile), ideals(3, profile),
       defaultEstimate(space.estimate(space.defaultSchedule())) {
   ideals[0].nearCacheBytes = ideals[0].farCacheBytes = plenty;
   ideals[1].registers = ideals[1].unitRegisters = plenty;

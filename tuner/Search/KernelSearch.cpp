@@ -177,7 +177,8 @@ private:
       if (record.key == kernel.key)
         records.push_back(&record);
     for (const Precedent *record : records)
-      for (const Schedule &schedule : precedents.adapt(*record, source.formula()))
+      for (const Schedule &schedule :
+           precedents.adapt(*record, source.formula()))
         search->suggest(schedule, record->ratio);
   }
 
@@ -207,8 +208,8 @@ private:
     search->settle(*schedule);
     if (!campaign.options.isBlind || *schedule != standard)
       search->learn(*schedule, scores.contains(text)
-                                     ? std::optional(scores.at(text))
-                                     : std::nullopt);
+                                   ? std::optional(scores.at(text))
+                                   : std::nullopt);
   }
 
   std::vector<format::VariantT> propose(size_t count) override {

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "compiler/Compiler.h"
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
+#include "compiler/Workspace.h"
 #include "tuner/Contest/Budget.h"
 
 namespace tilewright::tuner {

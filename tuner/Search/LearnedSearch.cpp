@@ -114,8 +114,8 @@ private:
   };
 
   Member &adopt(const Schedule &schedule) {
-    return population.emplace_back(Member{
-        schedule, describe(schedule), schedule->shape()});
+    return population.emplace_back(
+        Member{schedule, describe(schedule), schedule->shape()});
   }
 
   void addRandom() {
@@ -161,8 +161,7 @@ private:
   /// For what a bold choice would teach the run's other kernels too.
   double bonusOf(const Member &member,
                  std::map<size_t, size_t> &shapeTrials) const {
-    bool isForeign =
-        isForGpu && !strategies.contains(member.schedule->name());
+    bool isForeign = isForGpu && !strategies.contains(member.schedule->name());
     return shapeBonus / std::sqrt(1.0 + shapeTrials[member.shape]) +
            (isForeign ? strategyBonus : 0);
   }

@@ -59,7 +59,7 @@ private:
 } // namespace
 
 std::unique_ptr<Search> makeRandomSearch(const PrunedSpace &space,
-                                           uint64_t seed) {
+                                         uint64_t seed) {
   return std::make_unique<RandomSearch>(space, seed);
 }
 

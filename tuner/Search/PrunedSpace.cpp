@@ -27,8 +27,7 @@ double relativeEstimate(const ScheduleSpace &space, const Schedule &schedule,
 }
 
 PrunedSpace::PrunedSpace(const Formula &formula, const Profile &profile)
-    : space(formula, profile),
-      openings(space.openings(rootCount)) {
+    : space(formula, profile), openings(space.openings(rootCount)) {
   if (openings.empty())
     openings.push_back(space.defaultSchedule());
   for (const Schedule &root : openings) {

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "compiler/Examples/KernelExamples.h"
+#include "compiler/Checking/KernelExamples.h"
 #include "tuner/Measure/Worker.h"
 
 namespace tilewright::tuner {

@@ -30,7 +30,7 @@ protected:
 };
 
 std::unique_ptr<Search> makeRandomSearch(const PrunedSpace &space,
-                                           std::uint64_t seed);
+                                         std::uint64_t seed);
 
 /// Goes through the whole space, the lowest estimates first.
 std::unique_ptr<Search> makeExhaustiveSearch(const PrunedSpace &space);
@@ -40,10 +40,11 @@ std::unique_ptr<Search> makeExhaustiveSearch(const PrunedSpace &space);
 std::unique_ptr<Search> makeCoverageSearch(const PrunedSpace &space);
 
 /// Its first population is `founders`, and some random schedules.
-std::unique_ptr<Search>
-makeLearnedSearch(const PrunedSpace &space,
-                  const mlir::tw::KernelSource &kernel,
-                  const mlir::tw::Profile &profile, Experience &experience,
-                  const std::vector<Schedule> &founders, std::uint64_t seed);
+std::unique_ptr<Search> makeLearnedSearch(const PrunedSpace &space,
+                                          const mlir::tw::KernelSource &kernel,
+                                          const mlir::tw::Profile &profile,
+                                          Experience &experience,
+                                          const std::vector<Schedule> &founders,
+                                          std::uint64_t seed);
 
 } // namespace tilewright::tuner

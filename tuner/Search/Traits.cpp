@@ -10,10 +10,10 @@ Traits::Traits(const Schedule &schedule, llvm::ArrayRef<Measure> measures)
     : layout(llvm::hash_combine(schedule->name(), schedule.vectorLoop())) {
   for (const auto &[value, effect, doublings] : measures)
     if (effect > 0)
-      traits.push_back(
-          {float(effect * effect),
-           float(doublings == 0 ? value
-                                : std::log2(std::max(value, 1.0)) / doublings)});
+      traits.push_back({float(effect * effect),
+                        float(doublings == 0 ? value
+                                             : std::log2(std::max(value, 1.0)) /
+                                                   doublings)});
 }
 
 double Traits::covariance(const Traits &other) const {

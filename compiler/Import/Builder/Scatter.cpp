@@ -66,9 +66,10 @@ Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
   Type type = getElementTypeOrSelf(base);
   Block *body = b.createBlock(&op.getCombiner(), {}, {type, type},
                               {b.getLoc(), b.getLoc()});
-  YieldOp::create(b, combiner ? combine(b, *combiner, x.type(),
-                                        body->getArgument(0), body->getArgument(1))
-                              : body->getArgument(1));
+  YieldOp::create(b, combiner
+                         ? combine(b, *combiner, x.type(), body->getArgument(0),
+                                   body->getArgument(1))
+                         : body->getArgument(1));
   return reshape({x.graph(), op, x.type()}, x.shape());
 }
 
@@ -101,9 +102,8 @@ Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
     return combine(*combiner, x,
                    combineByComparing(*combiner, targets, updates, axis, extent,
                                       identityOf(*combiner)));
-  return place(combineByComparing(Combiner::Max, targets,
-                                  positionsAlong(targets, axis), axis, extent,
-                                  -1));
+  return place(combineByComparing(
+      Combiner::Max, targets, positionsAlong(targets, axis), axis, extent, -1));
 }
 
 } // namespace mlir::tw

@@ -3,9 +3,9 @@
 
 #include "compiler/Import/Builder/Views.h"
 
+#include "compiler/Graph/TensorOps.h"
 #include "compiler/Import/Builder/Arithmetic.h"
 #include "compiler/Import/Builder/Unknowns.h"
-#include "compiler/Graph/TensorOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -1,46 +1,29 @@
-// Reads functions, with the fields that ONNX gained after version 1.12. Under
-// a schema that old, protobuf keeps those as unknown fields.
+// Reads functions, with the fields that are in NewerFields.proto.
 
 #include "compiler/Import/Onnx/Functions.h"
+
+#include "compiler/Import/Onnx/NewerFields.pb.h"
 
 #include <onnx/onnx_pb.h>
 
 namespace mlir::tw {
 namespace {
 
-/// The numbers of those fields in onnx.proto.
-constexpr int nodeOverloadField = 8;
-constexpr int functionDefaultsField = 11;
-constexpr int functionOverloadField = 13;
+namespace newer = tilewright::newer;
 
-/// The encoded values of a field of strings or messages, whether or not the
-/// schema knows it.
-std::vector<std::string> readField(const google::protobuf::Message &message,
-                                   int number) {
-  using google::protobuf::UnknownField;
-  google::protobuf::UnknownFieldSet all;
-  const auto *fields = &message.GetReflection()->GetUnknownFields(message);
-  if (message.GetDescriptor()->FindFieldByNumber(number) != nullptr &&
-      all.ParseFromString(message.SerializeAsString()))
-    fields = &all;
-  std::vector<std::string> values;
-  for (int position : llvm::seq(fields->field_count()))
-    if (const UnknownField &field = fields->field(position);
-        field.number() == number &&
-        field.type() == UnknownField::TYPE_LENGTH_DELIMITED)
-      values.emplace_back(field.length_delimited());
-  return values;
+/// Protobuf keeps the fields that its schema lacks, and writes them out again.
+template <typename Newer>
+Newer reread(const google::protobuf::Message &message) {
+  Newer fields;
+  fields.ParseFromString(message.SerializeAsString());
+  return fields;
 }
 
-std::string overloadOf(const google::protobuf::Message &message, int number) {
-  std::vector<std::string> values = readField(message, number);
-  return values.empty() ? "" : values.back();
-}
-
-Attributes defaultsOf(const onnx::FunctionProto &function, ModelFile &file) {
+Attributes defaultsOf(const onnx::FunctionProto &function,
+                      const newer::FunctionProto &fields, ModelFile &file) {
   Attributes defaults;
   onnx::NodeProto &holder = file.newNode();
-  for (const std::string &bytes : readField(function, functionDefaultsField)) {
+  for (const std::string &bytes : fields.attribute_proto()) {
     onnx::AttributeProto *attribute = holder.add_attribute();
     require(attribute->ParseFromString(bytes),
             "function '{}' has a damaged attribute; export the model again",
@@ -65,9 +48,10 @@ Attributes Function::attributesOf(const onnx::NodeProto &call) const {
 
 Functions::Functions(ModelFile &file) {
   for (const onnx::FunctionProto &proto : file.model().functions()) {
+    auto fields = reread<newer::FunctionProto>(proto);
     std::pair key(operatorName(proto.domain(), proto.name()),
-                  overloadOf(proto, functionOverloadField));
-    Function function{&proto, Routine(proto), defaultsOf(proto, file)};
+                  fields.overload());
+    Function function{&proto, Routine(proto), defaultsOf(proto, fields, file)};
     require(functions.emplace(key, std::move(function)).second,
             "two functions are named {}", key.first);
   }
@@ -79,7 +63,7 @@ const Function *Functions::calledBy(const onnx::NodeProto &node) const {
   auto found = functions.lower_bound(key);
   if (found == functions.end() || found->first.first != key.first)
     return nullptr;
-  key.second = overloadOf(node, nodeOverloadField);
+  key.second = reread<newer::NodeProto>(node).overload();
   found = functions.find(key);
   return found == functions.end() ? nullptr : &found->second;
 }

@@ -90,7 +90,8 @@ Tensor importTensorScatter(const Node &node) {
                                     : checkedWithin(starts, 0,
                                                     extent - update.dim(axis)),
                               0, cache.rank());
-  return scatter(cache, convert(wraps ? steps % extent : steps, ElementType::I32),
+  return scatter(cache,
+                 convert(wraps ? steps % extent : steps, ElementType::I32),
                  update, axis);
 }
 

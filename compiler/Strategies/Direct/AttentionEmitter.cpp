@@ -23,7 +23,8 @@ constexpr int64_t tilesPerBlock = 16;
 
 class AttentionEmitter {
 public:
-  AttentionEmitter(TermEmitter &terms, const Direct &schedule, const Term &attend, ArrayRef<Point> rows)
+  AttentionEmitter(TermEmitter &terms, const Direct &schedule,
+                   const Term &attend, ArrayRef<Point> rows)
       : terms(terms), code(terms.code), b(code.builder), formula(terms.formula),
         schedule(schedule), attend(attend), score(attend.operands[0]),
         rows(rows), columns(schedule.nested(columnLoops(attend))),
@@ -241,8 +242,8 @@ private:
 
 } // namespace
 
-void emitAttention(TermEmitter &terms, const Direct &schedule, const Term &attend,
-                   ArrayRef<Point> rows) {
+void emitAttention(TermEmitter &terms, const Direct &schedule,
+                   const Term &attend, ArrayRef<Point> rows) {
   AttentionEmitter(terms, schedule, attend, rows).run();
 }
 

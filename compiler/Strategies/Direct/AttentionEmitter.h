@@ -10,7 +10,7 @@ namespace mlir::tw {
 
 /// Computes `attend` at `rows` for the whole of its column loops, and stages
 /// the result, so that later requests for its values are loads.
-void emitAttention(TermEmitter &terms, const Direct &schedule, const Term &attend,
-                   ArrayRef<Point> rows);
+void emitAttention(TermEmitter &terms, const Direct &schedule,
+                   const Term &attend, ArrayRef<Point> rows);
 
 } // namespace mlir::tw

@@ -1,5 +1,6 @@
 // The time on a CPU has three parts: issuing the instructions of each register
-// tile, moving data between cache levels, and sharing tasks among compute units.
+// tile, moving data between cache levels, and sharing tasks among compute
+// units.
 
 #include "compiler/Schedule/CpuCost.h"
 #include "compiler/Formula/Scalar.h"
@@ -68,7 +69,7 @@ public:
       tasks *= blocks(loop);
     }
     auto packed = schedule.packs ? packableReads(formula, schedule.vectorLoop)
-                                : SmallVector<const Term *>();
+                                 : SmallVector<const Term *>();
     for (const StagePlan &plan : planStages(formula, schedule)) {
       staged.push_back(plan.factor);
       llvm::append_range(packed, termsUnder(plan.factor, Term::Kind::Read));

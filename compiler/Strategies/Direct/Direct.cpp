@@ -44,7 +44,9 @@ Direct::Direct(const Formula &formula)
 Knobs Direct::knobs() {
   return {
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
-      Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16).weighing(0),
+      Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}
+          .within(1, 16)
+          .weighing(0),
       Knob{"tile", &tile, Knob::Size}.within(1, maxTileSize).weighing(0),
       Knob{"block", &block, Knob::Size}.weighing(0).outer(),
       Knob{"order", &order, Knob::Label}.weighing(0).outer(),

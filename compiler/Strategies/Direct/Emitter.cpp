@@ -26,7 +26,8 @@ public:
         llvm::none_of(ArrayRef(nest).drop_front(depth), [&](unsigned loop) {
           return attend->operands[0]->dependsOn(loop);
         })) {
-      emitAttention(terms, tiles.schedule, *attend, tiles.pointsOf(*attend->operands[0]));
+      emitAttention(terms, tiles.schedule, *attend,
+                    tiles.pointsOf(*attend->operands[0]));
       enter(depth);
       return terms.withdrawStages();
     }

@@ -21,8 +21,7 @@ double runOf(ArrayRef<int64_t> spans, ArrayRef<int64_t> extents) {
 
 Geometry::Geometry(const Formula &formula, const Direct &schedule) {
   ArrayRef<int64_t> extents = formula.parallelExtents();
-  ArrayRef<int64_t> tile =
-      ArrayRef(schedule.tile).take_front(extents.size());
+  ArrayRef<int64_t> tile = ArrayRef(schedule.tile).take_front(extents.size());
   Sizes task;
   for (auto [loop, extent, size] : llvm::enumerate(extents, tile)) {
     int64_t tiles = llvm::divideCeilSigned(extent, size);
@@ -33,8 +32,7 @@ Geometry::Geometry(const Formula &formula, const Direct &schedule) {
     waste *= double(tiles * size) / extent;
     tasks *= llvm::divideCeilSigned(tiles, block);
   }
-  unrolled =
-      llvm::product_of(ArrayRef(schedule.tile).drop_front(tile.size()));
+  unrolled = llvm::product_of(ArrayRef(schedule.tile).drop_front(tile.size()));
   for (int64_t loop : schedule.taskOrder)
     if (task[loop] < extents[loop])
       acrossTasks.push_back(loop);
@@ -93,7 +91,8 @@ SmallVector<Measure> Direct::measures(const Formula &formula) const {
     all.push_back({double(from(g.blocks, 0)), 0.015, broad});
     for (const Sizes &nest : {g.withinTask, g.acrossTasks}) {
       int64_t loop = from(nest, std::ssize(block));
-      all.push_back({double(loop == vectorLoop ? -1 : std::ssize(block) - loop)});
+      all.push_back(
+          {double(loop == vectorLoop ? -1 : std::ssize(block) - loop)});
     }
   }
   return all;

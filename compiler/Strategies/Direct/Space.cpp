@@ -75,8 +75,7 @@ void tidyProduct(const Formula &formula, Direct &schedule) {
 }
 
 /// A slice of the outermost reduction loop that holds about `steps` steps.
-int64_t sliceOf(const Formula &formula, const Direct &schedule,
-                int64_t steps) {
+int64_t sliceOf(const Formula &formula, const Direct &schedule, int64_t steps) {
   for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
        ++loop)
     if (loop != schedule.outermostStep())
@@ -86,7 +85,7 @@ int64_t sliceOf(const Formula &formula, const Direct &schedule,
 
 /// `schedule` with tasks that each stage one panel of vectors, for all rows.
 Direct withStagedPanel(const Formula &formula, Direct schedule,
-                         const Product &product) {
+                       const Product &product) {
   schedule.stageVectors = true;
   schedule.prefetch = true;
   schedule.slice = sliceOf(formula, schedule, 2 * typicalSlice);
@@ -110,8 +109,7 @@ bool hasOversizedPanel(const Formula &formula, const Direct &schedule,
 }
 
 /// Unrolling of the reduction loops that is worth a look.
-std::vector<Direct> unrollings(const Formula &formula,
-                                 const Direct &rolled) {
+std::vector<Direct> unrollings(const Formula &formula, const Direct &rolled) {
   std::vector<Direct> all(3, rolled);
   for (const Term *reduce : termsUnder(formula.result, Term::Kind::Reduce)) {
     if (reduce->loops.empty())
@@ -182,7 +180,8 @@ Schedules registerTiles(const ScheduleSpace &space) {
       for (int64_t rows = 2;
            loop != schedule.vectorLoop && rows * count <= most;
            rows += profile.isCpu() ? 1 : rows)
-        if (llvm::divideCeil(extent, rows) < llvm::divideCeil(extent, rows - 1)) {
+        if (llvm::divideCeil(extent, rows) <
+            llvm::divideCeil(extent, rows - 1)) {
           Direct tile = schedule;
           tile.tile[loop] = rows;
           if (attend && !attend->loops.empty())

@@ -3,8 +3,8 @@
 #include "compiler/Strategies/Direct/Staging.h"
 
 #include "compiler/Formula/Scalar.h"
-#include "compiler/Strategies/Direct/Tiling.h"
 #include "compiler/Kernel/Packing.h"
+#include "compiler/Strategies/Direct/Tiling.h"
 
 namespace mlir::tw {
 namespace {
@@ -92,8 +92,7 @@ SmallVector<const Term *> stagedReads(const Formula &formula,
   return reads;
 }
 
-Flaw findStagingFlaw(const Formula &formula,
-                                           const Direct &schedule) {
+Flaw findStagingFlaw(const Formula &formula, const Direct &schedule) {
   if (!schedule.slicesOrStages())
     return std::nullopt;
   std::optional<Product> product = matchProduct(formula, schedule.vectorLoop);

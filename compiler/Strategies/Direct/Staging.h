@@ -41,9 +41,8 @@ SmallVector<StagePlan, 2> planStages(const Formula &formula,
 
 /// The reads under an attention's scores that are copied to private memory
 /// first: those that every key repeats, and that vectors would have to gather.
-SmallVector<const Term *> stagedReads(const Formula &formula,
-                                      const Direct &schedule,
-                                      const Term &attend);
+SmallVector<const Term *>
+stagedReads(const Formula &formula, const Direct &schedule, const Term &attend);
 
 /// Why `schedule` cannot slice or stage `formula` as it asks.
 Flaw findStagingFlaw(const Formula &formula, const Direct &schedule);

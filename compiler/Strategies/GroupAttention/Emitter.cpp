@@ -8,8 +8,8 @@
 // Each work-item keeps the sums of its own keys' powers until the end.
 
 #include "compiler/Kernel/Approximations.h"
-#include "compiler/Strategies/GroupAttention/GroupAttention.h"
 #include "compiler/Kernel/Outlet.h"
+#include "compiler/Strategies/GroupAttention/GroupAttention.h"
 #include "compiler/Strategies/GroupProduct/TileProduct.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,15 +20,16 @@ namespace {
 class Emitter {
 public:
   /// `place` is the group's in the batch, down the rows and across the values.
-  Emitter(TermEmitter &terms, const GroupAttention &schedule, const AttentionView &view,
-                 const Indices &place, const Index &item)
-      : terms(terms), schedule(schedule), code(terms.code), b(code.builder), view(view),
-        scores(view.scores), type(view.attend->type), plan(schedule.plan()),
-        sizes(schedule.arrays()), item(item),
+  Emitter(TermEmitter &terms, const GroupAttention &schedule,
+          const AttentionView &view, const Indices &place, const Index &item)
+      : terms(terms), schedule(schedule), code(terms.code), b(code.builder),
+        view(view), scores(view.scores), type(view.attend->type),
+        plan(schedule.plan()), sizes(schedule.arrays()), item(item),
         valueColumns(schedule.groupTile[3]), top(place[1] * plan.rows),
         start(place[2] * valueColumns), point(terms.formula.loopCount()),
         keyTile(terms, schedule, item, plan.columns),
-        valueTile(terms, schedule, item, valueColumns), rowCount(keyTile.rows.size()),
+        valueTile(terms, schedule, item, valueColumns),
+        rowCount(keyTile.rows.size()),
         queries(code.allocateShared(type, sizes.queries)),
         keys(code.allocateShared(type, sizes.keys)),
         weights(code.allocateShared(type, sizes.weights)) {

@@ -94,7 +94,8 @@ Schedules GroupAttention::candidates(const ScheduleSpace &space, size_t) const {
   for (int64_t steps : {8, 16})
     for (int64_t height : powersOfTwo(2, 4, view->scores.rows.size()))
       for (int64_t keys : {2, 4})
-        for (int64_t columns : powersOfTwo(16, 128, view->valueColumns.size())) {
+        for (int64_t columns :
+             powersOfTwo(16, 128, view->valueColumns.size())) {
           tile.groupTile = {1, 1, steps, columns};
           tile.itemTile = {height, keys, 2};
           for (const Schedule &grouped : tile.groupings(space, view->scores)) {
@@ -129,8 +130,9 @@ double GroupAttention::estimate(const Formula &formula,
              columns, tiles);
   addMultiplying(work, columns, tiles);
   double rows = itemTile[0];
-  work.slots += keyTiles * rows *
-                (itemTile[1] * 30 + sizes.across * (1 + work.sharedSlots()) + 20);
+  work.slots +=
+      keyTiles * rows *
+      (itemTile[1] * 30 + sizes.across * (1 + work.sharedSlots()) + 20);
   work.registers += 3 * rows;
   return work.cycles(localBytes(formula));
 }

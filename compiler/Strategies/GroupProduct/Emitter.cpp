@@ -21,10 +21,8 @@ void GroupProduct::emit(Launches &launches) const {
   if (copied.loops.size() == 1 &&
       launches.isPacked(weightRead(launches.formula, view.right)) &&
       std::min(groupTile[1], copied.size()) % vectorWidth == 0)
-    copied.extents[0] =
-        int64_t(llvm::alignTo(copied.size(), vectorWidth));
-  std::array<int64_t, 3> grid{view.batch.size(), split,
-                              product.groups()};
+    copied.extents[0] = int64_t(llvm::alignTo(copied.size(), vectorWidth));
+  std::array<int64_t, 3> grid{view.batch.size(), split, product.groups()};
   auto emitGroup = [&](TermEmitter &terms, const Index &group,
                        const Index &item) {
     Indices place = delinearize(group, grid);

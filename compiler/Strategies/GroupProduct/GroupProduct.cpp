@@ -104,7 +104,8 @@ Schedules GroupProduct::itemTiles(const ScheduleSpace &space,
   int mostUnrolled =
       space.profile.kind == tilewright::format::DeviceKind::Cpu ? 16 : 4;
   Schedules all;
-  for (int64_t steps : isDeep ? Sizes{4} : powersOfTwo(8, 16, view.steps.size()))
+  for (int64_t steps :
+       isDeep ? Sizes{4} : powersOfTwo(8, 16, view.steps.size()))
     for (int64_t height : powersOfTwo(4, 8, view.rows.size()))
       for (int64_t vectors : {1, 2})
         for (int64_t unrolled : isDeep ? Sizes{4} : Sizes{1, mostUnrolled})
@@ -184,7 +185,8 @@ GpuWork GroupProduct::workOf(const Formula &formula, const Profile &profile,
   GroupTilePlan sizes = plan();
   double tiles = parts(view.steps.size(), sizes.steps * split);
   GpuWork work(formula, profile, group, vectorLoop, packs);
-  work.groups = view.batch.size() * split * parts(view.rows.size(), sizes.rows) *
+  work.groups = view.batch.size() * split *
+                parts(view.rows.size(), sizes.rows) *
                 parts(view.columns.size(), sizes.columns);
   addCopying(work, view.left, view.rows, view.steps, sizes.rows, tiles);
   addCopying(work, view.right, view.columns, view.steps, sizes.columns, tiles);

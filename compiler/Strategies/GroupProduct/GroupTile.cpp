@@ -110,8 +110,9 @@ Schedules GroupTile::groupings(const ScheduleSpace &space,
   Schedules all;
   for (int64_t height :
        powersOfTwo(itemTile[0], 128, std::max(view.rows.size(), itemTile[0])))
-    for (int64_t width : powersOfTwo(
-             itemTile[1], 128, std::max(view.columns.size(), 16 * itemTile[1]))) {
+    for (int64_t width :
+         powersOfTwo(itemTile[1], 128,
+                     std::max(view.columns.size(), 16 * itemTile[1]))) {
       Schedule whole = space.edited(*this, [&](GroupTile &s) {
         s.groupTile[0] = height;
         s.groupTile[1] = width;
@@ -159,7 +160,8 @@ void GroupTile::addMultiplying(GpuWork &work, double columns,
       (rows * across / speed + (rows + across) * work.sharedSlots()) / items +
       trip / itemTile[2];
   double round = sizes.steps * (step / team);
-  work.slots += tiles * (round + GpuWork::barrierSlots * (doubleBuffer ? 1 : 2));
+  work.slots +=
+      tiles * (round + GpuWork::barrierSlots * (doubleBuffer ? 1 : 2));
   double hidden = round * GpuWork::issueLatency / GpuWork::loadLatency;
   work.roundTrips +=
       tiles * (prefetch || doubleBuffer ? std::max(1 - hidden, 0.1) : 1);

@@ -32,9 +32,9 @@ Factor makeFactor(TermEmitter &terms, const Term *term, const Point &point,
           aim};
 }
 
-LocalTile::LocalTile(TermEmitter &terms, const GroupTile &schedule, const Index &item, Value buffer,
-                     Factor source, const Index &first, int64_t size,
-                     int64_t origin)
+LocalTile::LocalTile(TermEmitter &terms, const GroupTile &schedule,
+                     const Index &item, Value buffer, Factor source,
+                     const Index &first, int64_t size, int64_t origin)
     : buffer(buffer), code(terms.code), plan(schedule.plan()),
       factor(std::move(source)), size(size), origin(origin) {
   int64_t line = factor.liesAlongSteps ? plan.steps : size;

@@ -38,8 +38,9 @@ public:
   /// Of `size` elements along the own axis from `first`, as work-item `item`
   /// sees it. Past the axis's end they repeat the last; past the last step they
   /// are zero. The tile starts at element `origin` of `buffer`.
-  LocalTile(TermEmitter &terms, const GroupTile &schedule, const Index &item, Value buffer, Factor source,
-            const Index &first, int64_t size, int64_t origin = 0);
+  LocalTile(TermEmitter &terms, const GroupTile &schedule, const Index &item,
+            Value buffer, Factor source, const Index &first, int64_t size,
+            int64_t origin = 0);
 
   /// The work-item's share of the tile that starts at step `first`.
   Values fetch(const Index &first);

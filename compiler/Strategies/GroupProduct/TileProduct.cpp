@@ -20,8 +20,8 @@ Indices dealOut(const Index &item, int64_t items, int64_t size,
 
 } // namespace
 
-ItemTile::ItemTile(TermEmitter &terms, const GroupTile &schedule, const Index &item, int64_t columnCount,
-                   bool rowsAreLines)
+ItemTile::ItemTile(TermEmitter &terms, const GroupTile &schedule,
+                   const Index &item, int64_t columnCount, bool rowsAreLines)
     : code(terms.code), schedule(schedule), plan(schedule.plan()), item(item),
       member(item.floorDiv(plan.down * plan.across)),
       rowsAreLines(rowsAreLines) {
@@ -127,8 +127,9 @@ void ItemTile::unload(const Values &sums, Value shared, StoreSums store) const {
 }
 
 Values
-forEachTile(CodeBuilder &code, const GroupTile &schedule, ArrayRef<LocalTile *> tiles, const Index &first,
-            int64_t count, const Values &sums,
+forEachTile(CodeBuilder &code, const GroupTile &schedule,
+            ArrayRef<LocalTile *> tiles, const Index &first, int64_t count,
+            const Values &sums,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply) {
   SmallVector<size_t> shares(tiles.size());
@@ -237,23 +238,19 @@ void MatrixProduct::emit(TermEmitter &terms, const Index &group,
     Value buffer = joint ? joint
                          : code.allocateShared(
                                factor.type, plan.copies * plan.elements(size));
-    return LocalTile(terms, schedule, item, buffer, std::move(factor), first, size,
-                     joint ? origin : 0);
+    return LocalTile(terms, schedule, item, buffer, std::move(factor), first,
+                     size, joint ? origin : 0);
   };
   LocalTile leftTile = stage(left, plan.keepsLines, top, plan.rows, 0);
   LocalTile rightTile = stage(right, plan.usesMatrixUnit, start, plan.columns,
                               plan.copies * plan.elements(plan.rows));
-  auto addUp =
-      [&](const Values &zeros,
-          LocalProduct::Multiply multiply) {
-        int64_t count = llvm::divideCeilSigned(
-            left.steps, plan.steps * split);
-        return forEachTile(
-            code, schedule, {&leftTile, &rightTile}, part * (count * plan.steps), count,
-            zeros, [&](const Values &sums, const Index &, const Index &copy) {
-              return multiply(sums, copy);
-            });
-      };
+  auto addUp = [&](const Values &zeros, LocalProduct::Multiply multiply) {
+    int64_t count = llvm::divideCeilSigned(left.steps, plan.steps * split);
+    return forEachTile(code, schedule, {&leftTile, &rightTile},
+                       part * (count * plan.steps), count, zeros,
+                       [&](const Values &sums, const Index &,
+                           const Index &copy) { return multiply(sums, copy); });
+  };
   auto storeSums = [&](const Index &row, const Index &columns, Value sums) {
     code.when(Bound{top + row, left.extent}, [&] {
       storeLanes(code, start + columns, columnCount, run, sums,
@@ -263,7 +260,8 @@ void MatrixProduct::emit(TermEmitter &terms, const Index &group,
     });
   };
 
-  schedule.multiply({terms, item, leftTile, rightTile, joint, addUp, storeSums});
+  schedule.multiply(
+      {terms, item, leftTile, rightTile, joint, addUp, storeSums});
 }
 
 void GroupTile::multiply(const LocalProduct &product) const {

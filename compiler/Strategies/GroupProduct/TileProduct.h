@@ -14,8 +14,8 @@ public:
 
   /// The group's tile has `columnCount` columns. If `rowsAreLines`, the left
   /// factor is loaded in vectors of steps.
-  ItemTile(TermEmitter &terms, const GroupTile &schedule, const Index &item, int64_t columnCount,
-           bool rowsAreLines = false);
+  ItemTile(TermEmitter &terms, const GroupTile &schedule, const Index &item,
+           int64_t columnCount, bool rowsAreLines = false);
 
   /// Vectors of rows, and each of their lanes; and vectors of columns.
   Indices rowVectors;
@@ -45,14 +45,15 @@ private:
 /// gets the sums so far, the tile's number, and the copy in local memory that
 /// holds it. The arrays are free afterwards.
 Values
-forEachTile(CodeBuilder &code, const GroupTile &schedule, ArrayRef<LocalTile *> tiles, const Index &first,
-            int64_t count, const Values &sums,
+forEachTile(CodeBuilder &code, const GroupTile &schedule,
+            ArrayRef<LocalTile *> tiles, const Index &first, int64_t count,
+            const Values &sums,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply);
 
 /// The last step of a product whose sums have gone to `shared`, `count` of each
-/// member of a team in turn. Gives `use` the number and the total of each vector
-/// of `width` that falls to work-item `item`.
+/// member of a team in turn. Gives `use` the number and the total of each
+/// vector of `width` that falls to work-item `item`.
 void forEachTeamSum(CodeBuilder &code, const GroupTile &schedule,
                     const Index &item, Value shared, int64_t count,
                     int64_t width,

@@ -8,8 +8,8 @@
 
 #include "compiler/Kernel/Launches.h"
 #include "compiler/Strategies/GroupProduct/TileProduct.h"
-#include "compiler/Strategies/Winograd/Patches.h"
 #include "compiler/Strategies/GroupWinograd/GroupWinograd.h"
+#include "compiler/Strategies/Winograd/Patches.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

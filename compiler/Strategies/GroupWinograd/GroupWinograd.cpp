@@ -11,7 +11,8 @@ Knobs GroupWinograd::knobs() {
   llvm::erase_if(all, [](const Knob &knob) {
     return knob.name == "pack" || knob.name == "split";
   });
-  all.push_back(Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4).weighing(0.1));
+  all.push_back(
+      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4).weighing(0.1));
   return all;
 }
 
@@ -31,7 +32,8 @@ Schedules GroupWinograd::itemTiles(const ScheduleSpace &space,
   GroupWinograd patched = *this;
   for (int64_t size : {2, 4}) {
     patched.side = size;
-    llvm::append_range(all, patched.GroupProduct::itemTiles(space, view, false));
+    llvm::append_range(all,
+                       patched.GroupProduct::itemTiles(space, view, false));
   }
   return all;
 }
@@ -47,7 +49,8 @@ double GroupWinograd::estimate(const Formula &formula,
   double points = sizes.points();
   work.groups *= points;
   return work.cycles(localBytes(formula)) +
-         work.streaming(sizes.patches * sizes.channels, 2 * points, 8 * points) +
+         work.streaming(sizes.patches * sizes.channels, 2 * points,
+                        8 * points) +
          work.streaming(sizes.patches * view.columns.size(), 1.5 * points,
                         6 * points);
 }

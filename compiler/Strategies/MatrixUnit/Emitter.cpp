@@ -81,16 +81,16 @@ Values SubgroupTile::multiply(const Values &sums, const LocalTile &left,
       });
 }
 
-void SubgroupTile::unload(const Values &sums, const Index &item, StoreSums store) {
+void SubgroupTile::unload(const Values &sums, const Index &item,
+                          StoreSums store) {
   ImplicitLocOpBuilder &b = code.builder;
   int64_t width = schedule.vectorWidth;
   int64_t atOnce = schedule.matricesAtOnce();
-  std::array<int64_t, 5> shape{plan.down, plan.across, atOnce,
-                               rows, columns / width};
+  std::array<int64_t, 5> shape{plan.down, plan.across, atOnce, rows,
+                               columns / width};
   int64_t count = ShapedType::getNumElements(shape) * width;
   Value shared = code.allocateShared(b.getF32Type(), plan.team * count);
-  for (int64_t first = 0; first < std::ssize(sums);
-       first += atOnce) {
+  for (int64_t first = 0; first < std::ssize(sums); first += atOnce) {
     if (first > 0)
       code.barrier();
     for (int64_t at : llvm::seq(atOnce))
@@ -121,8 +121,8 @@ void MatrixUnit::multiply(const LocalProduct &product) const {
   code.argument(0).getParentBlock()->getParentOp()->setAttr(
       subgroupSizeAttrName,
       code.builder.getI64IntegerAttr(group / tile.plan.members()));
-  Values sums =
-      product.addUp(tile.zeros(), [&](const Values &partial, const Index &copy) {
+  Values sums = product.addUp(
+      tile.zeros(), [&](const Values &partial, const Index &copy) {
         return tile.multiply(partial, product.left, product.right, copy);
       });
   tile.unload(sums, product.item, product.store);

@@ -13,10 +13,11 @@ constexpr int64_t maxLeavingSums = 4096;
 
 bool multipliesHalves(const MatrixView &view) {
   return view.sum->type.isF32() &&
-         llvm::all_of(std::array{view.left, view.right}, [](const Term *factor) {
-           return isa_and_present<arith::ExtFOp>(factor->op) &&
-                  factor->operands[0]->type.isF16();
-         });
+         llvm::all_of(std::array{view.left, view.right},
+                      [](const Term *factor) {
+                        return isa_and_present<arith::ExtFOp>(factor->op) &&
+                               factor->operands[0]->type.isF16();
+                      });
 }
 
 } // namespace

@@ -1,8 +1,8 @@
 // A scatter that costs its updates, needs no atomics, and gives the same bits
 // in every run. Updates can meet only along the loops that their place does not
-// depend on, the steps, so a task takes all of those in order for a few lanes of
-// the other loops. Several owners may share them: each looks at every target,
-// and takes those that leave its own remainder.
+// depend on, the steps, so a task takes all of those in order for a few lanes
+// of the other loops. Several owners may share them: each looks at every
+// target, and takes those that leave its own remainder.
 
 #include "compiler/Formula/Axis.h"
 #include "compiler/Formula/Scalar.h"
@@ -57,8 +57,14 @@ struct Scatter : StrategyOf<Scatter> {
         Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
         Knob{"block", &block, Knob::Size}.within(1, maxBlock),
         Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
-        Knob{"owners", &owners, Knob::PowerOfTwo}.within(1, maxOwners).weighing(0.1).outer(),
-        Knob{"rounds", &rounds, Knob::Size}.within(1, maxRounds).outer().onlyForCpu(false),
+        Knob{"owners", &owners, Knob::PowerOfTwo}
+            .within(1, maxOwners)
+            .weighing(0.1)
+            .outer(),
+        Knob{"rounds", &rounds, Knob::Size}
+            .within(1, maxRounds)
+            .outer()
+            .onlyForCpu(false),
     };
   }
 
@@ -85,7 +91,8 @@ struct Scatter : StrategyOf<Scatter> {
   }
 
   int64_t tasks(const ScatterView &view) const {
-    return owners * llvm::divideCeilSigned(view.lanes.size(), block * vectorWidth);
+    return owners *
+           llvm::divideCeilSigned(view.lanes.size(), block * vectorWidth);
   }
 
   Schedules candidates(const ScheduleSpace &space, size_t) const override {
@@ -97,9 +104,10 @@ struct Scatter : StrategyOf<Scatter> {
     Scatter s;
     s.vectorWidth = view.width(profile.vectorWidth);
     s.group = profile.isCpu() ? 1 : std::min<int64_t>(profile.maxGroupSize, 64);
-    if (profile.isVulkan() && !profile.has(tilewright::feature::vulkanLongLoops))
-      s.rounds =
-          std::min(llvm::divideCeilSigned(view.steps.size(), shortLoop), maxRounds);
+    if (profile.isVulkan() &&
+        !profile.has(tilewright::feature::vulkanLongLoops))
+      s.rounds = std::min(llvm::divideCeilSigned(view.steps.size(), shortLoop),
+                          maxRounds);
     int64_t vectors = view.lanes.size() / s.vectorWidth;
     for (int64_t size : powersOfTwo(1, profile.isCpu() ? maxBlock : 1, vectors))
       for (int64_t count : powersOfTwo(1, maxOwners, view.steps.size())) {
@@ -124,7 +132,8 @@ struct Scatter : StrategyOf<Scatter> {
       // hard to predict.
       bool areApart = view.width(2) == 1 && view.lanes.moves(view.target);
       double lines = areApart ? block : parts(bytes, lineBytes);
-      double sharing = bytes < lineBytes && !areApart && tasks(view) > 1 ? 3 : 1;
+      double sharing =
+          bytes < lineBytes && !areApart && tasks(view) > 1 ? 3 : 1;
       double task = steps * (owners == 1 ? 2 : 8) * (areApart ? block : 1) +
                     steps / owners * (block + lines * missCycles * sharing);
       return parts(tasks(view), profile.computeUnits) * (task + missCycles);
@@ -145,7 +154,8 @@ struct Scatter : StrategyOf<Scatter> {
     return packConstants(formula, Nest::plain(formula), 0);
   }
 
-  void update(TermEmitter &terms, const Point &point, const Index &owner) const {
+  void update(TermEmitter &terms, const Point &point,
+              const Index &owner) const {
     CodeBuilder &code = terms.code;
     const Term &place = *terms.formula.destination;
     auto [extent, stride] = place.lookups.front();
@@ -162,7 +172,8 @@ struct Scatter : StrategyOf<Scatter> {
                   Value output = code.argument(terms.formula.outputArray());
                   Index at = place.index.substitute(point) + row * stride;
                   terms.define(&place, point, code.load(output, at));
-                  code.store(output, at, terms.value(terms.formula.result, point));
+                  code.store(output, at,
+                             terms.value(terms.formula.result, point));
                 });
               });
   }
@@ -179,8 +190,9 @@ struct Scatter : StrategyOf<Scatter> {
       code.forEach(block, [&](const Index &vector) {
         Index start = (task.mod(blocks) * block + vector) * vectorWidth;
         code.when(Bound{start, view.lanes.size()}, [&] {
-          terms.place(point, view.lanes,
-                      code.within(start + lanes(vectorWidth), view.lanes.size()));
+          terms.place(
+              point, view.lanes,
+              code.within(start + lanes(vectorWidth), view.lanes.size()));
           update(terms, point, task.floorDiv(blocks));
         });
       });

@@ -21,8 +21,8 @@ constexpr int64_t fanIn = 4;
 
 class TeamEmitter {
 public:
-  TeamEmitter(TermEmitter &terms, const Team &schedule, const TeamPlan &plan, const Index &group,
-              const Index &item)
+  TeamEmitter(TermEmitter &terms, const Team &schedule, const TeamPlan &plan,
+              const Index &group, const Index &item)
       : terms(terms), code(terms.code), schedule(schedule), plan(plan),
         member(plan.liesAcrossTasks ? item.floorDiv(plan.teamsInGroup)
                                     : item.mod(schedule.team)),

@@ -1,4 +1,5 @@
-// The reductions that a team can share, the knobs, and what their settings cost.
+// The reductions that a team can share, the knobs, and what their settings
+// cost.
 
 #include "compiler/Strategies/Team/Team.h"
 
@@ -84,11 +85,11 @@ Flaw Team::findFlaw(const Formula &formula) const {
       (plan.reductions.size() != 1 || !plan.outputs.loops.empty() ||
        plan.reductions[0]->type.isIndex()))
     return "expected one reduction for each output, to split";
-  if (subgroups &&
-      (plan.teamsInGroup != 1 || plan.taskWidth != 1 ||
-       llvm::none_of(plan.reductions, [](const Term *reduce) {
-         return isa<arith::AddFOp>(reduce->op) && reduce->type.isF32();
-       })))
+  if (subgroups && (plan.teamsInGroup != 1 || plan.taskWidth != 1 ||
+                    llvm::none_of(plan.reductions, [](const Term *reduce) {
+                      return isa<arith::AddFOp>(reduce->op) &&
+                             reduce->type.isF32();
+                    })))
     return "expected a sum of f32 that a whole group shares, for subgroups";
   return std::nullopt;
 }
@@ -117,8 +118,9 @@ Schedules Team::candidates(const ScheduleSpace &space, size_t) const {
     steps = std::max(steps, formula.pointCount(reduce->loops));
   auto addSplits = [&] {
     s.split = 1;
-    for (int64_t parts : splitsFor(profile, s.group, TeamPlan(formula, s).groups,
-                                   steps / s.team + 1, INT64_MAX / 2))
+    for (int64_t parts :
+         splitsFor(profile, s.group, TeamPlan(formula, s).groups,
+                   steps / s.team + 1, INT64_MAX / 2))
       if (s.split = parts; space.contains(s))
         all.emplace_back(s);
   };
@@ -126,9 +128,10 @@ Schedules Team::candidates(const ScheduleSpace &space, size_t) const {
   for (int64_t loop : {noLoop, int64_t(formula.parallelLoops) - 1}) {
     s.vectorLoop = loop;
     s.packs = !packableReads(formula, loop).empty();
-    for (int64_t size : powersOfTwo(
-             std::min<int64_t>(64, std::bit_floor(uint64_t(profile.maxGroupSize))),
-             profile.maxGroupSize, INT32_MAX))
+    for (int64_t size :
+         powersOfTwo(std::min<int64_t>(
+                         64, std::bit_floor(uint64_t(profile.maxGroupSize))),
+                     profile.maxGroupSize, INT32_MAX))
       for (int64_t members : steps == 0 ? Sizes() : powersOfTwo(2, size, steps))
         for (bool addsInSubgroups : {false, true}) {
           std::tie(s.group, s.team, s.subgroups) =
@@ -169,8 +172,8 @@ double Team::estimate(const Formula &formula, const Profile &profile) const {
   addTurns(plan.outputs, formula.result);
   // Too short a row of tasks wastes most of each line.
   if (plan.liesAcrossTasks)
-    work.bytes *= std::max(
-        1.0, GpuWork::lineBytes / (4.0 * plan.taskWidth * plan.teamsInGroup));
+    work.bytes *= std::max(1.0, GpuWork::lineBytes /
+                                    (4.0 * plan.taskWidth * plan.teamsInGroup));
   work.registers = 8.0 * vectorWidth;
   return work.cycles(double(plan.localBytes)) + work.combining(split);
 }

@@ -1,5 +1,6 @@
 // The formulas that Winograd's F(m x m, 3 x 3) applies to. It computes a patch
-// of m x m outputs with (m + 2)^2 products for each pair of channels, not 9 m^2.
+// of m x m outputs with (m + 2)^2 products for each pair of channels, not 9
+// m^2.
 
 #pragma once
 

@@ -28,8 +28,7 @@ public:
   WinogradEmitter(TermEmitter &terms, const Winograd &schedule,
                   const WinogradTasks &plan)
       : WinogradPatches(terms, plan, schedule.vectorWidth), schedule(schedule),
-        plan(plan),
-        inputPlane(plan.taskPatches * plan.channels + lineElements),
+        plan(plan), inputPlane(plan.taskPatches * plan.channels + lineElements),
         productPlane(plan.taskPatches * plan.columns + lineElements),
         inputs(code.allocate(conv.sum->type, plan.points() * inputPlane)),
         products(code.allocate(conv.sum->type, plan.points() * productPlane)),

@@ -239,7 +239,8 @@ PackedFormula packForWinograd(const Formula &formula,
 
   int64_t stride = *index.stride(conv.feature);
   MLIRContext *context = conv.sum->type.getContext();
-  PackedFormula packed{formula.rewritten([](Formula &, Term &) {}), Nest::plain(formula),
+  PackedFormula packed{formula.rewritten([](Formula &, Term &) {}),
+                       Nest::plain(formula),
                        SmallVector<PackingAttr>(formula.inputs.size())};
   packed.formula.inputs[conv.weights->input].elements =
       plan.points() * plan.channels * plan.features;

@@ -105,8 +105,9 @@ double Winograd::estimate(const Formula &formula,
   double step = split * stepCycles(plan.rows * vectors,
                                    loadWeight * (plan.rows + vectors), 1);
   // The sums that do not fit in registers are loaded and stored at each step.
-  step += 2 * std::max((plan.rows + 1) * vectors * split + 1 - profile.registers,
-                       0.0);
+  step +=
+      2 *
+      std::max((plan.rows + 1) * vectors * split + 1 - profile.registers, 0.0);
   double tileCycles =
       plan.channels * step + plan.rows * vectors + 3 * loopEntryCycles;
   double planes = double(plan.points()) * plan.taskPanels;

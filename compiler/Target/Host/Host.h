@@ -3,15 +3,13 @@
 
 #pragma once
 
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::tw {
 
-/// Fills in the code and the features of `variant`, and the workspace of each
-/// of its launches. `module` must have passed verifyKernelIr, and have groups
-/// of one.
+/// As CodeFormat::emit. The module's groups must be of one.
 LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
                        tilewright::format::VariantT &variant);
 

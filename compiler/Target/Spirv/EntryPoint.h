@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"

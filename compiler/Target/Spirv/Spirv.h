@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 #include "runtime/Base/Error.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -16,10 +16,7 @@ public:
       : Error(tilewright::Fault::Input, message) {}
 };
 
-/// Fills in the variant's code and features, and fits its launches to that
-/// code. `module` must have passed verifyKernelIr. Throws Unsupported for an
-/// operation that the profile's format lacks, and fails with a diagnostic on a
-/// fault of our own.
+/// As CodeFormat::emit.
 LogicalResult emitSpirv(gpu::GPUModuleOp module, const Profile &profile,
                         tilewright::format::VariantT &variant);
 

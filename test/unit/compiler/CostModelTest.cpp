@@ -1,9 +1,9 @@
 // What the cost model makes of schedules, and of their trials.
 
 #include "tuner/Search/CostModel.h"
+#include "compiler/Strategies/Direct/Geometry.h"
 #include "test/unit/Catch.h"
 #include "test/unit/compiler/RandomSchedules.h"
-#include "compiler/Strategies/Direct/Geometry.h"
 
 using namespace tilewright;
 using namespace tilewright::test;

@@ -12,7 +12,8 @@ ModelSketch::ModelSketch(std::string prefix) : prefix(std::move(prefix)) {
   model.add_opset_import()->set_version(17);
 }
 
-std::string ModelSketch::input(const Integers &shape, onnx::TensorProto::DataType element) {
+std::string ModelSketch::input(const Integers &shape,
+                               onnx::TensorProto::DataType element) {
   onnx::ValueInfoProto *input = model.mutable_graph()->add_input();
   input->set_name(fresh());
   auto *type = input->mutable_type()->mutable_tensor_type();

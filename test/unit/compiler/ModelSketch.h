@@ -12,7 +12,8 @@
 namespace tilewright::test {
 
 using Integers = std::vector<std::int64_t>;
-using Attributes = std::map<std::string, std::variant<std::int64_t, Integers, std::string>>;
+using Attributes =
+    std::map<std::string, std::variant<std::int64_t, Integers, std::string>>;
 
 /// Values are named by the strings that its methods return. The last node's
 /// result is the model's output.
@@ -20,8 +21,9 @@ class ModelSketch {
 public:
   explicit ModelSketch(std::string prefix = "v");
 
-  std::string input(const Integers &shape,
-                    onnx::TensorProto::DataType element = onnx::TensorProto::FLOAT);
+  std::string
+  input(const Integers &shape,
+        onnx::TensorProto::DataType element = onnx::TensorProto::FLOAT);
   /// Its elements count up from `first`.
   std::string weight(const Integers &shape, float first = 1);
   std::string node(const std::string &type,

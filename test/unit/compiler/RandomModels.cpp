@@ -173,11 +173,11 @@ void drawJoinedPart(ModelSketch &model, Dice &dice) {
   int64_t side = dice.oneOf({1, 3});
   std::string x = model.input({1, 2, dice.between(3, 6), dice.between(3, 7)});
   x = model.node("Conv", {x, model.weight({16, 2, 1, 1})});
-  std::string part =
-      model.node("Conv", {x, model.weight({16, 16, side, side}), model.weight({16})},
-                 {{"pads", Integers(4, side / 2)}});
-  std::string whole = model.node(
-      "Concat", {x, model.node("Relu", {part})}, {{"axis", int64_t(1)}});
+  std::string part = model.node(
+      "Conv", {x, model.weight({16, 16, side, side}), model.weight({16})},
+      {{"pads", Integers(4, side / 2)}});
+  std::string whole = model.node("Concat", {x, model.node("Relu", {part})},
+                                 {{"axis", int64_t(1)}});
   model.node("Conv", {whole, model.weight({1, 32, 1, 1})});
 }
 

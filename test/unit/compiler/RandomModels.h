@@ -44,6 +44,7 @@ void drawRows(ModelSketch &model, Dice &dice);
 
 inline constexpr std::array families{
     drawConvolution, drawProduct,   drawPool,          drawConvolution,
-    drawReduction,   drawAttention, drawConcatenation, drawThreeByThree, drawJoinedPart, drawScatter};
+    drawReduction,   drawAttention, drawConcatenation, drawThreeByThree,
+    drawJoinedPart,  drawScatter};
 
 } // namespace tilewright::test

@@ -60,9 +60,11 @@ std::optional<Schedule> drawOf(const Schedule &strategy,
   if (strategy->name() == "direct" && !space.formula.scatters())
     return walk(space, dice, {wildDirect(space, dice)}, dice.between(1, 2));
   Schedules starts;
-  if ((strategy->name() == "group_product" || strategy->name() == "matrix_unit") &&
+  if ((strategy->name() == "group_product" ||
+       strategy->name() == "matrix_unit") &&
       space.profile.kind != format::DeviceKind::Cpu && dice.between(0, 2) == 0)
-    starts = static_cast<const GroupProduct &>(*strategy).list(space, /*isDeep=*/true);
+    starts = static_cast<const GroupProduct &>(*strategy).list(space,
+                                                               /*isDeep=*/true);
   if (starts.empty())
     starts = strategy->candidates(space, 1000);
   return walk(space, dice, starts, dice.between(1, 12));

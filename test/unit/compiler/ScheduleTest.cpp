@@ -39,8 +39,10 @@ format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
                                                                          dice);
     format::PackageT package =
         model.compile(workspace, {.storesHalves = draws.storesHalves});
-    const format::KernelT &kernel = **std::ranges::max_element(
-        package.kernels, {}, [](const auto &k) { return std::pair(k->operands.back()->role, k->source.size()); });
+    const format::KernelT &kernel =
+        **std::ranges::max_element(package.kernels, {}, [](const auto &k) {
+          return std::pair(k->operands.back()->role, k->source.size());
+        });
     if (kernel.flops <= mostInterpretedFlops ||
         !device.identity.name.starts_with("Oclgrind"))
       return kernel;
@@ -103,10 +105,12 @@ Profile cpuProfile() {
 /// A product that is sliced, or has one of its factors staged.
 Draws stagedProduct(uint64_t seed, int schedules) {
   constexpr std::array knobs{"slice", "stage_vectors", "stage_rows"};
-  return {seed, schedules, drawDeepProduct, "direct", {{knobs.at(seed % 3), 0}}};
+  return {
+      seed, schedules, drawDeepProduct, "direct", {{knobs.at(seed % 3), 0}}};
 }
 
-/// Each family of model, and then each strategy and knob that chance might miss.
+/// Each family of model, and then each strategy and knob that chance might
+/// miss.
 void checkGpuSchedules(tuner::Worker &worker, Profile profile,
                        uint64_t firstSeed) {
   profile = profile.keepingTo(Family::Gpu);
@@ -121,7 +125,8 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     };
     for (size_t family = 0; family < families.size(); ++family)
       check(profile, {.storesHalves = (round + family) % 3 == 0});
-    check(profile, {0, 1, drawDeepProduct, "group_product", {{"double_buffer", 0}}});
+    check(profile,
+          {0, 1, drawDeepProduct, "group_product", {{"double_buffer", 0}}});
     check(profile, {0, 1, drawDeepProduct, "group_product", {{"split", 1}}});
     check(profile, {0, 1, drawThreeByThree, "group_winograd"});
     check(profile, {0, 1, drawAttention, "group_attention"});
@@ -129,7 +134,8 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     if (!profile.subgroupFeature().empty())
       check(profile, {0, 1, drawRows, "team", {{"subgroups", 0}}});
     for (bool halves : {false, true})
-      check(real, {0, 2, drawWideLayers, "group_product", {{"team", 1}}, halves});
+      check(real,
+            {0, 2, drawWideLayers, "group_product", {{"team", 1}}, halves});
     check(real, {0, 2, drawWideLayers, "group_product", {{"group_tile", 16}}});
     if (profile.matrixShapes().empty())
       continue;
@@ -234,11 +240,14 @@ TEST_CASE("random schedules match the reference") {
 TEST_CASE("sliced and staged products match the reference") {
   tuner::Worker worker("");
   for (uint64_t seed = 0; seed < 2 * rounds(); ++seed)
-    checkRandomSchedules(worker, cpuProfile(),
-                         stagedProduct(seed, 2));
-  checkRandomSchedules(worker, cpuProfile(),
-                       {0, 3, drawNestedProduct, "direct",
- {{"slice", 1}, {"stage_vectors", 0}, {"stage_rows", 0}}});
+    checkRandomSchedules(worker, cpuProfile(), stagedProduct(seed, 2));
+  checkRandomSchedules(
+      worker, cpuProfile(),
+      {0,
+       3,
+       drawNestedProduct,
+       "direct",
+       {{"slice", 1}, {"stage_vectors", 0}, {"stage_rows", 0}}});
 }
 
 // The end-to-end tests run this on each driver.
@@ -258,8 +267,7 @@ TEST_CASE("random schedules are clean under Oclgrind") {
     for (uint64_t seed = 1000; seed < 1000 + rounds() * families.size(); ++seed)
       checkRandomSchedules(worker, cpuProfile(), {seed});
     for (uint64_t seed = 1000; seed < 1000 + rounds(); ++seed)
-      checkRandomSchedules(worker, cpuProfile(),
-                           stagedProduct(seed, 1));
+      checkRandomSchedules(worker, cpuProfile(), stagedProduct(seed, 1));
   });
 }
 

@@ -1,9 +1,9 @@
 // The search's parts, with made-up timings in place of a device.
 
-#include "test/unit/Catch.h"
-#include "test/unit/compiler/ModelSketch.h"
 #include "tuner/Search/Search.h"
 #include "compiler/Strategies/Direct/Direct.h"
+#include "test/unit/Catch.h"
+#include "test/unit/compiler/ModelSketch.h"
 #include "test/unit/compiler/RandomSchedules.h"
 
 using namespace tilewright;
@@ -120,7 +120,9 @@ TEST_CASE("a shape that other kernels have tried is explored less") {
 
 TEST_CASE("a search on a CPU starts with the CPU's own schedules") {
   const Product product(196, "generic-cpu");
-  const auto isForeign = [](const Schedule &s) { return s->name() != "direct"; };
+  const auto isForeign = [](const Schedule &s) {
+    return s->name() != "direct";
+  };
   REQUIRE(std::ranges::any_of(product.space.roots(), isForeign));
   Experience experience;
   for (const auto &strategy : std::array{
@@ -138,8 +140,7 @@ TEST_CASE("a few schedules cover every choice") {
           ? Choices{"group_tile", "double_buffer", "team", "split", "prefetch"}
           : Choices{"pack", "prefetch", "stage_rows"};
   const Product product(196, target.c_str());
-  const auto strategy =
-      makeCoverageSearch(product.space);
+  const auto strategy = makeCoverageSearch(product.space);
   const std::vector<Schedule> schedules = strategy->propose(100);
   CHECK(schedules.size() < 25);
   CHECK(strategy->propose(1).empty());
@@ -154,11 +155,11 @@ TEST_CASE("a few schedules cover every choice") {
 
 TEST_CASE("a schedule that fails covers nothing, but is not tried for ever") {
   const Product product(196, "nvidia");
-  const auto strategy =
-      makeCoverageSearch(product.space);
+  const auto strategy = makeCoverageSearch(product.space);
   int splits = 0;
   for (std::vector<Schedule> next; !(next = strategy->propose(1)).empty();) {
-    const bool fails = next[0]->name() == "group_product" && knobOf(next[0], "split") > 1;
+    const bool fails =
+        next[0]->name() == "group_product" && knobOf(next[0], "split") > 1;
     splits += fails ? 1 : 0;
     strategy->learn(next[0], fails ? std::nullopt : std::optional(1.0));
   }

@@ -18,11 +18,13 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
       CHECK(!knob.isTurned());
       offered.insert((blank->name() + "." + knob.name).str());
     }
-  Profile gpu = builtInProfile("nvidia")->emitting(format::CodeFormat::VulkanSpirv);
+  Profile gpu =
+      builtInProfile("nvidia")->emitting(format::CodeFormat::VulkanSpirv);
   uint64_t seed = 0;
   for (const Profile &profile : {*builtInProfile("generic-cpu"), gpu})
     for (Draw draw : {drawThreeByThree, drawThreeByThree, drawDeepProduct,
-                      drawAttention, drawRows, drawScatter, drawScatter, drawScatter, drawLayers, drawWideLayers}) {
+                      drawAttention, drawRows, drawScatter, drawScatter,
+                      drawScatter, drawLayers, drawWideLayers}) {
       Dice dice(seed++);
       ModelSketch model;
       draw(model, dice);

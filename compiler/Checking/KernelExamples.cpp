@@ -1,6 +1,6 @@
 // Draws inputs on which a wrong index or a dropped step changes the result.
 
-#include "compiler/Examples/KernelExamples.h"
+#include "compiler/Checking/KernelExamples.h"
 
 #include "compiler/Target/Reference.h"
 #include "runtime/Check/Comparison.h"
@@ -83,7 +83,8 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
       draw.highest = highestOf(source.formula(), number);
     solved.operands.push_back(tilewright::drawArray(draw, input));
   }
-  solved.operands.push_back(tilewright::startingContents(signature.outputs.front()));
+  solved.operands.push_back(
+      tilewright::startingContents(signature.outputs.front()));
   workspace.check(runReference(source.op(), solved.operands,
                                kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))

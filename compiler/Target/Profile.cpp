@@ -1,6 +1,6 @@
 // What follows from a profile's features, in each format.
 
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 
 #include "runtime/Package/Features.h"
 
@@ -24,23 +24,23 @@ Profile shapedLike(Profile profile, const Profile &model) {
 
 } // namespace
 
-bool Profile::accepts(CodeFormat code) const {
+bool Profile::accepts(FormatId id) const {
   if (!device)
-    return isHost() == (code == CodeFormat::Host);
+    return isHost() == (id == FormatId::Host);
   return tilewright::DeviceInfo{.identity = *device,
                                 .features = {features.begin(), features.end()}}
-      .accepts(code);
+      .accepts(id);
 }
 
-SmallVector<Profile::CodeFormat> Profile::usualFormats() const {
+SmallVector<Profile::FormatId> Profile::usualFormats() const {
   if (device || kind == DeviceKind::Cpu)
     return {format};
-  return {CodeFormat::OpenCLC, CodeFormat::VulkanSpirv};
+  return {FormatId::OpenCLC, FormatId::VulkanSpirv};
 }
 
-Profile Profile::emitting(CodeFormat code) const {
+Profile Profile::emitting(FormatId id) const {
   Profile result = *this;
-  result.format = code;
+  result.format = id;
   bool isOnCpu = kind == DeviceKind::Cpu && !has(Quirk::EmulatedLanes);
   if (isOnCpu && result.isVulkan()) {
     Profile software = *builtInProfile("lavapipe");
@@ -53,8 +53,7 @@ Profile Profile::emitting(CodeFormat code) const {
     result.family = Family::GpuDirect;
   else
     result.family = Family::Gpu;
-  // Inline PTX waits for the tuner to have checked it on the device.
-  if (result.isVulkan() && !result.matrixShapes().empty() &&
+  if (result.code().trustsMatrices && !result.matrixShapes().empty() &&
       result.family == Family::Gpu && !result.has(Quirk::EmulatedMatrixUnits))
     result.family = Family::GpuMatrix;
   return result;
@@ -72,33 +71,19 @@ Profile Profile::keepingTo(Family only) const {
   return result;
 }
 
-std::string_view Profile::halfFeature() const {
-  std::string_view wanted =
-      isVulkan() ? feature::vulkanHalves : feature::openclHalves;
-  return has(wanted) ? wanted : "";
-}
-
-std::string_view Profile::subgroupFeature() const {
-  if (isVulkan())
-    return has(feature::vulkanSubgroups) ? feature::vulkanSubgroups : "";
-  for (std::string_view wanted :
-       {feature::intelSubgroups, feature::openclSubgroups})
-    if (has(wanted))
-      return wanted;
-  return "";
+std::string_view Profile::firstOf(ArrayRef<std::string_view> wanted) const {
+  const auto *found =
+      llvm::find_if(wanted, [&](std::string_view name) { return has(name); });
+  return found == wanted.end() ? "" : *found;
 }
 
 SmallVector<SmallVector<int64_t>> Profile::matrixShapes() const {
   SmallVector<SmallVector<int64_t>> shapes;
-  if (format == CodeFormat::OpenCLC &&
-      has(feature::matrix(feature::ptxMatrices, 16, 16, 16)))
-    shapes.push_back({16, 16, 16});
-  if (!isVulkan())
-    return shapes;
-  for (int64_t rows : {16, 8})
-    for (int64_t columns : {16, 8})
-      for (int64_t steps : {16, 8})
-        if (has(feature::matrix(feature::vulkanMatrices, rows, columns, steps)))
+  ArrayRef<int64_t> sides = code().matrixSides;
+  for (int64_t rows : sides)
+    for (int64_t columns : sides)
+      for (int64_t steps : sides)
+        if (has(feature::matrix(code().matrices, rows, columns, steps)))
           shapes.push_back({rows, columns, steps});
   return shapes;
 }

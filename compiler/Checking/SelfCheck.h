@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/Examples/Rehearsal.h"
+#include "compiler/Checking/Rehearsal.h"
 
 namespace mlir::tw {
 

@@ -1,17 +1,17 @@
 // A false alarm stops a model from running, and a broken driver is seldom a
 // little wrong. So the tolerances here are wider than those of the tuner.
 
-#include "compiler/Examples/SelfCheck.h"
+#include "compiler/Checking/SelfCheck.h"
 
-#include "compiler/Examples/KernelExamples.h"
+#include "compiler/Checking/KernelExamples.h"
 #include "compiler/Target/Reference.h"
 #include "runtime/Base/Statistics.h"
 #include "runtime/Check/Comparison.h"
 #include "runtime/Check/Example.h"
 #include "runtime/Host/HostDevice.h"
 #include "runtime/Package/ElementType.h"
-#include "runtime/Package/Work.h"
 #include "runtime/Package/Variant.h"
+#include "runtime/Package/Work.h"
 
 #include <fmt/format.h>
 

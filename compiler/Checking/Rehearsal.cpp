@@ -1,6 +1,6 @@
 // Makes up inputs, and tries them on host code, which is quick.
 
-#include "compiler/Examples/Rehearsal.h"
+#include "compiler/Checking/Rehearsal.h"
 
 #include "compiler/Targets.h"
 #include "runtime/Check/Comparison.h"

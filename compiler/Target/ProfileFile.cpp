@@ -1,7 +1,7 @@
 // Reads profiles from JSON: the built-in ones, saved ones, and what a device
 // says of itself. The last two start from a built-in profile.
 
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Target/Profile.h"
 
 #include "dialects/Tilewright.h"
 #include "runtime/Base/Error.h"
@@ -25,7 +25,7 @@ using tilewright::Fault;
 using tilewright::format::DeviceKind;
 
 constexpr std::array builtInTexts{
-#include "compiler/Schedule/Profiles.inc"
+#include "compiler/Target/Profiles.inc"
 };
 
 struct NumberField {
@@ -161,9 +161,9 @@ const std::map<std::string, Profile> &builtIns() {
                       .kind = takeKind(fields),
                       .vendorFamily = fields.text("family")};
       if (profile.name == "lavapipe")
-        profile.format = Profile::CodeFormat::VulkanSpirv;
+        profile.format = Profile::FormatId::VulkanSpirv;
       if (profile.name.starts_with("host-"))
-        profile.format = Profile::CodeFormat::Host;
+        profile.format = Profile::FormatId::Host;
       profiles[profile.name] = finish(fields, profile);
     }
     return profiles;
@@ -241,10 +241,10 @@ Profile profileOf(const tilewright::DeviceInfo &device) {
   if (device.isHost()) {
     if (!profile.has(tilewright::feature::hostArm) && profile.vectorWidth == 4)
       profile.registers = 16;
-    return profile.emitting(Profile::CodeFormat::Host);
+    return profile.emitting(Profile::FormatId::Host);
   }
-  return profile.emitting(isVulkan ? Profile::CodeFormat::VulkanSpirv
-                                   : Profile::CodeFormat::OpenCLC);
+  return profile.emitting(isVulkan ? Profile::FormatId::VulkanSpirv
+                                   : Profile::FormatId::OpenCLC);
 }
 
 Profile readProfile(const std::filesystem::path &path) {

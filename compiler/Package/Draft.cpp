@@ -1,7 +1,7 @@
 // From the planned function to a program: its ports, its steps and their
 // places.
 
-#include "compiler/Package/Program.h"
+#include "compiler/Package/Draft.h"
 
 #include "compiler/Formula/Constants.h"
 #include "compiler/Package/KernelSource.h"
@@ -86,7 +86,8 @@ public:
       SmallVector<Value> operands(
           launch.getInputs().drop_back(launch.getInPlace() ? 1 : 0));
       operands.push_back(launch);
-      bool touchesParts = llvm::any_of(operands, [](Value operand) { return insetOf(operand).has_value(); });
+      bool touchesParts = llvm::any_of(
+          operands, [](Value operand) { return insetOf(operand).has_value(); });
       for (Value operand : operands) {
         step->places.push_back(placeOf(operand));
         if (touchesParts)

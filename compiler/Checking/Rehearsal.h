@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include "compiler/Compiler.h"
-#include "compiler/Schedule/Profile.h"
+#include "compiler/Package/Draft.h"
+#include "compiler/Target/Profile.h"
 #include "runtime/Execution/Session.h"
 
 #include <map>

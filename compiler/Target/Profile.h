@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "compiler/Target/CodeFormat.h"
 #include "runtime/Device/DeviceInfo.h"
 
 #include "mlir/Support/LLVM.h"
@@ -40,7 +41,7 @@ enum class Quirk : uint8_t {
 };
 
 struct Profile {
-  using CodeFormat = tilewright::format::CodeFormat;
+  using FormatId = tilewright::format::CodeFormat;
 
   std::string name;
   tilewright::format::DeviceKind kind = tilewright::format::DeviceKind::Gpu;
@@ -71,16 +72,17 @@ struct Profile {
   std::set<std::string, std::less<>> features;
   std::set<Quirk> quirks;
 
-  CodeFormat format = CodeFormat::OpenCLC;
+  FormatId format = FormatId::OpenCLC;
   /// The family of default schedules, and whether the tuner may try no other.
   Family family = Family::Gpu;
   bool keepsToFamily = false;
   /// Of one launch. Keeping to it costs copies.
   size_t maxArguments = SIZE_MAX;
 
+  const CodeFormat &code() const { return CodeFormat::of(format); }
   bool isCpu() const { return family == Family::Cpu; }
-  bool isVulkan() const { return format == CodeFormat::VulkanSpirv; }
-  bool isHost() const { return format == CodeFormat::Host; }
+  bool isVulkan() const { return format == FormatId::VulkanSpirv; }
+  bool isHost() const { return format == FormatId::Host; }
   /// Whether a task has room for large private arrays.
   bool hasLargeStacks() const {
     return kind == tilewright::format::DeviceKind::Cpu && !isVulkan();
@@ -92,16 +94,16 @@ struct Profile {
 
   /// The formats that it can run, and those that are built unless others are
   /// asked for.
-  bool accepts(CodeFormat code) const;
-  SmallVector<CodeFormat> usualFormats() const;
+  bool accepts(FormatId id) const;
+  SmallVector<FormatId> usualFormats() const;
   /// The same device, for code in another format; and confined to one family.
-  Profile emitting(CodeFormat code) const;
+  Profile emitting(FormatId id) const;
   Profile keepingTo(Family only) const;
 
-  /// The features that give half arithmetic and subgroup sums in this format,
-  /// or empty where there is none.
-  std::string_view halfFeature() const;
-  std::string_view subgroupFeature() const;
+  /// The first of `wanted` that it has, or empty.
+  std::string_view firstOf(ArrayRef<std::string_view> wanted) const;
+  std::string_view halfFeature() const { return firstOf(code().halves); }
+  std::string_view subgroupFeature() const { return firstOf(code().subgroups); }
   /// The rows, columns and steps of each matrix unit that this format can use.
   SmallVector<SmallVector<int64_t>> matrixShapes() const;
 };
