@@ -19,7 +19,7 @@ std::unique_ptr<format::VariantT> fallbackFor(const KernelSource &kernel,
                                               const format::VariantT &variant,
                                               Profile profile) {
   const CodeFormat &code = profile.code();
-  bool needsMany = llvm::any_of(variant.launches, [](const auto &launch) {
+  bool needsMany = llvm::any_of(variant.launches, [&](const auto &launch) {
     return launch->arguments.size() > code.safeArguments;
   });
   if (needsMany)

@@ -3,11 +3,11 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
-add_library(TilewrightProgramMain STATIC Outputs.cpp ProgramMain.cpp Table.cpp)
+add_library(TilewrightProgramMain STATIC Console/Outputs.cpp Console/ProgramMain.cpp Console/Table.cpp)
 target_link_libraries(TilewrightProgramMain PUBLIC CLI11::CLI11 PRIVATE TilewrightRuntime fmt::fmt)
 
 add_library(TilewrightTuneFlags STATIC
-  Tuning/WrittenDatabase.cpp Tuning/ProgressDisplay.cpp Tuning/TuneFlags.cpp)
+  Console/WrittenDatabase.cpp Console/ProgressDisplay.cpp Console/TuneFlags.cpp)
 target_link_libraries(TilewrightTuneFlags
   PUBLIC TilewrightContest
   PRIVATE TilewrightProgramMain fmt::fmt)

@@ -102,8 +102,8 @@ std::optional<SmallVector<ReassociationIndices>> groupsOf(Value tensor,
       continue;
     SmallVector<ReassociationIndices> groups;
     if (split > 0)
-      groups.emplace_back(llvm::seq(split));
-    groups.emplace_back(llvm::seq(split, std::ssize(shape)));
+      groups.push_back(llvm::to_vector<2>(llvm::seq(split)));
+    groups.push_back(llvm::to_vector<2>(llvm::seq(split, std::ssize(shape))));
     return groups;
   }
   return std::nullopt;
@@ -167,8 +167,8 @@ public:
   LogicalResult run(func::FuncOp function) {
     // The outermost concatenation comes last, and decides where the others lie.
     SmallVector<LaunchOp> joined;
-    for (LaunchOp launch :
-         llvm::reverse(llvm::to_vector(function.getOps<LaunchOp>()))) {
+    auto launches = llvm::to_vector(function.getOps<LaunchOp>());
+    for (LaunchOp launch : llvm::reverse(launches)) {
       FailureOr<Formula> formula = traceFormula(kernelOf(launch));
       if (failed(formula))
         return failure();

@@ -20,6 +20,7 @@
 #include "compiler/Formula/Formula.h"
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Formula/Types.h"
+#include "compiler/Graph/TensorOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -29,7 +30,6 @@
 namespace mlir::tw {
 
 #define GEN_PASS_DEF_STOREHALVES
-#include "compiler/Graph/TensorOps.h"
 #include "compiler/Passes.h.inc"
 
 namespace {

@@ -2,7 +2,7 @@
 
 The images are the copy, bundled with scikit-learn, of "Optical Recognition of Handwritten Digits"
 by E. Alpaydin and C. Kaynak (UCI Machine Learning Repository), enlarged from 8x8 to 32x32.
-It runs in the environment that tools/python makes:
+It runs in the environment that tools/checks/python makes:
 
     ~/.cache/tilewright-dev/venvs/export/bin/python docs/examples/train_digits.py
 """

@@ -1,5 +1,8 @@
 """The exceptions, which carry the runtime's or the compiler's own message."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(Exception):
     """Any failure of Tilewright's."""
@@ -25,3 +28,18 @@ def error_for(status: int, message: str) -> Exception:
     """The C API's statuses and the command's exit statuses share their numbers."""
     kinds = {1: InputError, 2: UsageError, 3: DeviceError, 4: MemoryError}
     return kinds.get(status, Error)(message)
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Exporters raise exceptions of any type, and the innermost says the most."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
+        raise InputError(f"the model cannot be exported: {reason}") from error

@@ -5,23 +5,18 @@ A framework is used only if the caller has imported it.
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tilewright._errors import Error, InputError, UsageError
-from tilewright._tensors import as_array
+from tilewright._errors import Error, InputError, UsageError, exporting
+from tilewright._tensors import as_array, as_list
 
 Shapes = dict[str, Sequence[int]]
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def as_list(examples: Any) -> list[Any]:
-    return list(examples) if isinstance(examples, list | tuple) else [examples]
 
 
 def real_inputs(graph: Any) -> list[Any]:
@@ -63,21 +58,6 @@ def side_files(path: Path) -> set[Path]:
         return set()
     names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
     return set(filter(os.path.isfile, (path.parent / os.fsdecode(name) for name in names)))
-
-
-@contextmanager
-def exporting() -> Iterator[None]:
-    """Exporters raise exceptions of any type, and the innermost says the most."""
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
-        raise InputError(f"the model cannot be exported: {reason}") from error
 
 
 def name_outputs(path: Path, names: Sequence[str]) -> None:

@@ -58,6 +58,10 @@ def allocate(tensor: TensorInfo) -> Array:
     return np.ndarray(tensor.shape, tensor.dtype, memory, -memory.ctypes.data % ALIGNMENT)
 
 
+def as_list(examples: Any) -> list[Any]:
+    return list(examples) if isinstance(examples, list | tuple) else [examples]
+
+
 def as_array(value: Any) -> Array:
     """Shares the memory of a NumPy array, or of anything that speaks DLPack."""
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):

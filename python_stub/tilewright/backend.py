@@ -12,9 +12,8 @@ from onnx.backend import base
 
 from tilewright._devices import devices
 from tilewright._errors import InputError
-from tilewright._export import as_list
 from tilewright._onnx_session import InferenceSession
-from tilewright._tensors import as_array
+from tilewright._tensors import as_array, as_list
 
 __all__ = ["Backend", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

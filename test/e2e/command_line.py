@@ -15,7 +15,7 @@ from bootstrap.folders import BUILD, CACHE, ROOT
 from graphs import Graph
 from reference import assert_close, onnx_runtime
 
-# tools/sanitize names a build here that has no compiler.
+# tools/checks/sanitize names a build here that has no compiler.
 RUNTIME_BUILD = ROOT / os.environ.get("TILEWRIGHT_RUNTIME_BUILD", BUILD)
 BAD_INPUT, BAD_USAGE, DEVICE_FAILURE = 1, 2, 3
 # Each has its own family of schedules, and both run on any device.

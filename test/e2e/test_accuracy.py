@@ -56,6 +56,20 @@ def test_winograd_is_the_default_for_a_wide_convolution(tw, g):
     assert "winograd" in str(tw.json("inspect", package))
 
 
+@pytest.mark.parametrize("target", ["generic-cpu", "generic-gpu"])
+def test_each_sum_is_as_accurate_as_its_own_terms_allow(tw, g, target):
+    """Rows and columns differ by 24 orders, so a tolerance of the largest would hide most."""
+    x = g.random(37, 150) * np.geomspace(1e-6, 1e6, 37, dtype=np.float32)[:, None]
+    w = g.random(150, 43) * np.geomspace(1e6, 1e-6, 43, dtype=np.float32)
+    name = g.input_of(x)
+    g.output(g.op("MatMul", name, g.constant(w), name="product"))
+    g.output(g.op("ReduceSum", name, g.constant([1]), keepdims=0, name="sum"))
+    found = tw.run(tw.compile(tw.save(g), "--target", target), g.inputs)
+    x = x.astype(np.float64)
+    assert np.all(np.abs(found["product"] - x @ w) <= 1e-6 * (np.abs(x) @ np.abs(w)))
+    assert np.all(np.abs(found["sum"] - x.sum(1)) <= 1e-6 * np.abs(x).sum(1))
+
+
 def test_long_sums_stay_accurate(tw, g):
     x = g.input_of(np.abs(g.random(600_000, 8)) + 1)
     g.output(g.op("ReduceMean", x, g.constant([0]), name="mean"))

@@ -25,7 +25,7 @@ def test_reports_every_contender(tw):
     timings = report["timings"]
     ours = ["untuned", "tuned", "untuned_with_db"]
     assert list(timings) == ["onnx_runtime", *ours, "other_untuned", "other_tuned"]
-    assert timings["onnx_runtime"]["speed_ratio"]["median"] == 1
+    assert all(0 < timings[name]["error"] < 1e-4 for name in ours)
     assert timings["untuned"]["tuned_kernels"] == 0
     assert timings["tuned"]["tuned_kernels"] == timings["untuned_with_db"]["tuned_kernels"]
     layers = [(32, 1, 32), (32, 32, 32), (16, 32, 48), (8, 48, 48)]

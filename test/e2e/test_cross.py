@@ -1,4 +1,4 @@
-"""The runtime and the host's code on aarch64, with the programs that tools/cross builds.
+"""The runtime and the host's code on aarch64, with the programs that tools/checks/cross builds.
 
 Loading runs the package's self-check, which compares the answer with the reference's.
 """
@@ -13,7 +13,7 @@ from graphs import Graph, small_cnn
 CROSS = ROOT / "build-aarch64"
 pytestmark = [
     pytest.mark.full,
-    pytest.mark.skipif(not (CROSS / "examples").exists(), reason="tools/cross builds for it"),
+    pytest.mark.skipif(not (CROSS / "examples").exists(), reason="tools/checks/cross builds for it"),
 ]
 
 

@@ -36,6 +36,15 @@ def test_node_cases(tw, driver, cases):
         batch.check()
 
 
+@pytest.mark.drivers("lavapipe", "lavapipe-26")
+def test_lavapipe_offers_what_other_tests_depend_on(tw, driver):
+    """The random schedules use subgroups and matrix units only where a device has them."""
+    features = tw.json("devices")[0]["features"]
+    assert "subgroupArithmetic" in features
+    assert ("cooperativeMatrix8x8x8" in features) == bool(driver.package)
+    assert "longLoops" not in features
+
+
 def test_random_schedules(tw, driver):
     program = [BUILD / "bin/tilewright-test-compiler", "[.driver]"]
     result = subprocess.run(program, env=tw.env, capture_output=True, text=True)

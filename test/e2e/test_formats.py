@@ -23,7 +23,7 @@ X = np.linspace(-1, 2, 24, dtype=np.float32).reshape(3, 8)
 EXPECTED = {"y": np.maximum(X @ np.arange(-16, 16, dtype=np.float32).reshape(8, 4), 0)}
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [2, 3])
 def test_package_of_each_version_runs(tw, version):
     package = SAMPLES / f"version-{version}.twp"
     assert package.read_bytes()[8] == version
@@ -37,21 +37,35 @@ def test_examples_of_an_old_package_still_hold(tw, driver):
     assert tw.bench(package)["tuned_kernels"] == 1
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_database_of_each_version_opens_whole(tw, version):
-    database = Path(shutil.copy(SAMPLES / f"version-{version}.db", tw.folder))
-    assert query(database, "PRAGMA user_version") == [(version,)]
-    # Its records become this machine's.
+@pytest.fixture
+def released_database(tw) -> Path:
+    """Its records become this machine's."""
+    database = Path(shutil.copy(SAMPLES / "version-2.db", tw.folder))
+    assert query(database, "PRAGMA user_version") == [(2,)]
     device = tw.json("devices")[0]
     with closing(sqlite3.connect(database)) as connection, connection:
         columns = ["api", "vendor", "hardware_id", "name", "compute_units", "driver"]
         connection.execute(
             f"UPDATE devices SET {', '.join(f'{c} = :{c}' for c in columns)}", device
         )
+    return database
+
+
+def test_released_schedule_is_still_used(tw, g, released_database):
+    weight = g.constant(np.arange(-16, 16).reshape(8, 4), np.float32)
+    g.output(g.op("Relu", g.op("MatMul", g.input_of(X, name="x"), weight), name="y"))
+    ((flat,),) = query(released_database, "SELECT schedule FROM winners")
+    (kernel,) = tw.json("inspect", tw.check(g, "--db", released_database))["targets"][0]["kernels"]
+    assert kernel["origin"] == "tuned"
+    assert kernel["schedule"] == flat.replace("#tw.schedule", "direct")
+
+
+def test_released_database_opens_whole(tw, released_database):
+    database = released_database
     before = database.read_bytes()
     listing = tw.json("db", "list", "--db", database)["devices"]
     assert listing[0]["kernels"][0]["trials"] > 1
-    package = SAMPLES / "version-1.twp"
+    package = SAMPLES / "version-2.twp"
     assert tw.bench(package, "--db", database)["tuned_kernels"] == 1
     assert_close(tw.run(package, {"x": X}, "--db", database), EXPECTED)
     tw("db", "merge", database, "-o", "copy.db")
@@ -61,7 +75,6 @@ def test_database_of_each_version_opens_whole(tw, version):
     tw("db", "prune", "--db", database, "--dry-run")
     assert database.read_bytes() == before
 
-    # Writing brings it up to date.
     tw("db", "merge", "copy.db", "-o", database)
     for path in [database, tw.folder / "copy.db", tw.folder / "imported.db"]:
         assert query(path, "PRAGMA user_version") == [(2,)]

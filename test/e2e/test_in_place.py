@@ -19,13 +19,30 @@ def copies(tw, package) -> list[str]:
     return [s["summary"] for s in steps if all(n.startswith("Concat") for n in s["nodes"])]
 
 
-@pytest.mark.parametrize("reduction", ["none", "add", "mul", "max", "min"])
+COMBINERS = {
+    "none": lambda _, new: new,
+    "add": np.add,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+@pytest.mark.parametrize("reduction", COMBINERS)
 def test_updates_that_meet_take_turns(tw, g, reduction):
     table = g.op("Sigmoid", g.input(40, 20, 12))
     indices = g.input_of(g.integers(-9, 9, 300, 2))
     placed = g.op("ScatterND", table, indices, g.input(300, 12), reduction=reduction)
-    g.output(g.op("Neg", placed))
-    launches = summaries(tw, tw.check(g, reference=onnx_evaluator))
+    g.output(g.op("Neg", placed, name="y"))
+
+    def one_by_one(_, inputs):
+        x, places, updates = inputs.values()
+        x = 1 / (1 + np.exp(-x))
+        for place, update in zip(map(tuple, places), updates, strict=True):
+            x[place] = COMBINERS[reduction](x[place], update)
+        return {"y": -x}
+
+    launches = summaries(tw, tw.check(g, reference=one_by_one))
     # Making the table, finding the rows, the scatter, and the negation.
     assert sorted(launches) == ["map 300", "map 9600", "map 9600", "scatter 300x12"]
 
@@ -157,7 +174,7 @@ def test_kernels_that_work_in_place_are_tuned(tw, g):
     branches(g)
     rows = g.input_of(g.integers(0, 300, 100, 1))
     g.output(g.op("ScatterND", g.input(300, 8), rows, g.input(100, 8), reduction="add"))
-    package = tw.compile(tw.save(g), "--variants", 2)
+    package = tw.compile(tw.save(g), "--candidates", 2)
     for number, flags in enumerate([["--candidates-only"], ["--trials", 1]]):
         tw("tune", package, "--db", f"{number}.db", "--budget", "1h", *flags)
         (device,) = tw.json("db", "list", "--db", f"{number}.db")["devices"]

@@ -1,6 +1,7 @@
 """Built-in and saved profiles, and the pairing of targets with formats."""
 
 import json
+import re
 
 import pytest
 
@@ -43,8 +44,9 @@ def test_unlisted_gpu_works_from_its_limits(tw, cnn, limits):
     items, local_bytes = limits
     profile = {"api": "opencl", "max_group_size": items, "local_memory_bytes": local_bytes}
     (tw.folder / "odd.json").write_text("\ufeff" + json.dumps(profile, indent=1), newline="\r\n")
-    for text in schedules(tw, tw.check(cnn, "--target", "odd.json")):
-        assert int(text.partition(" group = ")[2].rstrip(">").partition(",")[0] or 1) <= items
+    texts = schedules(tw, tw.check(cnn, "--target", "odd.json"))
+    largest = max(map(int, re.findall(r"\bgroup = (\d+)", " ".join(texts))), default=1)
+    assert min(items, 16) <= largest <= items
 
 
 @pytest.mark.parametrize(

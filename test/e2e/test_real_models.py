@@ -59,8 +59,9 @@ def test_matches_on_its_sample(tw, name):
         assert_close(found, expected)
 
 
-@pytest.mark.full
 def test_minilm_takes_a_padded_batch(tw):
+    """Pretrained, and as the hub has it."""
+    tw.env["TILEWRIGHT_DEVICE"] = "host"
     model = locate("minilm")
     mask = np.arange(128) < np.array([[128], [41], [3]])
     inputs = {name: tokens * mask for name, tokens in sample_inputs(model).items()}

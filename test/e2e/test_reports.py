@@ -50,10 +50,10 @@ def test_inspect_leads_with_a_summary(tw, package):
     text = tw("inspect", package).stdout
     kernels = len(tw.json("inspect", package)["kernels"])
     assert re.search(rf"^generic-gpu +gpu profile +opencl-c +\d+ +{kernels} default$", text, re.M)
-    assert "#tw.schedule" not in text
+    assert "vector_width" not in text
     whole = tw("inspect", package, "--schedules").stdout
     assert whole.startswith(text)
-    assert "#tw.schedule" in whole
+    assert "vector_width" in whole
 
 
 def test_inspect_reads_a_model_that_cannot_be_compiled_yet(tw):

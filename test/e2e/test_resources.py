@@ -1,4 +1,4 @@
-"""The program behind tools/resources, on kernels whose faults are known."""
+"""The program behind tools/checks/resources, on kernels whose faults are known."""
 
 import json
 

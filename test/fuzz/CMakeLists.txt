@@ -1,4 +1,4 @@
-# libFuzzer targets, which tools/fuzz builds and runs. Each compiles the sources
+# libFuzzer targets, which tools/checks/fuzz builds and runs. Each compiles the sources
 # under test again with the sanitizers, and takes the rest from the libraries.
 
 # Every build compiles the harnesses, so that they are linted and cannot rot.

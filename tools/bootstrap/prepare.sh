@@ -4,7 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 readonly ROOT
 
-mapfile -t BUILD_PACKAGES < <(awk '/^[a-z]/ { print $1 }' "$ROOT/tools/prerequisites.txt")
+mapfile -t BUILD_PACKAGES < <(awk '/^[a-z]/ { print $1 }' "$ROOT/tools/bootstrap/prerequisites.txt")
 readonly BUILD_PACKAGES
 readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tilewright-dev
 readonly UV_VERSION=0.13.15

@@ -10,7 +10,7 @@ if(TILEWRIGHT_COMPILER AND NOT MLIR_DIR)
 endif()
 
 set(missing_packages)
-file(STRINGS ${PROJECT_SOURCE_DIR}/tools/prerequisites.txt rows REGEX "^[a-z]")
+file(STRINGS ${PROJECT_SOURCE_DIR}/tools/bootstrap/prerequisites.txt rows REGEX "^[a-z]")
 foreach(row ${rows})
   separate_arguments(row)
   list(FILTER row EXCLUDE REGEX "^$")

@@ -63,9 +63,9 @@ def cover_schedules(kit: Kit, device: Facts, name: str, flags: list[str]) -> Fac
     choices: defaultdict[str, Counter[str]] = defaultdict(Counter)
     # A matrix unit that no schedule even tried would otherwise go unnoticed.
     if name.endswith("f16") and any(re.search(r"\dx\d+x\d", f) for f in device["features"]):
-        choices["matrix"] = Counter()
+        choices["matrix_unit"] = Counter()
     for trial in trials:
-        for choice in re.findall(r"(\w+) = ", trial["schedule"]):
+        for choice in re.findall(r"(\w+)(?:<| = )", trial["schedule"]):
             choices[choice][trial["outcome"]] += 1
     unchecked = [f"no schedule with {c} ran" for c, seen in choices.items() if "ok" not in seen]
     return {"trials": len(trials), "choices": choices, "faults": faults_among(trials) + unchecked}

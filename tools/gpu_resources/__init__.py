@@ -1,4 +1,4 @@
-"""Finds what OpenCL C kernels would use of a GPU, without one; tools/resources runs it."""
+"""Finds what OpenCL C kernels would use of a GPU, without one; tools/checks/resources runs it."""
 
 from gpu_resources import amd, nvidia
 from gpu_resources.chips import CHIPS

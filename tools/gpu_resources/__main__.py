@@ -22,7 +22,7 @@ def architectures(text: str) -> list[str]:
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tools/resources", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/checks/resources", description=__doc__)
     add = parser.add_argument
     add(
         "models",

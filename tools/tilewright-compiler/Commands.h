@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tools/Tuning/TuneFlags.h"
+#include "tools/Console/TuneFlags.h"
 
 #include <cstdint>
 #include <string>

@@ -4,8 +4,8 @@
 
 #include "compiler/Checking/KernelExamples.h"
 #include "runtime/Package/PackageWriter.h"
-#include "tools/Outputs.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/Outputs.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright-compiler/DeviceBinaries.h"
 #include "tools/tilewright-compiler/Drafting.h"
 #include "tools/tilewright-compiler/ModelFlags.h"

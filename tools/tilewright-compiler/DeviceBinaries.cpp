@@ -4,7 +4,7 @@
 #include "tools/tilewright-compiler/DeviceBinaries.h"
 
 #include "runtime/Execution/Selection.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 
 namespace tilewright {
 namespace {

@@ -6,7 +6,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
 #include "runtime/Package/Work.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Inputs.h"
 
 namespace tilewright {

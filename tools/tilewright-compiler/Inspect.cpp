@@ -3,8 +3,8 @@
 #include "compiler/Import/Mlir/ImportMlir.h"
 #include "compiler/Import/Onnx/Outline.h"
 #include "runtime/Base/Error.h"
-#include "tools/Printable.h"
-#include "tools/Table.h"
+#include "tools/Console/Printable.h"
+#include "tools/Console/Table.h"
 #include "tools/tilewright-compiler/Commands.h"
 
 #include "llvm/Support/FormatVariadic.h"

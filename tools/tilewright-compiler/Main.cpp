@@ -1,7 +1,7 @@
 // The program that `tilewright compile` and `tilewright tune` become. It links
 // LLVM, so it leaves all device work to tilewright-worker.
 
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright-compiler/Commands.h"
 #include "tools/tilewright-compiler/ModelFlags.h"
 #include "tools/tilewright-compiler/TargetFlags.h"

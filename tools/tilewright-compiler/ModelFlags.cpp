@@ -5,8 +5,8 @@
 #include "runtime/Base/Files.h"
 #include "runtime/Base/InputFiles.h"
 #include "runtime/Package/Package.h"
-#include "tools/Outputs.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/Outputs.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Arrays/Npy.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -5,7 +5,7 @@
 #include "compiler/Target/Spirv/Spirv.h"
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Text.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tuner/Measure/Worker.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -4,7 +4,7 @@
 #include "runtime/Database/Schema.h"
 #include "runtime/Package/Package.h"
 #include "runtime/Package/PackageWriter.h"
-#include "tools/Outputs.h"
+#include "tools/Console/Outputs.h"
 #include "tools/tilewright-compiler/Drafting.h"
 #include "tools/tilewright-compiler/ModelFlags.h"
 #include "tools/tilewright-compiler/TargetFlags.h"

@@ -5,7 +5,7 @@
 #include "runtime/Device/Discovery.h"
 #include "runtime/Execution/Selection.h"
 #include "runtime/Execution/SelfCheck.h"
-#include "tools/Printable.h"
+#include "tools/Console/Printable.h"
 #include "tools/tilewright/Runner.h"
 #include "tools/tilewright/Supervisor.h"
 

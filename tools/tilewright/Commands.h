@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "tools/Tuning/TuneFlags.h"
+#include "tools/Console/TuneFlags.h"
 
 #include <cstddef>
 #include <string>

@@ -5,7 +5,7 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/Package/ElementType.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Arrays/Conversion.h"
 #include "tools/tilewright/Arrays/Npz.h"
 

@@ -3,9 +3,9 @@
 
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Work.h"
-#include "tools/Printable.h"
-#include "tools/ProgramMain.h"
-#include "tools/Table.h"
+#include "tools/Console/Printable.h"
+#include "tools/Console/ProgramMain.h"
+#include "tools/Console/Table.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/PackageFacts.h"

@@ -5,7 +5,7 @@
 #include "runtime/Base/Files.h"
 #include "runtime/Base/Text.h"
 #include "runtime/Package/Package.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Subcommands.h"
 

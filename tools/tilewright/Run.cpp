@@ -1,7 +1,7 @@
 // tilewright run: one inference, from NumPy files to a NumPy archive. Whatever
 // can be found wrong without the device is found before it is opened.
 
-#include "tools/Outputs.h"
+#include "tools/Console/Outputs.h"
 #include "tools/tilewright/Arrays/Npz.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Runner.h"

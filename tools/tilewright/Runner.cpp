@@ -9,7 +9,7 @@
 #include "runtime/Device/Discovery.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Supervisor.h"
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
 #include "runtime/Package/PackageWriter.h"
-#include "tools/Outputs.h"
+#include "tools/Console/Outputs.h"
 #include "tools/tilewright/Commands.h"
 #include "tuner/Contest/Candidates.h"
 

@@ -7,6 +7,7 @@
 #include "compiler/Schedule/Space.h"
 
 #include <map>
+#include <random>
 #include <unordered_set>
 
 namespace tilewright::tuner {

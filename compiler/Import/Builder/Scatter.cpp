@@ -62,7 +62,7 @@ Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
       base.getDefiningOp()))
     base = base.getDefiningOp()->getOperand(0);
   ImplicitLocOpBuilder b = x.graph().builder;
-  auto op = ScatterOp::create(b, values, places, base);
+  auto op = ScatterOp::create(b, base.getType(), values, places, base);
   Type type = getElementTypeOrSelf(base);
   Block *body = b.createBlock(&op.getCombiner(), {}, {type, type},
                               {b.getLoc(), b.getLoc()});

@@ -13,8 +13,7 @@ import torch
 
 from tilewright._compiler import compile_for_here, tune
 from tilewright._devices import address_of
-from tilewright._errors import Error, InputError, TilewrightWarning, UsageError
-from tilewright._export import exporting
+from tilewright._errors import Error, InputError, TilewrightWarning, UsageError, exporting
 from tilewright._model import Model, load
 from tilewright._tensors import Array, TensorInfo
 from tilewright._torch import cache, graphs

@@ -16,7 +16,7 @@ from torch.export.graph_signature import OutputKind, TensorArgument
 from torch.utils import _pytree as pytree
 
 from tilewright._errors import InputError, UsageError
-from tilewright._export import as_list
+from tilewright._tensors import as_list
 from tilewright._torch import arithmetic, scalars
 from tilewright._torch.indices import guard_indices
 

@@ -2,7 +2,10 @@
 
 import ctypes
 import math
+import os
+import re
 import runpy
+import subprocess
 import warnings
 from pathlib import Path
 
@@ -13,7 +16,7 @@ from torch import nn
 from torch.nn import functional
 
 import tilewright
-from bootstrap.folders import ROOT
+from bootstrap.folders import BUILD, ROOT
 from tilewright import _command
 
 pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
@@ -23,6 +26,20 @@ pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
 def _fresh_dynamo():
     torch.compiler.reset()
     torch.manual_seed(0)
+
+
+def test_tutorial(monkeypatch):
+    """Its blocks run in order, as a reader would paste them."""
+    monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
+    text = (ROOT / "docs/tutorial.md").read_text().replace("--budget 2m", "--budget 3s")
+    blocks = re.findall(r"```(python|sh)\n(.*?)```", text, re.S)
+    assert len(blocks) == 6
+    names = {}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        else:
+            subprocess.run(["bash", "-ec", code], check=True)
 
 
 @pytest.fixture

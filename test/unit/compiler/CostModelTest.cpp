@@ -13,7 +13,7 @@ using namespace mlir::tw;
 namespace {
 
 /// Its loops are 100 rows, 384 columns and 192 steps.
-struct Product {
+struct MatMul {
   format::PackageT compile() {
     ModelSketch model;
     model.node("MatMul", {model.input({100, 192}), model.weight({192, 384})});
@@ -36,7 +36,7 @@ struct Product {
 };
 
 /// Schedules of which the estimate expects the same.
-struct Forecasts : Product {
+struct Forecasts : MatMul {
   Description described(const Schedule &schedule) const {
     Description description = describe(schedule);
     description.features.front() = 0;
@@ -78,7 +78,7 @@ TEST_CASE("a Gaussian process survives a point that it is sure of") {
 }
 
 TEST_CASE("a geometry counts tiles, tasks and runs of the output") {
-  const Product product;
+  const MatMul product;
   Direct schedule = product.tiled(6, 64);
   schedule.tile[2] = 4;
   schedule.block = {4, 2};

@@ -13,8 +13,8 @@ using namespace mlir::tw;
 
 namespace {
 
-struct Product {
-  explicit Product(int64_t rows, const char *target = "host-avx512")
+struct MatMul {
+  explicit MatMul(int64_t rows, const char *target = "host-avx512")
       : package(compile(rows)), source(workspace, *package.kernels.front()),
         profile(*builtInProfile(target)), space(source.formula(), profile) {}
 
@@ -56,7 +56,7 @@ struct Product {
 } // namespace
 
 TEST_CASE("every search proposes new schedules of a large pruned space") {
-  const Product product(128, GENERATE("host-avx512", "nvidia"));
+  const MatMul product(128, GENERATE("host-avx512", "nvidia"));
   Experience experience;
   for (const auto &[strategy, count] : std::array{
            std::pair(makeExhaustiveSearch(product.space), 1000),
@@ -79,8 +79,8 @@ TEST_CASE("every search proposes new schedules of a large pruned space") {
 
 TEST_CASE(
     "what the estimate gets wrong is learned, and carries to another kernel") {
-  const Product first(128);
-  const Product second(200);
+  const MatMul first(128);
+  const MatMul second(200);
   Experience none;
   CHECK(second.search(none, 1) == 0);
   Experience experience;
@@ -89,7 +89,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a schedule that gained elsewhere is tried first") {
-  const Product product(196);
+  const MatMul product(196);
   std::mt19937_64 generator(1);
   const Schedule winner = product.space.draw(generator);
   const auto firstWith = [&](double score) {
@@ -105,7 +105,7 @@ TEST_CASE("a schedule that gained elsewhere is tried first") {
 }
 
 TEST_CASE("a shape that other kernels have tried is explored less") {
-  const Product product(196);
+  const MatMul product(196);
   Experience experience;
   std::set<size_t> shapes;
   for (int kernel = 0; kernel < 3; ++kernel) {
@@ -119,7 +119,7 @@ TEST_CASE("a shape that other kernels have tried is explored less") {
 }
 
 TEST_CASE("a search on a CPU starts with the CPU's own schedules") {
-  const Product product(196, "generic-cpu");
+  const MatMul product(196, "generic-cpu");
   const auto isForeign = [](const Schedule &s) {
     return s->name() != "direct";
   };
@@ -139,7 +139,7 @@ TEST_CASE("a few schedules cover every choice") {
       target == "nvidia"
           ? Choices{"group_tile", "double_buffer", "team", "split", "prefetch"}
           : Choices{"pack", "prefetch", "stage_rows"};
-  const Product product(196, target.c_str());
+  const MatMul product(196, target.c_str());
   const auto strategy = makeCoverageSearch(product.space);
   const std::vector<Schedule> schedules = strategy->propose(100);
   CHECK(schedules.size() < 25);
@@ -154,7 +154,7 @@ TEST_CASE("a few schedules cover every choice") {
 }
 
 TEST_CASE("a schedule that fails covers nothing, but is not tried for ever") {
-  const Product product(196, "nvidia");
+  const MatMul product(196, "nvidia");
   const auto strategy = makeCoverageSearch(product.space);
   int splits = 0;
   for (std::vector<Schedule> next; !(next = strategy->propose(1)).empty();) {

@@ -19,6 +19,14 @@ namespace {
 constexpr const char *endlessLoop =
     "while (((volatile global float *)x)[0] != 0) {}";
 
+/// Only on a CPU can a kernel hang or crash harmlessly.
+std::string cpuAddress() {
+  for (int number = 0;; ++number)
+    if (const Worker worker("opencl:" + std::to_string(number));
+        worker.device().kind == format::DeviceKind::Cpu)
+      return worker.device().address;
+}
+
 struct Fixture {
   Fixture() { expect({10, 40, 90, 160}); }
 
@@ -42,7 +50,7 @@ struct Fixture {
     return result.detail;
   }
 
-  Worker worker{""};
+  Worker worker{cpuAddress()};
   format::KernelT kernel = makeKernel("multiply");
   format::VariantT right = makeVariant(kernel, "y[i] = x[i] * w[i]");
   TimingOptions options{.effort = 5ms};
@@ -118,10 +126,6 @@ TEST_CASE_METHOD(Fixture, "a candidate that cannot be built says why") {
 }
 
 TEST_CASE_METHOD(Fixture, "the search survives a hang and a crash") {
-  if (worker.device().kind != format::DeviceKind::Cpu) {
-    WARN("skipped: only on a CPU can a kernel hang or crash harmlessly");
-    return;
-  }
   // A new worker's first build is slow, and would use up the time.
   CHECK(measure(right).outcome == Outcome::Ok);
   options.timeout = 1s;
@@ -134,10 +138,6 @@ TEST_CASE_METHOD(Fixture, "the search survives a hang and a crash") {
 
 TEST_CASE_METHOD(Fixture,
                  "candidates that are built ahead keep their own outcomes") {
-  if (worker.device().kind != format::DeviceKind::Cpu) {
-    WARN("skipped: only on a CPU can a kernel crash harmlessly");
-    return;
-  }
   const std::array<std::pair<const char *, Outcome>, 6> cases{{
       {"y[i] = w[i] * x[i]", Outcome::Ok},
       {"y[i] = undeclared", Outcome::BuildFailed},

@@ -1,8 +1,8 @@
 // tilewright db list: shows, for each device, the kernels that have been tried
 // and how much their winners gained.
 
-#include "tools/Printable.h"
-#include "tools/Table.h"
+#include "tools/Console/Printable.h"
+#include "tools/Console/Table.h"
 #include "tools/tilewright/Database/Commands.h"
 #include "tools/tilewright/Json.h"
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tools/Printable.h"
+#include "tools/Console/Printable.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 // No output is a database, so one in its place is always a slip of the hand.
 
-#include "tools/Outputs.h"
+#include "tools/Console/Outputs.h"
 
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"

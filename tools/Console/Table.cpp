@@ -1,8 +1,8 @@
 // Sizes each column to its widest cell.
 
-#include "tools/Table.h"
+#include "tools/Console/Table.h"
 
-#include "tools/Printable.h"
+#include "tools/Console/Printable.h"
 
 #include <fmt/core.h>
 

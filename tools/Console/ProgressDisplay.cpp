@@ -1,6 +1,6 @@
 // The text of the tuner's progress.
 
-#include "tools/Tuning/ProgressDisplay.h"
+#include "tools/Console/ProgressDisplay.h"
 
 #include <fmt/format.h>
 

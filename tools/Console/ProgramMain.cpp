@@ -1,10 +1,10 @@
 // Runs a program's body, and reports how it ended.
 
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
-#include "tools/Printable.h"
+#include "tools/Console/Printable.h"
 
 #include <CLI/CLI.hpp>
 

@@ -1,11 +1,11 @@
 // The shared database is only ever read.
 
-#include "tools/Tuning/WrittenDatabase.h"
+#include "tools/Console/WrittenDatabase.h"
 
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Files.h"
 #include "runtime/Database/DatabaseReader.h"
-#include "tools/ProgramMain.h"
+#include "tools/Console/ProgramMain.h"
 #include "tuner/Database/Merge.h"
 
 namespace tilewright {

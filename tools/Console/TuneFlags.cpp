@@ -1,13 +1,13 @@
 // The flags of a tuning run, and what it prints.
 
-#include "tools/Tuning/TuneFlags.h"
+#include "tools/Console/TuneFlags.h"
 
 #include "runtime/Base/Error.h"
-#include "tools/Printable.h"
-#include "tools/ProgramMain.h"
-#include "tools/Tuning/Duration.h"
-#include "tools/Tuning/ProgressDisplay.h"
-#include "tools/Tuning/WrittenDatabase.h"
+#include "tools/Console/Duration.h"
+#include "tools/Console/Printable.h"
+#include "tools/Console/ProgramMain.h"
+#include "tools/Console/ProgressDisplay.h"
+#include "tools/Console/WrittenDatabase.h"
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
