@@ -47,6 +47,8 @@ struct Scatter : StrategyOf<Scatter> {
   /// The vectors that a task updates at each step.
   int64_t block = 1;
   int64_t owners = 1;
+  /// Steps in one round of the loop, whose targets can be fetched together.
+  int64_t unroll = 1;
   /// Launches, which take the steps in turn.
   int64_t rounds = 1;
 
@@ -56,6 +58,7 @@ struct Scatter : StrategyOf<Scatter> {
     return {
         Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
         Knob{"block", &block, Knob::Size}.within(1, maxBlock),
+        Knob{"unroll", &unroll, Knob::PowerOfTwo}.within(1, 8),
         Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
         Knob{"owners", &owners, Knob::PowerOfTwo}
             .within(1, maxOwners)
@@ -185,7 +188,7 @@ struct Scatter : StrategyOf<Scatter> {
     ScatterView view(terms.formula);
     int64_t blocks = tasks(view) / owners;
     Point point(terms.formula.loopCount());
-    code.forEach(count, [&](const Index &step) {
+    auto take = [&](const Index &step) {
       terms.place(point, view.steps, step + first);
       code.forEach(block, [&](const Index &vector) {
         Index start = (task.mod(blocks) * block + vector) * vectorWidth;
@@ -196,7 +199,13 @@ struct Scatter : StrategyOf<Scatter> {
           update(terms, point, task.floorDiv(blocks));
         });
       });
-    });
+    };
+    code.inChunks(count, unroll, {},
+                  [&](const Index &start, int64_t steps, const Values &) {
+                    for (int64_t step : llvm::seq(steps))
+                      take(start + step);
+                    return Values();
+                  });
   }
 
   void emit(Launches &launches) const override {
