@@ -18,11 +18,6 @@ namespace mlir::tw {
 
 namespace {
 
-bool isWeights(const Formula &formula, const Term *term) {
-  return term->kind == Term::Kind::Read &&
-         formula.inputs[term->input].isConstant;
-}
-
 SmallVector<unsigned> parallelLoopsOf(const Formula &formula,
                                       const Term *term) {
   return llvm::filter_to_vector<12>(term->freeLoops, [&](unsigned loop) {
@@ -36,9 +31,9 @@ std::optional<unsigned> featureDimension(const Formula &formula,
                                          const Term &contraction) {
   ArrayRef<const Term *> factors = contraction.operands[1]->operands;
   for (unsigned side : {1, 0}) {
-    const Term *weights = factors[side];
-    SmallVector<unsigned> loops = parallelLoopsOf(formula, weights);
-    if (!isWeights(formula, weights) || loops.empty())
+    const Term *weights = weightRead(formula, factors[side]);
+    SmallVector<unsigned> loops = parallelLoopsOf(formula, factors[side]);
+    if (!weights || loops.empty())
       continue;
     return std::ranges::max(loops, {}, [&](unsigned loop) {
       return std::tuple(!factors[1 - side]->dependsOn(loop),
@@ -56,7 +51,7 @@ std::optional<unsigned> inheritedDimension(const Formula &formula,
   std::optional<unsigned> best;
   std::pair<int64_t, int64_t> bestRank;
   for (const Term *read : termsUnder(formula.result, Term::Kind::Read)) {
-    if (isWeights(formula, read) && read->lookups.empty())
+    if (weightRead(formula, read) && read->lookups.empty())
       continue;
     for (unsigned loop : parallelLoopsOf(formula, read)) {
       int64_t step = firstStep(formula, read, loop);

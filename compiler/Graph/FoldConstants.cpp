@@ -57,9 +57,23 @@ bool isWorthFolding(Operation *op) {
          elementsOf(result) <= std::max(smallConstant, maxGrowth * inputs);
 }
 
+/// A lookup must read a stored tensor, so it takes over the widening.
+void widenAfter(tensor::ExtractOp lookup) {
+  Operation *widening = lookup.getTensor().getDefiningOp();
+  if (!widensWeight(widening))
+    return;
+  ImplicitLocOpBuilder b(lookup.getLoc(), lookup);
+  Value narrow = tensor::ExtractOp::create(b, widening->getOperand(0),
+                                           lookup.getIndices());
+  lookup.replaceAllUsesWith(
+      Value(arith::ExtFOp::create(b, lookup.getType(), narrow)));
+  lookup.erase();
+}
+
 struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
   void runOnOperation() override {
     Block &body = getOperation().front();
+    body.walk(widenAfter);
     eraseUnused(body);
 
     // From the outputs backwards, so that only the last step of a chain of

@@ -220,13 +220,22 @@ private:
     });
   }
 
+  static bool isNarrow(Value weights) {
+    Operation *op = weights.getDefiningOp();
+    while (isView(op) && !widensWeight(op))
+      op = op->getOperand(0).getDefiningOp();
+    return widensWeight(op);
+  }
+
   /// A single factor stays, as it costs less than a second copy of the weights.
+  /// So do those of narrow weights, which could not hold the products.
   bool scale(OpBuilder &builder, Value tensor, const Indexed &factor) {
     if (elementsOf(factor.tensor) == 1)
       return false;
     std::optional<WithConstant> bias = match<arith::AddFOp>(tensor);
     OpOperand *operand = weightsOf(bias ? bias->variable->get() : tensor);
-    if (!operand || (bias && !canAbsorb(bias->indexedConstant(), factor)))
+    if (!operand || isNarrow(operand->get()) ||
+        (bias && !canAbsorb(bias->indexedConstant(), factor)))
       return false;
     auto contraction = cast<linalg::GenericOp>(operand->getOwner());
     Indexed weights{operand->get(),

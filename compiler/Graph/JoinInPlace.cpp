@@ -109,6 +109,12 @@ std::optional<SmallVector<ReassociationIndices>> groupsOf(Value tensor,
   return std::nullopt;
 }
 
+/// How many elements before a part its memory starts.
+int64_t leadOf(Value part, const Rows &rows) {
+  return rows.start % int64_t(tilewright::insetAlignment /
+                              storageBytes(getElementTypeOrSelf(part)));
+}
+
 /// A part as its kernels see it: a slice of a matrix, or of a sole row.
 struct Span {
   Span(Value part, const Rows &rows)
@@ -116,7 +122,7 @@ struct Span {
         groups(*groupsOf(part, rows.count)) {
     Builder b(part.getContext());
     auto size = int64_t(storageBytes(dense.getElementType()));
-    int64_t lead = rows.start % (int64_t(tilewright::insetAlignment) / size);
+    int64_t lead = leadOf(part, rows);
     int64_t width = dense.getNumElements() / rows.count;
     auto shaped = [&](int64_t down, int64_t across) {
       return rows.count > 1 ? SmallVector{down, across} : SmallVector{across};
@@ -197,11 +203,14 @@ private:
     return symbols.lookup<KernelOp>(cast<LaunchOp>(launch).getKernel());
   }
 
-  /// A lookup must read a dense input.
+  /// Its rows must be a slice of a matrix, and a lookup must read a dense
+  /// input.
   bool canMove(Value part, const Rows &rows) {
     auto launch = part.getDefiningOp<LaunchOp>();
     return launch && !launch.getInPlace() && !homes.contains(part) &&
            isOnlyRead(part) && groupsOf(part, rows.count) &&
+           (rows.count == 1 ||
+            leadOf(part, rows) + elementsOf(part) / rows.count <= rows.pitch) &&
            rows.start % joinGranule == 0 && rows.pitch % joinGranule == 0 &&
            llvm::none_of(part.getUses(), [&](OpOperand &use) {
              return llvm::any_of(kernelOf(use.getOwner())

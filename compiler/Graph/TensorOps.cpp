@@ -2,14 +2,30 @@
 
 #include "compiler/Graph/TensorOps.h"
 
+#include "compiler/Formula/Types.h"
 #include "dialects/Tilewright.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::tw {
 
+bool widensWeight(Operation *op) {
+  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+  return generic && generic.getNumDpsInputs() == 1 &&
+         generic.getInputs()[0].getDefiningOp<arith::ConstantOp>() &&
+         elementsOf(generic.getInputs()[0]) > smallWeight &&
+         getElementTypeOrSelf(generic.getResult(0)).isF32() &&
+         llvm::all_of(generic.getIndexingMapsArray(),
+                      std::mem_fn(&AffineMap::isIdentity)) &&
+         llvm::hasNItems(*generic.getBody(), 2) &&
+         isa<arith::ExtFOp>(generic.getBody()->front());
+}
+
 bool isView(Operation *op) {
+  if (widensWeight(op))
+    return true;
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return generic.getNumReductionLoops() == 0 &&
            llvm::hasSingleElement(*generic.getBody());

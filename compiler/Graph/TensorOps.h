@@ -12,9 +12,15 @@ namespace mlir::tw {
 /// multiples of this many elements. Each start that differs within 256 bytes
 /// makes kernels of its own.
 constexpr int64_t joinGranule = 16;
+/// A weight of up to this many elements, such as a bias, is not worth keeping
+/// narrow.
+constexpr int64_t smallWeight = 4096;
 
 /// Whether `op` only picks elements of one tensor, perhaps with padding.
 bool isView(Operation *op);
+/// Whether `op` makes f32 of a weight in f16 or bf16. That counts as a view, so
+/// the weight keeps its type, and each kernel widens what it reads.
+bool widensWeight(Operation *op);
 bool isReduction(Operation *op);
 
 /// A copy whose dimension i is dimension order[i] of `tensor`.

@@ -59,6 +59,37 @@ SmallVector<const Term *> packableReads(const Formula &formula,
   });
 }
 
+SmallVector<const Term *> packableWidenings(const Formula &formula,
+                                            int64_t vectorLoop) {
+  SmallVector<const Term *> widenings;
+  for (const Term *read : packableReads(formula, vectorLoop)) {
+    if (!read->type.isF16() && !read->type.isBF16())
+      continue;
+    auto users =
+        llvm::filter_to_vector<2>(formula.terms(), [&](const Term *term) {
+          return llvm::is_contained(term->operands, read);
+        });
+    if (users.size() == 1 && weightRead(formula, users[0]) == read &&
+        users[0]->type.isF32())
+      widenings.push_back(users[0]);
+  }
+  return widenings;
+}
+
+Formula withWideWeights(const Formula &formula, int64_t vectorLoop) {
+  SmallVector<unsigned> inputs;
+  for (const Term *widening : packableWidenings(formula, vectorLoop))
+    inputs.push_back(widening->operands[0]->input);
+  return formula.rewritten([&](Formula &owner, Term &term) {
+    const Term *read = term.op ? weightRead(owner, &term) : nullptr;
+    if (!read || !llvm::is_contained(inputs, read->input))
+      return;
+    Type wide = owner.inputs[read->input].elementType = term.type;
+    term = *read;
+    term.type = wide;
+  });
+}
+
 std::optional<std::string> findVectorFlaw(const Formula &formula,
                                           int64_t vectorLoop, bool packs) {
   if (vectorLoop >= formula.parallelLoops)

@@ -29,6 +29,12 @@ struct PackedFormula {
 SmallVector<const Term *> packableReads(const Formula &formula,
                                         int64_t vectorLoop);
 
+/// The terms that make f32 of one of those, and that nothing else uses it for.
+SmallVector<const Term *> packableWidenings(const Formula &formula,
+                                            int64_t vectorLoop);
+/// `formula`, with those weights as f32 inputs.
+Formula withWideWeights(const Formula &formula, int64_t vectorLoop);
+
 /// Why vectors cannot lie along that loop or, with `packs`, nothing is packed.
 std::optional<std::string> findVectorFlaw(const Formula &formula,
                                           int64_t vectorLoop, bool packs);

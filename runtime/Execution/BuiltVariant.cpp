@@ -21,9 +21,10 @@ Dispatches BuiltVariant::bind(const DeviceInfo &device,
                               std::optional<Location> faultWords) const {
   std::vector<Argument> arrays;
   arrays.reserve(kernel.operands.size() + description.scratch.size());
-  for (std::size_t i = 0; i < kernel.operands.size(); ++i)
-    arrays.push_back({operands[i], kernel.operands[i]->type,
-                      ConstantLayout(kernel, description, i).packedBytes()});
+  for (std::size_t i = 0; i < kernel.operands.size(); ++i) {
+    const ConstantLayout layout(kernel, description, i);
+    arrays.push_back({operands[i], layout.packedType(), layout.packedBytes()});
+  }
   for (std::size_t i = 0; i < description.scratch.size(); ++i) {
     const format::OperandT &array = *description.scratch[i];
     const bool holdsFaults = array.role == format::Role::Faults;

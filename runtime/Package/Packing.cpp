@@ -3,6 +3,7 @@
 
 #include "runtime/Package/Packing.h"
 
+#include "runtime/Base/NarrowFloat.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
 
@@ -89,12 +90,21 @@ private:
   std::uint64_t elements;
 };
 
+/// The value of each pattern of bits.
+std::vector<float> valuesOf(NarrowFloat format) {
+  std::vector<float> values(std::size_t{1} << 16);
+  for (std::size_t bits = 0; bits < values.size(); ++bits)
+    values[bits] =
+        static_cast<float>(format.decode(static_cast<std::uint16_t>(bits)));
+  return values;
+}
+
 } // namespace
 
 ConstantLayout::ConstantLayout(const format::KernelT &kernel,
                                const format::VariantT &variant,
                                std::size_t operand)
-    : elementSize(elementBytes(kernel.operands[operand]->type)) {
+    : type(kernel.operands[operand]->type), elementSize(elementBytes(type)) {
   const format::PackingT *packing = findPacking(variant, operand);
   if (packing == nullptr) {
     addLoop({static_cast<std::int64_t>(kernel.operands[operand]->elements), 1});
@@ -134,7 +144,24 @@ std::uint64_t ConstantLayout::blockElements() const {
 std::uint64_t ConstantLayout::packedBytes() const {
   const std::uint64_t rows = taps.empty() ? 1 : mix.size() / taps.size();
   return static_cast<std::uint64_t>(blocks.extent) * rows * blockElements() *
-         elementSize;
+         elementBytes(packedType());
+}
+
+void ConstantLayout::gatherFloats(std::span<const std::byte> stored,
+                                  std::int64_t first,
+                                  std::span<float> out) const {
+  if (type == format::ElementType::F32) {
+    Gather<4>(stored).copy(loops, first, std::as_writable_bytes(out).data());
+    return;
+  }
+  static const std::array tables{valuesOf(float16), valuesOf(bfloat16)};
+  const std::vector<float> &values =
+      tables[type == format::ElementType::F16 ? 0 : 1];
+  std::vector<std::uint16_t> narrow(out.size());
+  Gather<2>(stored).copy(loops, first,
+                         reinterpret_cast<std::byte *>(narrow.data()));
+  std::ranges::transform(narrow, out.begin(),
+                         [&](std::uint16_t bits) { return values[bits]; });
 }
 
 void ConstantLayout::packMixed(std::span<const std::byte> stored,
@@ -145,9 +172,8 @@ void ConstantLayout::packMixed(std::span<const std::byte> stored,
   std::vector<float> sums(size);
   for (std::int64_t block = 0; block < blocks.extent; ++block) {
     for (std::size_t tap = 0; tap < taps.size(); ++tap)
-      Gather<sizeof(float)>(stored).copy(
-          loops, origin + (block * blocks.stride) + taps[tap],
-          reinterpret_cast<std::byte *>(gathered[tap].data()));
+      gatherFloats(stored, origin + (block * blocks.stride) + taps[tap],
+                   gathered[tap]);
     for (std::size_t row = 0; row < mix.size(); row += taps.size()) {
       std::ranges::fill(sums, 0.0F);
       for (std::size_t tap = 0; tap < taps.size(); ++tap)

@@ -18,6 +18,9 @@ public:
   ConstantLayout(const format::KernelT &kernel, const format::VariantT &variant,
                  std::size_t operand);
 
+  format::ElementType packedType() const {
+    return taps.empty() ? type : format::ElementType::F32;
+  }
   std::uint64_t packedBytes() const;
 
   /// Fills the packedBytes() bytes at `packed`.
@@ -35,8 +38,12 @@ public:
 private:
   void addLoop(Loop inner);
   std::uint64_t blockElements() const;
+  void gatherFloats(std::span<const std::byte> stored, std::int64_t first,
+                    std::span<float> out) const;
   void packMixed(std::span<const std::byte> stored, std::byte *packed) const;
 
+  /// Of the stored elements.
+  format::ElementType type;
   std::size_t elementSize;
   std::int64_t origin = 0;
   /// Outermost first, and never empty.

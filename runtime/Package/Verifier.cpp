@@ -94,11 +94,12 @@ void verifyPacking(const PackingT &packing, const KernelT &kernel,
     return;
   std::vector<std::int64_t> mixed = packing.extents;
   mixed.push_back(std::ssize(packing.mix));
-  subject.require(
-      kernel.operands[packing.operand]->type == format::ElementType::F32 &&
-          !packing.extents.empty() && !packing.mix.empty() &&
-          packing.mix.size() % packing.taps.size() == 0 && countElements(mixed),
-      "has a packing with an impossible mix");
+  const ElementType type = kernel.operands[packing.operand]->type;
+  subject.require(isFloat(type) && type != ElementType::F64 &&
+                      !packing.extents.empty() && !packing.mix.empty() &&
+                      packing.mix.size() % packing.taps.size() == 0 &&
+                      countElements(mixed),
+                  "has a packing with an impossible mix");
 }
 
 void verifyTarget(const TargetT &target, const PackageT &table) {

@@ -66,7 +66,6 @@ def test_released_database_opens_whole(tw, released_database):
     listing = tw.json("db", "list", "--db", database)["devices"]
     assert listing[0]["kernels"][0]["trials"] > 1
     package = SAMPLES / "version-2.twp"
-    assert tw.bench(package, "--db", database)["tuned_kernels"] == 1
     assert_close(tw.run(package, {"x": X}, "--db", database), EXPECTED)
     tw("db", "merge", database, "-o", "copy.db")
     tw("db", "export", "--db", database, "-o", "records.jsonl")

@@ -96,6 +96,16 @@ def test_cache_is_appended_to_in_place(tw, mode):
     assert launches[-1].startswith("scatter")
 
 
+@pytest.mark.parametrize("reduction", ["add", "none"])
+def test_scatter_of_constants_is_known_when_compiling(tw, g, reduction):
+    zeros, ones = g.constant(np.zeros(2000, np.int64)), g.constant(np.arange(100) % 3)
+    places = g.constant(g.integers(0, 40, 100))
+    counts = g.op("ScatterElements", zeros, places, ones, reduction=reduction)
+    g.output(g.op("Slice", g.input(50), g.constant([0]), g.op("ReduceMax", counts)))
+    g.output(g.op("NonZero", counts))
+    tw.check(g)
+
+
 def dense_block(g: Graph, layers: int, extends: bool, batch=1) -> None:
     """Each layer reads all before it: by extending one Concat, or by listing them all."""
     features = [g.conv(g.input(batch, 3, 6, 5), 32, 3, 3, 3, pads=[1] * 4)]
@@ -161,6 +171,16 @@ def test_parts_that_cannot_move_are_copied(tw, g):
     tw.check(g, reference=onnx_evaluator)
 
 
+@pytest.mark.parametrize("widths", [(16, 80), (80, 16), (32, 32)])
+def test_concatenations_along_two_axes(tw, g, widths):
+    x, width = g.input(1, 9, 8), sum(widths)
+    inner = g.op("Concat", *(g.op("MatMul", x, g.weight(8, n)) for n in widths), axis=2)
+    first = g.op("MatMul", g.input(1, 1, 8), g.weight(8, width))
+    for tokens in [inner, g.op("Concat", first, inner, axis=1)]:
+        g.output(g.op("MatMul", tokens, g.weight(width, 5)))
+    tw.check(g)
+
+
 def test_scatter_into_a_concatenation_spares_its_parts(tw, g):
     x = g.input(200, 8)
     a, b = (g.op("MatMul", x, g.weight(8, 16)) for _ in range(2))
@@ -174,7 +194,8 @@ def test_kernels_that_work_in_place_are_tuned(tw, g):
     branches(g)
     rows = g.input_of(g.integers(0, 300, 100, 1))
     g.output(g.op("ScatterND", g.input(300, 8), rows, g.input(100, 8), reduction="add"))
-    package = tw.compile(tw.save(g), "--candidates", 2)
+    tw.env["TILEWRIGHT_DEVICE"] = "host"
+    package = tw.compile(tw.save(g), "--target", "host", "--candidates", 2)
     for number, flags in enumerate([["--candidates-only"], ["--trials", 1]]):
         tw("tune", package, "--db", f"{number}.db", "--budget", "1h", *flags)
         (device,) = tw.json("db", "list", "--db", f"{number}.db")["devices"]

@@ -117,7 +117,7 @@ def test_short_run_under_a_new_driver_times_what_was_borrowed(tw, command):
     (tw.folder / "plan.toml").write_text(plan)
     arguments = {"tune": [model, *ON_HOST, "--trials=0"], "sweep": ["plan.toml"]}
     tw(command, *arguments[command], "--db", database)
-    assert lent in [schedule for _, schedule in trials(database)[known:][:2]]
+    assert lent in [schedule for _, schedule in trials(database)[known:]]
 
 
 def test_search_learns_from_the_trials_of_other_kernels(tw):

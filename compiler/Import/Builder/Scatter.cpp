@@ -4,11 +4,13 @@
 
 #include "compiler/Import/Builder/Scatter.h"
 
+#include "compiler/Formula/Scalar.h"
 #include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Builder/Reductions.h"
 #include "compiler/Import/Builder/Views.h"
 #include "dialects/Tilewright.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::tw {
@@ -48,6 +50,39 @@ Tensor combineByComparing(Combiner combiner, const Tensor &targets,
                  axis + 1);
 }
 
+/// The result as a constant, since a shape may depend on it; or else `op`'s.
+Value folded(Graph &graph, ScatterOp op) {
+  if (llvm::any_of(
+          op->getOperands(),
+          [&](Value tensor) { return !graph.folder.isConstant(tensor); }) ||
+      llvm::any_of(op->getOperands(), [&](Value tensor) {
+        return failed(graph.folder.bytes(tensor));
+      }))
+    return op;
+  std::vector<char> result = graph.folder.bytes(op.getBase())->vec();
+  const char *targets = graph.folder.bytes(op.getTargets())->data();
+  const char *updates = graph.folder.bytes(op.getUpdates())->data();
+  ScalarCodec codec(op.getType().getElementType());
+  ScalarCodec positions(graph.builder.getI32Type());
+  Operation *step = &op.getCombiner().front().front();
+  ScalarFunction meet = isa<YieldOp>(step) ? nullptr : hostFunction(step);
+  auto [outer, extent, inner] = op.getGrid();
+  int64_t total = elementsOf(op.getUpdates());
+  for (int64_t at : llvm::seq(total)) {
+    int64_t target = positions.load(targets, at).integer;
+    if (target < 0 || target >= extent)
+      continue;
+    int64_t place =
+        (at / (total / outer) * extent + target) * inner + at % inner;
+    Scalar update = codec.load(updates, at);
+    codec.store(result.data(), place,
+                meet ? meet(codec.load(result.data(), place), update, {})
+                     : update);
+  }
+  return arith::ConstantOp::create(graph.builder,
+                                   makeConstant(op.getType(), result));
+}
+
 Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
                       const Tensor &updates, int64_t axis,
                       std::optional<Combiner> combiner) {
@@ -70,7 +105,7 @@ Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
                          ? combine(b, *combiner, x.type(), body->getArgument(0),
                                    body->getArgument(1))
                          : body->getArgument(1));
-  return reshape({x.graph(), op, x.type()}, x.shape());
+  return reshape({x.graph(), folded(x.graph(), op), x.type()}, x.shape());
 }
 
 } // namespace
@@ -93,8 +128,7 @@ Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
   };
   bool isSmall = x.size() <= fewComparisons / count;
   if (!combiner && targets.isConstant() &&
-      (isSmall || count * sparsestTable >= extent ||
-       (x.isConstant() && updates.isConstant())))
+      (isSmall || count * sparsestTable >= extent))
     return place(invert(targets, axis, extent));
   if (!isSmall)
     return scatterInPlace(x, targets, updates, axis, combiner);

@@ -53,6 +53,7 @@ Knobs Direct::knobs() {
       Knob{"task_order", &taskOrder, Knob::Label}.weighing(0).outer(),
       Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
       Knob{"pack", &packs}.weighing(0.03),
+      Knob{"widen", &widens}.onlyForCpu(),
       Knob{"peel", &peel}.weighing(0.03),
       Knob{"prefetch", &prefetch}.weighing(0.008).outer(),
       Knob{"slice", &slice, Knob::Size}.within(0, INT32_MAX).weighing(0.015),
@@ -78,6 +79,9 @@ Flaw Direct::findFlaw(const Formula &formula) const {
                          std::min(extent, maxTileSize), loop, size);
   if (Flaw flaw = findVectorFlaw(formula, vectorLoop, packs))
     return flaw;
+  if (widens && (!packs || stageVectors ||
+                 packableWidenings(formula, vectorLoop).empty()))
+    return "expected packed weights in f16 or bf16 to widen";
   if (Flaw flaw = findStagingFlaw(formula, *this))
     return flaw;
   if (const Term *attend = findAttention(formula))
@@ -100,6 +104,12 @@ bool Direct::fits(const Formula &formula, const Profile &profile) const {
   return (group == 1 || !profile.isHost()) &&
          (profile.hasLargeStacks() || (!stageVectors && !stageRows)) &&
          hasBoundedCode(formula, *this);
+}
+
+double Direct::estimate(const Formula &formula, const Profile &profile) const {
+  auto cycles = profile.isCpu() ? &Direct::cpuCycles : &Direct::gpuCycles;
+  return widens ? (this->*cycles)(withWideWeights(formula, vectorLoop), profile)
+                : (this->*cycles)(formula, profile);
 }
 
 int64_t Direct::outermostStep() const {

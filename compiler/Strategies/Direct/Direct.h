@@ -17,6 +17,9 @@ struct Direct : StrategyOf<Direct>, Nest {
   /// Whether a reduction's constant operands are rearranged, at load, into the
   /// order in which tiles read them.
   bool packs = false;
+  /// Whether weights in f16 or bf16 become f32 as they are packed, which takes
+  /// twice the memory and spares the innermost loop their conversion.
+  bool widens = false;
   /// Whether packed operands, and the sums of earlier slices, are fetched into
   /// the cache ahead of their use.
   bool prefetch = false;
@@ -47,10 +50,7 @@ struct Direct : StrategyOf<Direct>, Nest {
   Schedules adapted(const ScheduleSpace &space,
                     const Formula &madeFor) const override;
   double estimate(const Formula &formula,
-                  const Profile &profile) const override {
-    return profile.isCpu() ? cpuCycles(formula, profile)
-                           : gpuCycles(formula, profile);
-  }
+                  const Profile &profile) const override;
   SmallVector<Measure> measures(const Formula &formula) const override;
   size_t shape() const override;
   PackedFormula pack(const Formula &formula) const override;

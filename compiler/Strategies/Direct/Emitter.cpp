@@ -104,7 +104,18 @@ PackedFormula Direct::pack(const Formula &formula) const {
   bool isShared = taskOrder.back() == vectorLoop && block[vectorLoop] == 1;
   int64_t width = std::min(tile[vectorLoop] * (isShared ? group : 1),
                            formula.extents[vectorLoop]);
-  PackedFormula packed = packConstants(formula, *this, width);
+  PackedFormula packed =
+      widens ? packConstants(withWideWeights(formula, vectorLoop), *this, width)
+             : packConstants(formula, *this, width);
+  // A mix of one tap changes nothing but the type.
+  for (auto [packing, stored, read] :
+       llvm::zip_equal(packed.packings, formula.inputs, packed.formula.inputs))
+    if (MLIRContext *context = read.elementType.getContext();
+        read.elementType != stored.elementType)
+      packing = PackingAttr::get(context, packing.getOrigin(),
+                                 packing.getExtents(), packing.getStrides(),
+                                 DenseI64ArrayAttr::get(context, 0),
+                                 DenseF32ArrayAttr::get(context, 1));
   for (const Term *read : termsUnder(packed.formula.result, Term::Kind::Read))
     if (prefetch && width == tile[vectorLoop] && packed.packings[read->input])
       packed.prefetches.push_back(planPrefetch(formula, *this, *read));

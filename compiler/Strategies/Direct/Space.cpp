@@ -38,6 +38,24 @@ bool hasColdWeights(const Formula &formula, const Profile &profile) {
   });
 }
 
+/// Whether to convert narrow weights once, not at each use. Where they are used
+/// only a few times, reading half the bytes matters more, if the host's own
+/// code converts them. A user who asks for narrow activations wants the memory
+/// too.
+bool shouldWiden(const Formula &formula, const Profile &profile) {
+  constexpr int64_t fewUses = 8;
+  bool isWorth = false;
+  for (const FormulaInput &input : formula.inputs) {
+    if (!input.elementType.isF16() && !input.elementType.isBF16())
+      continue;
+    if (!input.isConstant)
+      return false;
+    isWorth |= formula.flops() / 2 / input.elements > fewUses ||
+               !profile.isHost() || profile.vectorWidth < 8;
+  }
+  return isWorth;
+}
+
 /// The parallel loops that a task should run whole and innermost, as it would
 /// otherwise repeat an attention's scores or the statistics of a long row.
 SmallVector<unsigned> loopsWithinRows(const Formula &formula) {
@@ -291,6 +309,7 @@ std::multimap<double, Direct> rankTilesForCpu(const ScheduleSpace &space) {
     if (formula.parallelLoops > 1)
       schedule.block.back() = formula.extents[formula.parallelLoops - 1];
     schedule.prefetch = hasColdWeights(formula, profile);
+    schedule.widens = shouldWiden(formula, profile);
     schedule.tidy(space);
     ranked.emplace(schedule.estimate(formula, roomy), schedule);
     if (schedule.packs || schedule.vectorLoop + 1 != formula.parallelLoops)
@@ -329,6 +348,7 @@ void Direct::tidy(const ScheduleSpace &space) {
          formula.parallelLoops - 1);
   }
   packs = packs && !packableReads(formula, vectorLoop).empty();
+  widens = widens && packs && !packableWidenings(formula, vectorLoop).empty();
   tidyProduct(formula, *this);
   prefetch &= packs || slice != 0;
   peel = peel &&

@@ -32,6 +32,9 @@ bool findFactors(const Formula &formula, Convolution &found) {
       sum.operands[0]->constant != sum.constant)
     return false;
   for (const Term *factor : sum.operands[1]->operands) {
+    // Narrow weights become f32 as they are transformed.
+    if (const Term *weights = weightRead(formula, factor))
+      factor = weights;
     if (factor->kind != Term::Kind::Read || !factor->lookups.empty() ||
         !factor->index.isLinear())
       return false;

@@ -242,6 +242,7 @@ PackedFormula packForWinograd(const Formula &formula,
   PackedFormula packed{formula.rewritten([](Formula &, Term &) {}),
                        Nest::plain(formula),
                        SmallVector<PackingAttr>(formula.inputs.size())};
+  packed.formula.inputs[conv.weights->input].elementType = conv.sum->type;
   packed.formula.inputs[conv.weights->input].elements =
       plan.points() * plan.channels * plan.features;
   packed.packings[conv.weights->input] = PackingAttr::get(

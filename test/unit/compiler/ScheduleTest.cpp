@@ -182,6 +182,9 @@ void checkHostSchedules(tuner::Worker &worker) {
     checkRandomSchedules(worker, profile, stagedProduct(seed++, 2));
     checkRandomSchedules(worker, profile,
                          {seed++, 2, drawThreeByThree, "winograd"});
+    checkRandomSchedules(
+        worker, profile,
+        {seed++, 2, drawDeepProduct, "direct", {{"widen", 0}}, true});
   }
   // Some instruction set is always there, so the loop has checked something.
   REQUIRE(seed > 7000);

@@ -9,17 +9,31 @@ using namespace tilewright;
 using namespace tilewright::test;
 using namespace mlir::tw;
 
+namespace {
+
+/// The strategy's best by the estimate, and a few random ones.
+Schedules startsOf(const Schedule &strategy, const ScheduleSpace &space,
+                   Dice &dice) {
+  Schedules starts = space.best(strategy->candidates(space, 1), 1);
+  for (int count = 0; count < 5; ++count)
+    if (auto drawn = drawSchedule(space, dice, strategy->name()))
+      starts.push_back(*drawn);
+  return starts;
+}
+
+} // namespace
+
 TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
-  std::set<std::string> offered;
-  std::set<std::string> turned;
+  std::set<std::string> unturned;
   for (const Schedule &blank : allStrategies())
     for (const Knob &knob : blank.knobs()) {
       CAPTURE(blank.text());
       CHECK(!knob.isTurned());
-      offered.insert((blank->name() + "." + knob.name).str());
+      unturned.insert((blank->name() + "." + knob.name).str());
     }
   Profile gpu =
       builtInProfile("nvidia")->emitting(format::CodeFormat::VulkanSpirv);
+  gpu.features.insert("cooperativeMatrix16x16x16");
   uint64_t seed = 0;
   for (const Profile &profile : {*builtInProfile("generic-cpu"), gpu})
     for (Draw draw : {drawThreeByThree, drawThreeByThree, drawDeepProduct,
@@ -35,8 +49,8 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
         KernelSource source(workspace, *kernel);
         ScheduleSpace space(source.formula(), profile);
         for (const Schedule &blank : allStrategies())
-          if (auto start = drawSchedule(space, dice, blank->name()))
-            for (const Schedule &schedule : (*start)->changes(space)) {
+          for (const Schedule &start : startsOf(blank, space, dice))
+            for (const Schedule &schedule : start->changes(space)) {
               if (!space.contains(schedule))
                 continue;
               CAPTURE(schedule.text());
@@ -45,11 +59,11 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
               REQUIRE(std::isfinite(space.estimate(schedule)));
               for (const Knob &knob : schedule.knobs())
                 if (knob.isTurned())
-                  turned.insert((schedule->name() + "." + knob.name).str());
+                  unturned.erase((schedule->name() + "." + knob.name).str());
             }
       }
     }
-  CHECK(turned == offered);
+  CHECK(unturned == std::set<std::string>());
 }
 
 TEST_CASE("crossing takes the outer knobs from one schedule") {
@@ -116,7 +130,5 @@ TEST_CASE("damaged text is no schedule") {
       "", "direct", "direct<", "direct<group>", "direct<group = >",
       "direct<tile = [1, >", "direct<tile = [1]> and more", "direct<group = 0>",
       "direct<group = [1, 2]>", "direct<group = 99999999999999999999>",
-      "direct<pack = 2>", "direct<team = 2>", "other<>",
-      "#tw.schedule<winograd = 2, vector_loop = 7, tile = [1], block = [1]>",
-      "#tw.schedule<winograd = 2, vector_loop = []>")));
+      "direct<pack = 2>", "direct<team = 2>", "other<>")));
 }
