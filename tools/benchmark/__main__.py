@@ -32,7 +32,8 @@ def parse_arguments() -> argparse.Namespace:
         default=list(STANDARD_MODELS),
         metavar="MODEL",
         help="an .onnx file; a timm architecture; matmul-N, or matmul-N-inputs for one with no"
-        f" weights; or one of {', '.join(KNOWN_MODELS)} (default: {' '.join(STANDARD_MODELS)})",
+        " weights; scatter-N-into-M, for N rows added into M;"
+        f" or one of {', '.join(KNOWN_MODELS)} (default: {' '.join(STANDARD_MODELS)})",
     )
     add("--budget", default="10m", help="how long to tune each model (default: %(default)s)")
     add("--db", type=Path, metavar="FILE", help="the tuning database (default: a fresh one)")

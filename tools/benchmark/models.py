@@ -7,12 +7,14 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
 
 from benchmark.baseline import TOLERANCE, Arrays
 from benchmark.products import write_product
+from benchmark.scatters import write_scatter
 from bootstrap.folders import CACHE, ROOT, environment
 
 QUANTIZED_TOLERANCE = 0.05
@@ -63,7 +65,7 @@ def export(recipe: Recipe, path: Path) -> bool:
 
 
 def locate(name: str) -> Path:
-    """`name` is a known model, a matrix product, a timm architecture, or an .onnx file."""
+    """`name` is a known model, a matrix product, a scatter, a timm architecture, or an .onnx file."""
     if name.endswith(".onnx"):
         if not Path(name).is_file():
             sys.exit(f"error: {name}: no such file")
@@ -74,6 +76,10 @@ def locate(name: str) -> Path:
         return path
     if product := re.fullmatch(r"matmul-(\d+)(-inputs)?", name):
         write_product(int(product[1]), not product[2], path)
+    elif scatter := re.fullmatch(r"scatter-(\d+)-into-(\d+)", name):
+        with TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            publish(draft, write_scatter(int(scatter[2]), int(scatter[1]), draft), "none", path)
     elif not export(KNOWN_MODELS.get(name, Recipe(name)), path):
         sys.exit(f"error: could not export {name}")
     return path
