@@ -13,7 +13,9 @@ from graphs import Graph, small_cnn
 CROSS = ROOT / "build-aarch64"
 pytestmark = [
     pytest.mark.full,
-    pytest.mark.skipif(not (CROSS / "examples").exists(), reason="tools/checks/cross builds for it"),
+    pytest.mark.skipif(
+        not (CROSS / "examples").exists(), reason="tools/checks/cross builds for it"
+    ),
 ]
 
 

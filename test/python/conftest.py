@@ -1,6 +1,6 @@
 """Tests of the Python package, on the programs and the library in build/.
 
-Those in torch/ and keras/ need their frameworks, and tools/checks/python runs each folder where it can.
+Those in torch/ and keras/ need their frameworks, which tools/checks/python installs.
 """
 
 import os

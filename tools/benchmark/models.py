@@ -65,7 +65,7 @@ def export(recipe: Recipe, path: Path) -> bool:
 
 
 def locate(name: str) -> Path:
-    """`name` is a known model, a matrix product, a scatter, a timm architecture, or an .onnx file."""
+    """`name` is a known model, a product, a scatter, a timm architecture, or an .onnx file."""
     if name.endswith(".onnx"):
         if not Path(name).is_file():
             sys.exit(f"error: {name}: no such file")

@@ -31,7 +31,7 @@ Knobs MatrixUnit::knobs() {
 }
 
 GroupTilePlan MatrixUnit::plan() const {
-  GroupTilePlan sizes = GroupTile::plan();
+  GroupTilePlan sizes = GroupProduct::plan();
   // The unit wants its lines a multiple of 16 bytes apart.
   sizes.padding = 8;
   sizes.keepsLines = sizes.usesMatrixUnit = true;

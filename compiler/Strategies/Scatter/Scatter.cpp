@@ -142,7 +142,7 @@ struct Scatter : StrategyOf<Scatter> {
       return parts(tasks(view), profile.computeUnits) * (task + missCycles);
     }
     // A subgroup waits for memory whenever one of its owners does.
-    double together = parts(profile.subgroupSize, tasks(view) / owners);
+    double together = parts(profile.subgroupSize * owners, tasks(view));
     double turns = steps * block * std::min(together / owners, 1.0);
     GpuWork work(formula, profile, group, noLoop, false);
     work.groups = parts(tasks(view), work.group);

@@ -63,7 +63,8 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
             }
       }
     }
-  CHECK(unturned == std::set<std::string>());
+  CAPTURE(unturned);
+  CHECK(unturned.empty());
 }
 
 TEST_CASE("crossing takes the outer knobs from one schedule") {
