@@ -49,16 +49,19 @@ add_library(TilewrightRuntime STATIC
   Execution/BuiltVariant.cpp
   Execution/Fallback.cpp
   Execution/FaultWords.cpp
+  Execution/GrowingBuffers.cpp
   Execution/IndexCheck.cpp
   Execution/KernelLoader.cpp
   Execution/Model.cpp
   Execution/PassedCheck.cpp
+  Execution/Plan.cpp
   Execution/PortUses.cpp
   Execution/ResidentTensor.cpp
   Execution/Selection.cpp
   Execution/SelfCheck.cpp
   Execution/Session.cpp
   Execution/Weights.cpp
+  Execution/Workplace.cpp
   Host/HostDevice.cpp
   Host/HostModule.cpp
   Host/Imports.cpp
@@ -71,12 +74,15 @@ add_library(TilewrightRuntime STATIC
   OpenCL/OpenCLQueue.cpp
   OpenCL/Pinning.cpp
   OpenCL/PoclStart.cpp
+  Package/ArenaPlan.cpp
   Package/ElementType.cpp
+  Package/Extents.cpp
   Package/FlatBuffer.cpp
   Package/Package.cpp
   Package/PackageWriter.cpp
   Package/Packing.cpp
   Package/Programs.cpp
+  Package/ShapedProgram.cpp
   Package/Variant.cpp
   Package/Verifier.cpp
   Vulkan/Api.cpp
@@ -120,6 +126,7 @@ endfunction()
 
 add_library(TilewrightApi OBJECT
   Api/BufferApi.cpp
+  Api/Descriptions.cpp
   Api/DeviceApi.cpp
   Api/ModelApi.cpp
   Api/SessionApi.cpp)

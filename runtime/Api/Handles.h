@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "runtime/Api/Descriptions.h"
 #include "runtime/Execution/ResidentTensor.h"
 #include "runtime/include/tilewright.h"
 
@@ -29,14 +30,6 @@ namespace tilewright::api {
 
 /// Valid until the process ends.
 const tw_device_info *describe(const DeviceInfo &device);
-
-struct ProgramDescription {
-  /// Points into the members below.
-  tw_program_info info = {};
-  /// The inputs, then the outputs.
-  std::vector<tw_tensor_info> tensors;
-  std::vector<const tw_tensor_info *> tensorPointers;
-};
 
 } // namespace tilewright::api
 

@@ -5,40 +5,21 @@
 #include "runtime/Database/DatabaseReader.h"
 #include "runtime/Execution/Fallback.h"
 #include "runtime/Execution/SelfCheck.h"
-#include "runtime/Package/ElementType.h"
-
-#include <algorithm>
 
 using namespace tilewright;
 using namespace tilewright::api;
 
 namespace {
 
-void describe(const format::ProgramT &program, ProgramDescription &result) {
-  for (const auto *ports : {&program.inputs, &program.outputs})
-    for (const auto &port : *ports)
-      result.tensors.push_back(
-          {port->name.c_str(), static_cast<tw_type>(port->type),
-           port->shape.size(), port->shape.data(), byteSize(*port)});
-  for (const tw_tensor_info &tensor : result.tensors)
-    result.tensorPointers.push_back(&tensor);
-  result.info = {.input_count = program.inputs.size(),
-                 .inputs = result.tensorPointers.data(),
-                 .output_count = program.outputs.size(),
-                 .outputs =
-                     result.tensorPointers.data() + program.inputs.size()};
-}
-
 void describe(tw_model &handle) {
   const Model &model = *handle.model;
-  handle.programs.resize(model.programs().size());
-  for (std::size_t i = 0; i < handle.programs.size(); ++i) {
-    describe(*model.programs()[i], handle.programs[i]);
-    handle.programPointers.push_back(&handle.programs[i].info);
-  }
+  for (const auto &program : model.programs())
+    handle.programs.emplace_back(*program);
+  for (const ProgramDescription &program : handle.programs)
+    handle.programPointers.push_back(&program.info());
   for (const std::string &warning : model.warnings())
     handle.warnings.append(warning).push_back('\n');
-  const tw_program_info &first = handle.programs.front().info;
+  const tw_program_info &first = handle.programs.front().info();
   handle.info = {.input_count = first.input_count,
                  .inputs = first.inputs,
                  .output_count = first.output_count,
@@ -109,11 +90,7 @@ tw_status tw_model_find_program(const tw_model *model, const tw_shape *shapes,
                                 size_t shape_count, size_t *program) {
   // NOLINTEND(readability-identifier-naming)
   return guard([&] {
-    Shapes given(shape_count);
-    for (std::size_t i = 0; i < shape_count; ++i)
-      if (const tw_shape &shape = required(shapes, "shapes")[i]; shape.rank > 0)
-        std::copy_n(required(shape.extents, "extents"), shape.rank,
-                    std::back_inserter(given[i]));
+    const Shapes given = readShapes(shapes, shape_count);
     *required(program, "program") =
         findProgram(required(model, "model")->model->programs(), given);
   });

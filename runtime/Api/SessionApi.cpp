@@ -10,7 +10,28 @@ using namespace tilewright::api;
 struct tw_session {
   tw_session(const std::shared_ptr<const Model> &model, Profiling profiling,
              std::size_t program)
-      : session(model, profiling, program) {
+      : model(model), session(model, profiling, program),
+        tensors(session.shaped()) {}
+
+  void setShapes(const Shapes &shapes) {
+    timedSteps = 0;
+    if (shapes == session.shaped().inputShapes())
+      return;
+    session.setShapes(shapes);
+    tensors = ProgramDescription(session.shaped());
+  }
+
+  void recordTimes() {
+    const std::vector<double> times = session.stepSeconds();
+    if (!times.empty() && described != &session.program())
+      describeSteps();
+    for (const double seconds : times)
+      steps[timedSteps++].seconds = seconds;
+  }
+
+  void describeSteps() {
+    nodes.clear();
+    steps.clear();
     for (const auto &step : session.program().steps) {
       std::vector<const char *> &names = nodes.emplace_back();
       for (const std::string &node : step->nodes)
@@ -18,12 +39,17 @@ struct tw_session {
       steps.push_back({model->kernels()[step->kernel].kernel.name.c_str(),
                        names.size(), names.data(), 0});
     }
+    described = &session.program();
   }
 
+  std::shared_ptr<const Model> model;
   Session session;
+  ProgramDescription tensors;
   /// Kept between runs so that a run allocates nothing.
   std::vector<std::span<const std::byte>> inputs;
   std::vector<std::span<std::byte>> outputs;
+  /// The program that `nodes` and `steps` are of.
+  const format::ProgramT *described = nullptr;
   std::vector<std::vector<const char *>> nodes;
   std::vector<tw_step_info> steps;
   /// How many of `steps` hold a time from the latest run.
@@ -63,6 +89,19 @@ tw_status tw_session_create(const tw_model *model,
 void tw_session_release(tw_session *session) { delete session; }
 
 // NOLINTBEGIN(readability-identifier-naming): the names in the C header.
+tw_status tw_session_set_shapes(tw_session *session, const tw_shape *shapes,
+                                size_t shape_count) {
+  // NOLINTEND(readability-identifier-naming)
+  return guard([&] {
+    required(session, "session")->setShapes(readShapes(shapes, shape_count));
+  });
+}
+
+const tw_program_info *tw_session_get_info(const tw_session *session) {
+  return session != nullptr ? &session->tensors.info() : nullptr;
+}
+
+// NOLINTBEGIN(readability-identifier-naming): the names in the C header.
 tw_status tw_session_run(tw_session *session, const tw_input *inputs,
                          size_t input_count, const tw_output *outputs,
                          size_t output_count) {
@@ -72,8 +111,7 @@ tw_status tw_session_run(tw_session *session, const tw_input *inputs,
     viewTensors(inputs, input_count, "inputs", session->inputs);
     viewTensors(outputs, output_count, "outputs", session->outputs);
     session->session.run(session->inputs, session->outputs);
-    for (const double seconds : session->session.stepSeconds())
-      session->steps[session->timedSteps++].seconds = seconds;
+    session->recordTimes();
   });
 }
 

@@ -37,6 +37,8 @@ struct Argument {
   std::uint64_t bytes = 0;
   /// A launch writes these as well as the array that it lists last.
   bool holdsFaultWords = false;
+  /// Whether its size varies, so that Vulkan's code takes it as one binding.
+  bool isOpen = false;
 };
 
 using Variants = std::span<const format::VariantT *const>;
@@ -54,16 +56,25 @@ public:
   std::uint32_t parts = 1;
 };
 
+/// For Module::bind: `spare` as what it is, or else a new one.
+template <typename Own>
+std::unique_ptr<Own> reuseOrMake(std::unique_ptr<Dispatch> spare) {
+  return spare ? std::unique_ptr<Own>(static_cast<Own *>(spare.release()))
+               : std::make_unique<Own>();
+}
+
 /// Code that has been built for the device.
 class Module : public DeviceObject {
 public:
   /// Throws unless the entry point exists and, as built, allows the launch.
   virtual void checkLaunch(const format::LaunchT &launch) const = 0;
 
-  /// `arrays` are what the launch's arguments index.
+  /// `arrays` are what the launch's arguments index, and `groups` replaces its
+  /// count along x. `spare` is null, or an earlier result for the same launch
+  /// whose work has finished, and which may be used again.
   virtual std::unique_ptr<Dispatch>
-  bind(const format::LaunchT &launch,
-       std::span<const Argument> arrays) const = 0;
+  bind(const format::LaunchT &launch, std::span<const Argument> arrays,
+       std::uint32_t groups, std::unique_ptr<Dispatch> spare) const = 0;
 
   /// What Device::rebuild takes. Empty if the driver gives none.
   virtual std::vector<std::byte> binary() const = 0;

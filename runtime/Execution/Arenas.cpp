@@ -8,6 +8,7 @@
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tilewright {
 namespace {
@@ -15,28 +16,21 @@ namespace {
 /// Keeps offsets within 32 bits.
 constexpr std::uint64_t preferredBufferBytes = std::uint64_t{1} << 31;
 
-/// The most bytes that any tensor has, for each place where one starts.
-std::map<Arenas::Start, std::uint64_t>
-findTensors(const format::ProgramT &program,
-            std::span<const LoadedKernel> kernels, const DeviceInfo &device) {
-  std::map<Arenas::Start, std::uint64_t> sizes;
-  const auto add = [&](const format::Place &place, std::uint64_t bytes,
-                       const std::string &name) {
-    checkAllocation(device, name, bytes);
-    std::uint64_t &size = sizes[{place.index(), place.offset()}];
-    size = std::max(size, bytes);
-  };
+/// Calls `visit` with the place of each port and operand, how far from there it
+/// reaches in a fixed program, and a function that names it.
+void forEachTensor(const format::ProgramT &program,
+                   std::span<const LoadedKernel> kernels, const auto &visit) {
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports)
-      add(*port->place, byteSize(*port), "tensor '" + port->name + "'");
+      visit(*port->place, byteSize(*port),
+            [&] { return "tensor '" + port->name + "'"; });
   for (const auto &step : program.steps)
     for (std::size_t i = 0; i < step->places.size(); ++i)
       if (const format::OperandT &operand =
               *kernels[step->kernel].kernel.operands[i];
           operand.role != format::Role::Constant)
-        add(step->places[i], insetOf(*step, i) + byteSize(operand),
-            operandName(*step, operand.role));
-  return sizes;
+        visit(step->places[i], insetOf(*step, i) + byteSize(operand),
+              [&] { return operandName(*step, operand.role); });
 }
 
 } // namespace
@@ -49,32 +43,64 @@ std::string operandName(const format::StepT &step, format::Role role) {
                                     : " of node '" + step.nodes.back() + "'");
 }
 
-Arenas::Arenas(const format::ProgramT &program,
-               std::span<const LoadedKernel> kernels, const Device &device) {
-  const DeviceInfo &info = device.info();
-  const std::uint64_t limit =
-      std::min(preferredBufferBytes, info.maxAllocationBytes);
+Arenas::Arenas(const ShapedProgram &shaped,
+               std::span<const LoadedKernel> kernels,
+               const DeviceInfo &device) {
+  tensors.reserve(shaped.program().lifetimes.size());
+  for (const Tenant &tenant : shaped.placeLifetimes(device.alignment))
+    tensors.push_back({0, tenant.offset, tenant.bytes});
   // Multiplying all offsets keeps tensors apart, and meets a stricter
   // alignment.
-  const std::uint64_t spread = info.alignment / operandAlignment;
-  for (auto left = findTensors(program, kernels, info); !left.empty();) {
-    const Start first = left.begin()->first;
-    std::map<Start, std::uint64_t> offsets;
-    std::uint64_t end = 0;
-    for (const auto &[start, bytes] : left) {
-      const std::uint64_t offset = (start.second - first.second) * spread;
-      if (start.first != first.first ||
-          (start != first && offset + bytes > limit))
-        continue;
-      offsets[start] = offset;
-      end = std::max(end, offset + bytes);
+  const std::uint64_t spread = device.alignment / operandAlignment;
+  const auto add = [&](const format::Place &place, std::uint64_t bytes,
+                       const auto &name) {
+    if (place.space() == format::Space::Lifetime) {
+      bytes = tensors[place.index()].bytes;
+    } else {
+      const auto [entry, isNew] =
+          numbers.try_emplace({place.index(), place.offset()}, tensors.size());
+      if (isNew)
+        tensors.push_back({place.index(), place.offset() * spread});
+      Stretch &tensor = tensors[entry->second];
+      tensor.bytes = std::max(tensor.bytes, bytes);
     }
-    buffers.push_back(device.allocate(end));
-    for (const auto &[start, offset] : offsets) {
-      locations[start] = {buffers.back().get(), offset};
-      left.erase(start);
-    }
+    if (bytes > device.maxAllocationBytes)
+      checkAllocation(device, name(), bytes);
+  };
+  forEachTensor(shaped.program(), kernels, add);
+  divide(std::min(preferredBufferBytes, device.maxAllocationBytes));
+}
+
+void Arenas::divide(std::uint64_t limit) {
+  std::vector<std::size_t> left(tensors.size());
+  std::iota(left.begin(), left.end(), 0);
+  while (!left.empty()) {
+    const std::size_t leader = std::ranges::min(left, {}, [&](std::size_t i) {
+      return std::pair(tensors[i].index, tensors[i].offset);
+    });
+    const Stretch first = tensors[leader];
+    const auto buffer = static_cast<std::uint32_t>(sizes.size());
+    std::uint64_t &size = sizes.emplace_back();
+    std::erase_if(left, [&](std::size_t i) {
+      Stretch &tensor = tensors[i];
+      const std::uint64_t offset = tensor.offset - first.offset;
+      if (tensor.index != first.index ||
+          (i != leader && offset + tensor.bytes > limit))
+        return false;
+      tensor = {buffer, offset, tensor.bytes};
+      size = std::max(size, offset + tensor.bytes);
+      return true;
+    });
   }
+}
+
+Location Arenas::find(const format::Place &place,
+                      std::span<const std::unique_ptr<Buffer>> buffers) const {
+  const Stretch &tensor =
+      tensors[place.space() == format::Space::Lifetime
+                  ? place.index()
+                  : numbers.at({place.index(), place.offset()})];
+  return {buffers[tensor.index].get(), tensor.offset};
 }
 
 } // namespace tilewright

@@ -1,9 +1,10 @@
-// The device's memory for one program's tensors, in as many buffers as the
-// device's limits demand.
+// Where a program's tensors lie, in as many buffers as the device's limits
+// demand.
 
 #pragma once
 
 #include "runtime/Execution/KernelLoader.h"
+#include "runtime/Package/ShapedProgram.h"
 
 #include <map>
 
@@ -11,21 +12,33 @@ namespace tilewright {
 
 class Arenas {
 public:
+  Arenas() = default;
   /// Throws an Error that names any tensor which no buffer can hold.
-  Arenas(const format::ProgramT &program, std::span<const LoadedKernel> kernels,
-         const Device &device);
+  Arenas(const ShapedProgram &shaped, std::span<const LoadedKernel> kernels,
+         const DeviceInfo &device);
 
-  /// `place` is that of one of the program's ports or operands.
-  Location find(const format::Place &place) const {
-    return locations.at({place.index(), place.offset()});
-  }
+  std::span<const std::uint64_t> bufferBytes() const { return sizes; }
 
-  /// An arena's number, and an offset in it.
-  using Start = std::pair<std::uint32_t, std::uint64_t>;
+  /// `place` is that of one of the program's ports or operands, and `buffers`
+  /// have at least bufferBytes().
+  Location find(const format::Place &place,
+                std::span<const std::unique_ptr<Buffer>> buffers) const;
+
+  /// Some bytes of an arena, and then of a buffer.
+  struct Stretch {
+    std::uint32_t index = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+  };
 
 private:
-  std::vector<std::unique_ptr<Buffer>> buffers;
-  std::map<Start, Location> locations;
+  void divide(std::uint64_t limit);
+
+  std::vector<std::uint64_t> sizes;
+  /// In an open program, one for each lifetime.
+  std::vector<Stretch> tensors;
+  /// In a fixed one, a tensor's number by its arena and its offset there.
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> numbers;
 };
 
 /// How an error names one of a step's operands.

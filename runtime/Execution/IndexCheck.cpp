@@ -27,7 +27,6 @@ public:
       check(dim + 1, position + (i * range->strides[dim]));
   }
 
-private:
   void checkElement(std::int64_t position) const {
     Integer index = 0;
     std::memcpy(&index,
@@ -43,6 +42,7 @@ private:
                       " at element " + std::to_string(position));
   }
 
+private:
   const format::PortT *port;
   const format::IndexRangeT *range;
   const std::byte *elements;
@@ -51,9 +51,16 @@ private:
 template <typename Integer>
 void checkAs(format::ElementType type, const format::PortT &port,
              std::span<const std::byte> bytes) {
-  if (port.type == type)
-    for (const auto &range : port.index_ranges)
-      Checker<Integer>(port, *range, bytes.data()).check(0, range->origin);
+  if (port.type != type)
+    return;
+  for (const auto &range : port.index_ranges) {
+    const Checker<Integer> checker(port, *range, bytes.data());
+    if (port.extents.empty())
+      checker.check(0, range->origin);
+    else
+      for (std::size_t i = 0; i < bytes.size() / sizeof(Integer); ++i)
+        checker.checkElement(static_cast<std::int64_t>(i));
+  }
 }
 
 } // namespace

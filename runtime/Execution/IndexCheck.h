@@ -10,8 +10,8 @@
 namespace tilewright {
 
 /// Throws an Error, which gives the expected range and the value found, unless
-/// `bytes` keep to the port's index ranges. They have the port's size, and need
-/// no alignment.
+/// `bytes` keep to the port's index ranges. They have the port's size, if that
+/// is fixed, and need no alignment.
 void checkIndices(const format::PortT &port, std::span<const std::byte> bytes);
 
 } // namespace tilewright

@@ -3,8 +3,6 @@
 
 #include "runtime/Execution/PortUses.h"
 
-#include "runtime/Package/ElementType.h"
-
 #include <algorithm>
 #include <map>
 
@@ -12,7 +10,7 @@ namespace tilewright {
 namespace {
 
 /// What is at one place for a while.
-struct Tenant {
+struct Occupant {
   std::vector<OperandUse> uses;
   /// The most that any use touches.
   std::uint64_t bytes = 0;
@@ -24,23 +22,25 @@ struct Tenant {
 } // namespace
 
 std::vector<std::vector<OperandUse>>
-findPortUses(const format::ProgramT &program,
+findPortUses(const ShapedProgram &shaped, const Plan &plan,
              std::span<const LoadedKernel> kernels) {
-  std::map<std::pair<std::uint32_t, std::uint64_t>, std::shared_ptr<Tenant>>
-      tenants;
-  const auto tenantAt = [&](const format::Place &place) -> auto & {
-    auto &tenant = tenants[{place.index(), place.offset()}];
-    if (!tenant)
-      tenant = std::make_shared<Tenant>();
-    return tenant;
+  const format::ProgramT &program = shaped.program();
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::shared_ptr<Occupant>>
+      occupants;
+  const auto occupantAt = [&](const format::Place &place) -> auto & {
+    auto &occupant = occupants[{place.index(), place.offset()}];
+    if (!occupant)
+      occupant = std::make_shared<Occupant>();
+    return occupant;
   };
-  std::vector<std::pair<const format::PortT *, std::shared_ptr<Tenant>>> ports;
+  std::vector<std::pair<const format::PortT *, std::shared_ptr<Occupant>>>
+      ports;
   const auto claim = [&](const auto &list) {
     for (const auto &port : list) {
       // An empty tensor has a place only in name.
-      ports.emplace_back(port.get(), byteSize(*port) == 0
-                                         ? std::make_shared<Tenant>()
-                                         : tenantAt(*port->place));
+      ports.emplace_back(port.get(), shaped.bytesOf(*port) == 0
+                                         ? std::make_shared<Occupant>()
+                                         : occupantAt(*port->place));
       ++ports.back().second->ports;
     }
   };
@@ -51,25 +51,26 @@ findPortUses(const format::ProgramT &program,
     for (std::size_t i = 0; i < step.places.size(); ++i) {
       const format::OperandT &operand =
           *kernels[step.kernel].kernel.operands[i];
-      if (operand.role == format::Role::Constant || byteSize(operand) == 0)
+      const std::uint64_t bytes = plan.operandsOf(s).bytes[i];
+      if (operand.role == format::Role::Constant || bytes == 0)
         continue;
-      auto &tenant = tenantAt(step.places[i]);
+      auto &occupant = occupantAt(step.places[i]);
       if (operand.role == format::Role::Output)
-        tenant = std::make_shared<Tenant>();
-      tenant->uses.push_back({s, i});
-      tenant->hasParts |=
+        occupant = std::make_shared<Occupant>();
+      occupant->uses.push_back({s, i});
+      occupant->hasParts |=
           operand.role == format::Role::Updated && !step.insets.empty();
-      tenant->bytes = std::max(tenant->bytes, byteSize(operand));
+      occupant->bytes = std::max(occupant->bytes, bytes);
     }
   }
   claim(program.outputs);
 
   std::vector<std::vector<OperandUse>> uses;
   uses.reserve(ports.size());
-  for (const auto &[port, tenant] : ports)
-    uses.push_back(tenant->ports == 1 && !tenant->hasParts &&
-                           tenant->bytes == byteSize(*port)
-                       ? tenant->uses
+  for (const auto &[port, occupant] : ports)
+    uses.push_back(occupant->ports == 1 && !occupant->hasParts &&
+                           occupant->bytes == shaped.bytesOf(*port)
+                       ? occupant->uses
                        : std::vector<OperandUse>());
   return uses;
 }

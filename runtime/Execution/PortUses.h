@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "runtime/Execution/KernelLoader.h"
+#include "runtime/Execution/Plan.h"
 
 namespace tilewright {
 
@@ -15,7 +15,7 @@ struct OperandUse {
 /// For each input, and then each output. A port that must stay in the arena, as
 /// another shares its place, has none.
 std::vector<std::vector<OperandUse>>
-findPortUses(const format::ProgramT &program,
+findPortUses(const ShapedProgram &shaped, const Plan &plan,
              std::span<const LoadedKernel> kernels);
 
 } // namespace tilewright

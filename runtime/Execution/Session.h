@@ -1,14 +1,11 @@
-// The memory and the queue for running one of a model's programs, on one thread
-// at a time. All set-up happens once, so that a run only queues work and waits,
+// The memory and the queue for running a model, on one thread at a time. All
+// set-up happens when shapes are set, so that a run only queues work and waits,
 // unless it can spare a large copy by using the caller's memory.
 
 #pragma once
 
-#include "runtime/Execution/Arenas.h"
-#include "runtime/Execution/FaultWords.h"
-#include "runtime/Execution/Model.h"
-#include "runtime/Execution/PortUses.h"
 #include "runtime/Execution/ResidentTensor.h"
+#include "runtime/Execution/Workplace.h"
 
 #include <map>
 
@@ -16,14 +13,24 @@ namespace tilewright {
 
 class Session {
 public:
+  /// It starts at that program's shapes: its typical ones, if it is open.
   explicit Session(std::shared_ptr<const Model> model,
                    Profiling profiling = Profiling::Off,
                    std::size_t programIndex = 0);
 
-  const format::ProgramT &program() const { return *plan; }
+  /// Makes later runs take inputs of these shapes, in the program that
+  /// findProgram chooses. After an Error, the earlier shapes still hold.
+  void setShapes(const Shapes &shapes);
+
+  const ShapedProgram &shaped() const { return current; }
+  const format::ProgramT &program() const { return current.program(); }
+  std::size_t programNumber() const { return programIndex; }
+  /// Of the present shapes.
+  const Plan &plan() { return prepare().plan; }
 
   /// Makes later runs copy the port from or to `tensor`, on the device, until
-  /// it is attached to null. An input and an output may share one.
+  /// it is attached to null. An input and an output may share one. An open
+  /// port takes the start of a tensor that may be larger.
   void attachInput(std::size_t index, std::shared_ptr<ResidentTensor> tensor);
   void attachOutput(std::size_t index, std::shared_ptr<ResidentTensor> tensor);
 
@@ -33,7 +40,8 @@ public:
   void run(std::span<const std::span<const std::byte>> inputs,
            std::span<const std::span<std::byte>> outputs);
 
-  /// Gives a tensor of the arena as it is now.
+  /// Gives a tensor of the arena as it is now, or of an open program as much as
+  /// its lifetime has.
   using Fetch = std::function<std::vector<std::byte>(const format::Place &,
                                                      std::uint64_t bytes)>;
   /// A slow run that waits after each step, and shows it to `observe`.
@@ -46,13 +54,17 @@ public:
   std::vector<double> stepSeconds() const;
 
 private:
+  using BoundPlan = Workplace::BoundPlan;
+
+  BoundPlan &prepare();
+  Location find(const format::PortT &port) const {
+    return workplace.find(*bound, *port.place);
+  }
   void checkInputs(std::span<const std::span<const std::byte>> inputs);
-  std::vector<Location> operandsOf(std::size_t index) const;
-  Dispatches bind(std::size_t step, std::span<const Location> operands) const;
   /// For each input and then each output: its memory as a buffer, or null.
   std::vector<std::unique_ptr<Buffer>>
   borrow(std::span<const std::span<const std::byte>> inputs,
-         std::span<const std::span<std::byte>> outputs) const;
+         std::span<const std::span<std::byte>> outputs);
   void launchSteps(const std::map<std::size_t, Dispatches> &redirected);
   /// The steps that use a borrowed port, bound to it.
   std::map<std::size_t, Dispatches>
@@ -60,13 +72,10 @@ private:
 
   std::shared_ptr<const Model> model;
   std::size_t programIndex;
-  const format::ProgramT *plan;
-  Arenas arenas;
-  FaultWords faults;
-  /// Steps run one after another, so they all share these.
-  std::vector<std::unique_ptr<Buffer>> scratch;
-  std::vector<Dispatches> steps;
-  std::vector<std::vector<OperandUse>> portUses;
+  ShapedProgram current;
+  Workplace workplace;
+  /// That of `current`, or null until one is needed.
+  BoundPlan *bound = nullptr;
   std::vector<std::shared_ptr<ResidentTensor>> residentInputs;
   std::vector<std::shared_ptr<ResidentTensor>> residentOutputs;
   std::unique_ptr<Queue> queue;

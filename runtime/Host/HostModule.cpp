@@ -52,13 +52,15 @@ public:
   }
 
   std::unique_ptr<Dispatch>
-  bind(const format::LaunchT &launch,
-       std::span<const Argument> arrays) const override {
-    auto dispatch = std::make_unique<HostDispatch>();
-    dispatch->entry = entries.at(launch.entry);
-    for (const std::uint32_t index : launch.arguments)
-      dispatch->arrays.push_back(addressOf(arrays[index].location));
-    dispatch->tasks = launch.groups[0];
+  bind(const format::LaunchT &launch, std::span<const Argument> arrays,
+       std::uint32_t groups, std::unique_ptr<Dispatch> spare) const override {
+    auto dispatch = reuseOrMake<HostDispatch>(std::move(spare));
+    if (dispatch->entry == nullptr)
+      dispatch->entry = entries.at(launch.entry);
+    dispatch->arrays.resize(launch.arguments.size());
+    for (std::size_t i = 0; i < launch.arguments.size(); ++i)
+      dispatch->arrays[i] = addressOf(arrays[launch.arguments[i]].location);
+    dispatch->tasks = groups;
     return dispatch;
   }
 

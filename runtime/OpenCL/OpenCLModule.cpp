@@ -59,10 +59,11 @@ public:
   }
 
   std::unique_ptr<Dispatch>
-  bind(const format::LaunchT &launch,
-       std::span<const Argument> arrays) const override {
-    auto dispatch = std::make_unique<OpenCLDispatch>();
-    dispatch->kernel = createKernel(launch);
+  bind(const format::LaunchT &launch, std::span<const Argument> arrays,
+       std::uint32_t groups, std::unique_ptr<Dispatch> spare) const override {
+    auto dispatch = reuseOrMake<OpenCLDispatch>(std::move(spare));
+    if (!dispatch->kernel)
+      dispatch->kernel = createKernel(launch);
     cl_uint parameter = 0;
     for (const std::uint32_t index : launch.arguments) {
       const Argument &argument = arrays[index];
@@ -72,8 +73,8 @@ public:
     }
     for (std::size_t axis = 0; axis < 3; ++axis) {
       dispatch->groupSize[axis] = launch.group_size[axis];
-      dispatch->globalSize[axis] =
-          dispatch->groupSize[axis] * launch.groups[axis];
+      dispatch->globalSize[axis] = dispatch->groupSize[axis] *
+                                   (axis == 0 ? groups : launch.groups[axis]);
     }
     return dispatch;
   }

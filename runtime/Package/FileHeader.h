@@ -15,7 +15,9 @@ inline constexpr std::array<char, 8> packageMagic = {
     '\x89', 'T', 'W', 'P', '\r', '\n', '\x1a', '\n'};
 
 /// Rises only when an older reader would misread a file.
-inline constexpr std::uint64_t packageVersion = 3;
+inline constexpr std::uint64_t packageVersion = 4;
+/// That of a package with no open dimension, which older readers can take.
+inline constexpr std::uint64_t fixedPackageVersion = 3;
 inline constexpr std::uint64_t oldestPackageVersion = 2;
 
 /// Of the weight area and of each segment in it.

@@ -8,7 +8,10 @@
 #include "runtime/Base/Files.h"
 #include "runtime/Package/FileHeader.h"
 #include "runtime/Package/FlatBuffer.h"
+#include "runtime/Package/ShapedProgram.h"
 #include "runtime/Package/Verifier.h"
+
+#include <algorithm>
 
 namespace tilewright {
 namespace {
@@ -24,6 +27,14 @@ std::vector<format::Segment> layOut(std::span<const Bytes> weights) {
     end = offset + weight.size();
   }
   return segments;
+}
+
+std::uint64_t versionFor(const format::PackageT &table) {
+  return std::ranges::any_of(
+             table.programs,
+             [](const auto &program) { return isOpen(*program); })
+             ? packageVersion
+             : fixedPackageVersion;
 }
 
 void writePadding(AtomicFile &file, std::uint64_t bytes) {
@@ -47,7 +58,8 @@ void writePackage(const std::filesystem::path &path, format::PackageT &table,
                                   error.what() + "); please report this bug");
   }
   const std::vector<std::byte> encoded = encodeTable(table);
-  const FileHeader header{.tableBytes = encoded.size(),
+  const FileHeader header{.version = versionFor(table),
+                          .tableBytes = encoded.size(),
                           .tableChecksum = checksum(encoded)};
 
   AtomicFile file(path);

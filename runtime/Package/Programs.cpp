@@ -5,6 +5,9 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Package/ElementType.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace tilewright {
 namespace {
 
@@ -16,14 +19,37 @@ std::string describe(const format::ProgramT &program, const Shapes &shapes) {
   return "(" + text + ")";
 }
 
-} // namespace
-
-Shapes inputShapes(const format::ProgramT &program) {
-  Shapes shapes;
-  for (const auto &port : program.inputs)
-    shapes.push_back(port->shape);
-  return shapes;
+double distance(const format::ProgramT &program, const Shapes &shapes) {
+  const auto logOf = [](std::int64_t size) {
+    return std::log(static_cast<double>(std::max<std::int64_t>(size, 1)));
+  };
+  double sum = 0;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const format::PortT &port = *program.inputs[i];
+    if (port.shape.size() != shapes[i].size())
+      return HUGE_VAL;
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis)
+      sum += std::pow(logOf(shapes[i][axis]) - logOf(port.shape[axis]), 2);
+  }
+  return sum;
 }
+
+/// `open` holds each open program's distance and number.
+std::size_t findNearest(Programs programs, const Shapes &shapes,
+                        std::vector<std::pair<double, std::size_t>> open) {
+  std::ranges::sort(open);
+  std::exception_ptr refusal;
+  for (const auto &entry : open)
+    try {
+      const ShapedProgram accepted(*programs[entry.second], shapes);
+      return entry.second;
+    } catch (const Error &) {
+      refusal = refusal ? refusal : std::current_exception();
+    }
+  std::rethrow_exception(refusal);
+}
+
+} // namespace
 
 std::size_t findProgram(Programs programs, const Shapes &shapes) {
   const format::ProgramT &first = *programs.front();
@@ -31,13 +57,18 @@ std::size_t findProgram(Programs programs, const Shapes &shapes) {
     throw Error(Fault::Input,
                 "expected " + std::to_string(first.inputs.size()) +
                     " inputs, but found " + std::to_string(shapes.size()));
-  std::string expected;
-  for (std::size_t i = 0; i < programs.size(); ++i) {
-    const Shapes taken = inputShapes(*programs[i]);
-    if (taken == shapes)
+  std::vector<std::pair<double, std::size_t>> open;
+  for (std::size_t i = 0; i < programs.size(); ++i)
+    if (isOpen(*programs[i]))
+      open.emplace_back(distance(*programs[i], shapes), i);
+    else if (inputShapes(*programs[i]) == shapes)
       return i;
-    expected += (i == 0 ? "" : " or ") + describe(first, taken);
-  }
+  if (!open.empty())
+    return findNearest(programs, shapes, std::move(open));
+  std::string expected;
+  for (const auto &program : programs)
+    expected += (expected.empty() ? "" : " or ") +
+                describe(first, inputShapes(*program));
   throw Error(Fault::Input, "expected the input shapes " + expected +
                                 ", but found " + describe(first, shapes) +
                                 "; compile the model for these with --dim");

@@ -2,20 +2,17 @@
 
 #pragma once
 
-#include "runtime/Package/Format_generated.h"
+#include "runtime/Package/ShapedProgram.h"
 
 #include <span>
 
 namespace tilewright {
 
 using Programs = std::span<const std::unique_ptr<format::ProgramT>>;
-/// One shape for each input, in the programs' order.
-using Shapes = std::vector<std::vector<std::int64_t>>;
 
-Shapes inputShapes(const format::ProgramT &program);
-
-/// The number of the program that takes `shapes`. Without one, throws an Error
-/// that gives the expected and the found shapes.
+/// The number of the program that takes `shapes`: a fixed one, or else the open
+/// one whose typical sizes are nearest in the logarithm. Without one, throws an
+/// Error that says what the nearest would need.
 std::size_t findProgram(Programs programs, const Shapes &shapes);
 
 /// Throws a usage Error if there is no program of that number.

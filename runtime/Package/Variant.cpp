@@ -20,17 +20,24 @@ std::uint64_t variantChecksum(const format::VariantT &variant) {
                  launch->subgroup_size);
     if (launch->code_bytes != 0 || launch->takes_offset)
       digest.add(launch->code_start, launch->code_bytes, launch->takes_offset);
+    if (launch->groups_extent != -1 || launch->folds_groups)
+      digest.add(launch->groups_extent, launch->folds_groups);
   }
   digest.add(variant.packings.size());
   for (const auto &packing : variant.packings)
     digest.add(packing->operand, packing->origin, packing->extents,
                packing->strides, packing->taps, packing->mix);
   digest.add(variant.scratch.size());
-  for (const auto &array : variant.scratch)
+  for (const auto &array : variant.scratch) {
     digest.add(static_cast<int>(array->type), array->elements,
                static_cast<int>(array->role));
+    if (array->extent != -1)
+      digest.add(array->extent);
+  }
   digest.add(variant.schedule, variant.generator, variant.convention,
              variant.features);
+  for (const format::Extent &extent : variant.extents)
+    digest.add(static_cast<int>(extent.op()), extent.left(), extent.right());
   return digest.value();
 }
 

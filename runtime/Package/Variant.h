@@ -21,6 +21,10 @@ inline constexpr std::uint64_t operandAlignment = 128;
 /// The strictest alignment that a device may ask of an argument.
 inline constexpr std::uint64_t insetAlignment = 256;
 
+/// The groups in each row of a launch that folds them: all that Vulkan
+/// guarantees along one axis.
+inline constexpr std::uint32_t foldedRowGroups = 65535;
+
 inline std::uint64_t insetOf(const format::StepT &step, std::size_t operand) {
   return step.insets.empty() ? 0 : step.insets[operand];
 }

@@ -7,10 +7,13 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Check/Example.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/ShapedProgram.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <utility>
 
 namespace tilewright {
 namespace {
@@ -43,22 +46,54 @@ bool isKey(std::string_view key) {
          key.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-void verifyOperand(const OperandT &operand, const Subject &subject) {
+using Values = std::vector<std::int64_t>;
+
+Values typicalValues(Extents extents, const KernelT &kernel,
+                     const Subject &subject) {
+  subject.require(areWellFormed(extents, kernel.typical.size()),
+                  "has a malformed extent");
+  return evaluate(extents, kernel.typical);
+}
+
+/// `extent` is -1 if the count is fixed.
+void verifyCount(std::uint64_t count, std::int32_t extent,
+                 const Values &typical, const Subject &subject) {
+  if (extent == -1)
+    return;
+  subject.require(extent >= 0 && extent < std::ssize(typical),
+                  "uses an extent that does not exist");
+  subject.require(isOpenCount(typical[extent]) &&
+                      std::cmp_equal(typical[extent], count),
+                  "has a wrong typical size");
+}
+
+void verifyOperand(const OperandT &operand, const Values &typical,
+                   const Subject &subject) {
   subject.require(elementBytes(operand.type) != 0 && operand.role <= Role::MAX,
                   "has an array of an unknown type or role");
   subject.require(operand.elements <= maxElements, "has too large an array");
+  verifyCount(operand.elements, operand.extent, typical, subject);
+  subject.require(operand.extent == -1 || operand.role == Role::Input ||
+                      isWritten(operand),
+                  "has an open array whose role needs a fixed one");
 }
 
 void verifyKernel(const KernelT &kernel) {
   const Subject subject("kernel '" + kernel.name + "'");
   subject.require(isIdentifier(kernel.name), "is not named by an identifier");
   subject.require(isKey(kernel.key), "has a key that is not 64 hex digits");
-  for (const auto &operand : kernel.operands)
-    verifyOperand(*operand, subject);
+  subject.require(std::ranges::all_of(kernel.typical, isOpenCount),
+                  "has an impossible typical size");
+  const Values typical = typicalValues(kernel.extents, kernel, subject);
+  for (const auto &operand : kernel.operands) {
+    verifyOperand(*operand, typical, subject);
+    subject.require(operand->role != Role::Sizes,
+                    "has its sizes as an operand");
+  }
 }
 
 void verifyLaunch(const LaunchT &launch, std::size_t arrays,
-                  const Subject &subject) {
+                  const Values &typical, const Subject &subject) {
   subject.require(isIdentifier(launch.entry), "has a malformed entry name");
   subject.require(launch.groups.size() == 3 && launch.group_size.size() == 3,
                   "has a launch that is not three-dimensional");
@@ -67,6 +102,10 @@ void verifyLaunch(const LaunchT &launch, std::size_t arrays,
                     "has an impossible work-group size");
   for (const std::uint32_t argument : launch.arguments)
     subject.require(argument < arrays, "passes an argument that it lacks");
+  verifyCount(launch.groups[0], launch.groups_extent, typical, subject);
+  subject.require((launch.groups_extent == -1 && !launch.folds_groups) ||
+                      (launch.groups[1] == 1 && launch.groups[2] == 1),
+                  "has an open launch with groups along y or z");
 }
 
 /// Whether no element number that the packing names can overflow.
@@ -132,6 +171,23 @@ void verifyArenaPlace(const Place &place, std::uint64_t bytes,
       "reaches beyond its arena");
 }
 
+void verifyLifetimePlace(const Place &place, std::size_t step,
+                         const ProgramT &program, const Subject &subject) {
+  subject.require(place.space() == Space::Lifetime && place.offset() == 0 &&
+                      place.index() < program.lifetimes.size(),
+                  "uses a lifetime that does not exist");
+  const Lifetime &lifetime = program.lifetimes[place.index()];
+  subject.require(lifetime.first() <= step && step <= lifetime.last(),
+                  "uses memory outside its lifetime");
+}
+
+void verifyExtentNumbers(std::span<const std::uint32_t> numbers,
+                         const ProgramT &program, const Subject &subject) {
+  for (const std::uint32_t number : numbers)
+    subject.require(number < program.extents.size(),
+                    "uses an extent that does not exist");
+}
+
 void verifyWeightPlace(const Place &place, std::uint64_t bytes,
                        const PackageT &table, const Subject &subject) {
   subject.require(place.space() == Space::Weight &&
@@ -159,19 +215,28 @@ bool staysInside(const IndexRangeT &range, std::uint64_t elements) {
   return first >= 0 && last < static_cast<double>(elements);
 }
 
-void verifyPort(const PortT &port, const ProgramT &program) {
+/// The port must be in place at step number `step`.
+void verifyPort(const PortT &port, std::size_t step, const ProgramT &program) {
   const Subject subject("tensor '" + port.name + "'");
   subject.require(elementBytes(port.type) != 0, "has an unknown element type");
   subject.require(countElements(port.shape).has_value(),
                   "has an impossible shape");
-  verifyArenaPlace(*port.place, byteSize(port), program, subject);
+  subject.require(port.extents.empty() ||
+                      port.extents.size() == port.shape.size(),
+                  "does not have one extent for each dimension");
+  verifyExtentNumbers(port.extents, program, subject);
+  if (isOpen(program))
+    verifyLifetimePlace(*port.place, step, program, subject);
+  else
+    verifyArenaPlace(*port.place, byteSize(port), program, subject);
   for (const auto &range : port.index_ranges)
     subject.require(
-        staysInside(*range, byteSize(port) / elementBytes(port.type)),
+        !port.extents.empty() ||
+            staysInside(*range, byteSize(port) / elementBytes(port.type)),
         "has an index range that reaches beyond it");
 }
 
-bool overlap(const StepT &step, const KernelT &kernel, std::size_t a,
+bool overlap(const StepT &step, const OperandSizes &sizes, std::size_t a,
              std::size_t b) {
   const Place &first = step.places[a];
   const Place &second = step.places[b];
@@ -180,12 +245,17 @@ bool overlap(const StepT &step, const KernelT &kernel, std::size_t a,
   };
   return first.space() == second.space() && first.index() == second.index() &&
          std::max(startOf(a), startOf(b)) <
-             std::min(startOf(a) + byteSize(*kernel.operands[a]),
-                      startOf(b) + byteSize(*kernel.operands[b]));
+             std::min(startOf(a) + sizes.bytes[a], startOf(b) + sizes.bytes[b]);
 }
 
-void verifyStep(const StepT &step, const ProgramT &program,
-                const PackageT &table, const Subject &subject) {
+Subject stepSubject(std::size_t number) {
+  return Subject("step " + std::to_string(number));
+}
+
+void verifyStep(std::size_t number, const ProgramT &program,
+                const PackageT &table) {
+  const Subject subject = stepSubject(number);
+  const StepT &step = *program.steps[number];
   subject.require(step.kernel < table.kernels.size(),
                   "runs a kernel that does not exist");
   const KernelT &kernel = *table.kernels[step.kernel];
@@ -193,6 +263,9 @@ void verifyStep(const StepT &step, const ProgramT &program,
   subject.require(step.places.size() == count &&
                       (step.insets.empty() || step.insets.size() == count),
                   "does not have one place for each operand");
+  subject.require(step.sizes.size() == kernel.typical.size(),
+                  "does not have one size for each symbol");
+  verifyExtentNumbers(step.sizes, program, subject);
   for (std::size_t i = 0; i < count; ++i) {
     const OperandT &operand = *kernel.operands[i];
     const std::uint64_t inset = insetOf(step, i);
@@ -201,27 +274,91 @@ void verifyStep(const StepT &step, const ProgramT &program,
                     "has an impossible inset");
     if (operand.role == Role::Constant)
       verifyWeightPlace(step.places[i], byteSize(operand), table, subject);
+    else if (isOpen(program))
+      verifyLifetimePlace(step.places[i], number, program, subject);
     else
       verifyArenaPlace(step.places[i], inset + byteSize(operand), program,
                        subject);
   }
+}
+
+void verifyStepSizes(std::size_t number, const ShapedProgram &typical,
+                     const PackageT &table) {
+  const Subject subject = stepSubject(number);
+  const StepT &step = *typical.program().steps[number];
+  const KernelT &kernel = *table.kernels[step.kernel];
+  const OperandSizes sizes = typical.measure(step, kernel);
+  subject.require(typical.fits(step, sizes),
+                  "reaches beyond its lifetime's bytes");
+  const std::size_t count = kernel.operands.size();
   for (std::size_t i = 0; i < count; ++i)
     // The parts of a concatenation lie between each other's rows.
     if (kernel.operands[i]->role == Role::Output ||
         (isWritten(*kernel.operands[i]) && step.insets.empty()))
       for (std::size_t j = 0; j < count; ++j)
-        subject.require(i == j || !overlap(step, kernel, i, j),
+        subject.require(i == j || !overlap(step, sizes, i, j),
                         "has an output that overlaps another operand");
 }
 
-void verifyProgram(const ProgramT &program, const PackageT &table) {
+void verifyOpenParts(const ProgramT &program) {
+  const Subject subject("a program");
+  subject.require(isOpen(program) ? program.arena_bytes.empty()
+                                  : program.extents.empty(),
+                  "is neither fixed nor open");
+  subject.require(areWellFormed(program.extents, program.dimensions.size()),
+                  "has a malformed extent");
+  for (const auto &dimension : program.dimensions)
+    subject.require(dimension->lowest >= 0 &&
+                        dimension->lowest <= dimension->highest,
+                    "has a dimension with impossible bounds");
+  for (const auto &condition : program.conditions)
+    verifyExtentNumbers(std::array{condition->left, condition->right}, program,
+                        subject);
+  for (const Lifetime &lifetime : program.lifetimes) {
+    verifyExtentNumbers(std::array{lifetime.bytes()}, program, subject);
+    subject.require(lifetime.first() <= lifetime.last(),
+                    "has a lifetime that ends before it starts");
+  }
+}
+
+void verifySymbols(const ProgramT &program) {
+  const Subject subject("a program");
+  std::vector<std::size_t> uses(program.dimensions.size());
   for (const auto &port : program.inputs)
-    verifyPort(*port, program);
+    for (const std::uint32_t number : port->extents) {
+      const Extent &extent = program.extents[number];
+      subject.require(extent.op() <= Operator::Symbol,
+                      "has an input whose dimension is computed");
+      if (extent.op() == Operator::Symbol)
+        ++uses[extent.left()];
+    }
+  subject.require(std::ranges::count(uses, 1U) == std::ssize(uses),
+                  "has a symbol that is not one dimension of one input");
+}
+
+/// Indices come first, so that sizes can then be evaluated.
+void verifyProgram(const ProgramT &program, const PackageT &table) {
+  verifyOpenParts(program);
+  for (const auto &port : program.inputs)
+    verifyPort(*port, 0, program);
   for (const auto &port : program.outputs)
-    verifyPort(*port, program);
+    verifyPort(*port, std::max<std::size_t>(program.steps.size(), 1) - 1,
+               program);
+  verifySymbols(program);
   for (std::size_t i = 0; i < program.steps.size(); ++i)
-    verifyStep(*program.steps[i], program, table,
-               Subject("step " + std::to_string(i)));
+    verifyStep(i, program, table);
+
+  const ShapedProgram typical(program);
+  for (const auto *ports : {&program.inputs, &program.outputs})
+    for (const auto &port : *ports) {
+      const Subject subject("tensor '" + port->name + "'");
+      subject.require(typical.shapeOf(*port) == port->shape,
+                      "has a wrong typical shape");
+      subject.require(typical.fits(*port),
+                      "reaches beyond its lifetime's bytes");
+    }
+  for (std::size_t i = 0; i < program.steps.size(); ++i)
+    verifyStepSizes(i, typical, table);
 }
 
 void verifyExample(const ExampleT &example, const Signature &signature) {
@@ -265,11 +402,17 @@ bool haveSameInputs(const ProgramT &first, const ProgramT &second) {
 
 void verifyVariant(const VariantT &variant, const KernelT &kernel) {
   const Subject subject("a variant of kernel '" + kernel.name + "'");
-  for (const auto &array : variant.scratch)
-    verifyOperand(*array, subject);
+  const Values typical = typicalValues(variant.extents, kernel, subject);
+  for (const auto &array : variant.scratch) {
+    verifyOperand(*array, typical, subject);
+    subject.require(array->role != Role::Sizes ||
+                        (array->type == ElementType::I32 &&
+                         array->elements == kernel.typical.size()),
+                    "does not have one I32 for each of its sizes");
+  }
   for (const auto &launch : variant.launches) {
     verifyLaunch(*launch, kernel.operands.size() + variant.scratch.size(),
-                 subject);
+                 typical, subject);
     subject.require(
         fitsWithin(launch->code_start, launch->code_bytes, variant.code.size()),
         "has a launch whose code lies outside its own");

@@ -28,6 +28,22 @@ void showWrites(VkCommandBuffer batch, VkPipelineStageFlags stages,
                              nullptr, 0, nullptr);
 }
 
+/// The groups from number `first` up to `end`: a part of a row, whole rows, and
+/// a part of another.
+void dispatchInRows(VkCommandBuffer batch, std::uint32_t first,
+                    std::uint32_t end) {
+  while (first < end) {
+    const std::uint32_t column = first % foldedRowGroups;
+    const std::uint32_t columns =
+        std::min(end - first, foldedRowGroups - column);
+    const std::uint32_t rows =
+        columns == foldedRowGroups ? (end - first) / columns : 1;
+    api().vkCmdDispatchBase(batch, column, first / foldedRowGroups, 0, columns,
+                            rows, 1);
+    first += columns * rows;
+  }
+}
+
 } // namespace
 
 Recording::Recording(Context &context, std::vector<Command> commands,
@@ -102,12 +118,13 @@ void Recording::record(const Launch &launch) {
                                   dispatch.pipeline.layout.get(), 0, 1,
                                   &dispatch.arguments, 0, nullptr);
     const std::uint32_t first = dispatch.firstGroup(part, columns);
-    if (dispatch.parts == 1)
+    const std::uint32_t end = dispatch.firstGroup(part + 1, columns);
+    if (dispatch.foldsGroups && end > foldedRowGroups)
+      dispatchInRows(batch, first, end);
+    else if (dispatch.parts == 1)
       api().vkCmdDispatch(batch, columns, rows, layers);
     else
-      api().vkCmdDispatchBase(batch, first, 0, 0,
-                              dispatch.firstGroup(part + 1, columns) - first,
-                              rows, layers);
+      api().vkCmdDispatchBase(batch, first, 0, 0, end - first, rows, layers);
   }
   stamp();
 }

@@ -56,6 +56,8 @@ struct VulkanDispatch final : Dispatch {
   VkDescriptorSet arguments = VK_NULL_HANDLE;
   std::vector<Touch> touches;
   std::array<std::uint32_t, 3> groups = {};
+  /// Whether the groups along x run in rows of foldedRowGroups.
+  bool foldsGroups = false;
 };
 
 std::unique_ptr<Device> createDevice(const Adapter &adapter);

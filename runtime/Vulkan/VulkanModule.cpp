@@ -28,7 +28,7 @@ std::vector<Touch> touchesOf(const format::LaunchT &launch,
     const Argument &array = arrays[index];
     std::uint64_t &start = bound[index];
     std::uint64_t bytes = array.bytes - start;
-    if (launch.window_bytes != 0)
+    if (launch.window_bytes != 0 && !array.isOpen)
       bytes = std::min(bytes, launch.window_bytes);
     touches.push_back(
         {{bufferAt(array.location).handle.get(), array.location.offset + start,
@@ -41,11 +41,20 @@ std::vector<Touch> touchesOf(const format::LaunchT &launch,
   return touches;
 }
 
+/// The most groups along x, counting from zero and not from a dispatch's base.
+std::uint32_t findMaxColumns(const Adapter &adapter) {
+  VkPhysicalDeviceProperties2 answer = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  api().vkGetPhysicalDeviceProperties2(adapter.handle, &answer);
+  return answer.properties.limits.maxComputeWorkGroupCount[0];
+}
+
 class VulkanModule final : public Module {
 public:
   VulkanModule(std::shared_ptr<Context> owner, Variants variants,
                std::span<const std::byte> cached)
       : context(std::move(owner)),
+        maxColumns(findMaxColumns(context->adapter())),
         cache(context->create(
             "create a pipeline cache", api().vkCreatePipelineCache,
             api().vkDestroyPipelineCache,
@@ -70,33 +79,21 @@ public:
   }
 
   std::unique_ptr<Dispatch>
-  bind(const format::LaunchT &launch,
-       std::span<const Argument> arrays) const override {
-    auto dispatch = std::make_unique<VulkanDispatch>();
+  bind(const format::LaunchT &launch, std::span<const Argument> arrays,
+       std::uint32_t groups, std::unique_ptr<Dispatch> spare) const override {
+    if (groups > maxColumns && !launch.folds_groups)
+      throw Error(Fault::Device, "a launch would have " +
+                                     std::to_string(groups) +
+                                     " work-groups, and the device allows " +
+                                     std::to_string(maxColumns));
+    auto dispatch = reuseOrMake<VulkanDispatch>(std::move(spare));
+    if (!dispatch->pool)
+      allocateArguments(launch, *dispatch);
     dispatch->identity = context->newIdentity();
-    dispatch->pipeline = pipelines.at(launch.entry);
     dispatch->touches = touchesOf(launch, arrays);
-    std::ranges::copy(launch.groups, dispatch->groups.begin());
+    dispatch->groups = {groups, launch.groups[1], launch.groups[2]};
+    dispatch->foldsGroups = launch.folds_groups;
 
-    const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                       bindingCount(launch)};
-    dispatch->pool = context->create(
-        "bind a kernel's arguments", api().vkCreateDescriptorPool,
-        api().vkDestroyDescriptorPool,
-        VkDescriptorPoolCreateInfo{
-            .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-            .maxSets = 1,
-            .poolSizeCount = 1,
-            .pPoolSizes = &size});
-    VkDescriptorSetLayout bindings = dispatch->pipeline.bindings.get();
-    const VkDescriptorSetAllocateInfo request = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
-        .descriptorPool = dispatch->pool.get(),
-        .descriptorSetCount = 1,
-        .pSetLayouts = &bindings};
-    check(api().vkAllocateDescriptorSets(context->device(), &request,
-                                         &dispatch->arguments),
-          "bind a kernel's arguments");
     std::vector<VkWriteDescriptorSet> writes;
     writes.reserve(bindingCount(launch));
     for (std::uint32_t binding = 0; binding < bindingCount(launch); ++binding)
@@ -125,6 +122,30 @@ public:
   }
 
 private:
+  void allocateArguments(const format::LaunchT &launch,
+                         VulkanDispatch &dispatch) const {
+    dispatch.pipeline = pipelines.at(launch.entry);
+    const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                       bindingCount(launch)};
+    dispatch.pool = context->create(
+        "bind a kernel's arguments", api().vkCreateDescriptorPool,
+        api().vkDestroyDescriptorPool,
+        VkDescriptorPoolCreateInfo{
+            .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+            .maxSets = 1,
+            .poolSizeCount = 1,
+            .pPoolSizes = &size});
+    VkDescriptorSetLayout bindings = dispatch.pipeline.bindings.get();
+    const VkDescriptorSetAllocateInfo request = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = dispatch.pool.get(),
+        .descriptorSetCount = 1,
+        .pSetLayouts = &bindings};
+    check(api().vkAllocateDescriptorSets(context->device(), &request,
+                                         &dispatch.arguments),
+          "bind a kernel's arguments");
+  }
+
   Handle<VkShaderModule> readCode(std::string_view code) const {
     std::vector<std::uint32_t> words(code.size() / sizeof(std::uint32_t));
     std::memcpy(words.data(), code.data(), std::span(words).size_bytes());
@@ -192,6 +213,7 @@ private:
   }
 
   std::shared_ptr<Context> context;
+  std::uint32_t maxColumns;
   Handle<VkPipelineCache> cache;
   /// By entry point.
   std::map<std::string, Pipeline> pipelines;

@@ -107,17 +107,33 @@ typedef enum tw_type {
   TW_TYPE_BF16 = 16
 } tw_type;
 
+/// A dimension whose size is chosen at run time; see tw_session_set_shapes.
+typedef struct tw_dimension_info {
+  /// As the model declares it. It may be empty, and need not be unique. Of an
+  /// output it is empty, unless the size is simply an input's.
+  const char *name;
+  /// The size is never outside these. The model may rule out some between.
+  int64_t lowest;
+  int64_t highest;
+  /// The size that the code was chosen for.
+  int64_t typical;
+} tw_dimension_info;
+
 /// A dense, row-major input or output.
 typedef struct tw_tensor_info {
   const char *name;
   tw_type type;
   size_t rank;
+  /// -1 for a dimension that is open.
   const int64_t *shape;
+  /// With open dimensions, at their typical sizes.
   size_t bytes;
+  /// One for each dimension, which is NULL unless that is open.
+  const tw_dimension_info *const *dimensions;
 } tw_tensor_info;
 
-/// The model, compiled for one set of input shapes. A model's programs have
-/// inputs of the same names and types, in the same order.
+/// The model, compiled for one set of input shapes or for a class of them. A
+/// model's programs have inputs of the same names and types, in the same order.
 typedef struct tw_program_info {
   size_t input_count;
   const tw_tensor_info *const *inputs;
@@ -139,7 +155,8 @@ typedef struct tw_model_info {
   /// One line for each thing that was passed over, such as a damaged database,
   /// a device that failed, or code that computed wrongly. Usually empty.
   const char *warnings;
-  /// More than one if the model was compiled with a flag like --dim batch=1,8.
+  /// More than one if the model was compiled with a flag like --dim batch=1,8
+  /// or --typical length=1,128.
   size_t program_count;
   const tw_program_info *const *programs;
   /// The device that the model is on, which differs from the given one after a
@@ -194,15 +211,15 @@ typedef struct tw_shape {
   const int64_t *extents;
 } tw_shape;
 
-/// Gives the number of the program whose inputs have these shapes, in order.
-/// Fails with TW_ERROR_INPUT if there is none.
+/// Gives the number of the program for inputs of these shapes, in order: a
+/// fixed one that has them, or else the open one whose typical sizes are
+/// nearest. Fails with TW_ERROR_INPUT if none takes them.
 tw_status tw_model_find_program(const tw_model *model, const tw_shape *shapes,
                                 size_t shape_count, size_t *program);
 
 //===-- Sessions ----------------------------------------------------------===//
 
-/// The working memory for running one of a model's programs. Sessions share
-/// its weights.
+/// The working memory for running a model. Sessions share its weights.
 typedef struct tw_session tw_session;
 
 typedef struct tw_session_options {
@@ -210,7 +227,8 @@ typedef struct tw_session_options {
   size_t struct_size;
   /// TW_SESSION_ flags, or-ed together.
   uint64_t flags;
-  /// The number of the program to run; see tw_model_find_program.
+  /// The number of the program to start with, at its typical shapes if it is
+  /// open; see tw_model_find_program.
   size_t program;
 } tw_session_options;
 
@@ -244,8 +262,19 @@ tw_status tw_session_create(const tw_model *model,
                             tw_session **session);
 void tw_session_release(tw_session *session);
 
+/// Makes later runs take inputs of these shapes, in order, in the program that
+/// tw_model_find_program gives. It compiles nothing. Shapes that the model
+/// cannot take fail with TW_ERROR_INPUT, and those too large for the device
+/// with TW_ERROR_DEVICE. The earlier ones then still hold.
+tw_status tw_session_set_shapes(tw_session *session, const tw_shape *shapes,
+                                size_t shape_count);
+
+/// The inputs and outputs of the next run, in which no dimension is open. Valid
+/// until shapes are set or the session is released. NULL if `session` is.
+const tw_program_info *tw_session_get_info(const tw_session *session);
+
 /// Copies the inputs in, runs the model, and copies the outputs out. Tensors
-/// come in the order of the program's info, with exactly the sizes that it
+/// come in the order of the session's info, with exactly the sizes that it
 /// gives. An index out of range, an integer divided by zero, a failed assertion
 /// or an overflow of f16 storage fails with TW_ERROR_INPUT, and leaves bound
 /// buffers as they were. After a failure the other outputs hold nothing of use.
@@ -256,9 +285,9 @@ tw_status tw_session_run(tw_session *session, const tw_input *inputs,
                          size_t input_count, const tw_output *outputs,
                          size_t output_count);
 
-/// Step number `index` of the latest run, valid until the session's next run or
-/// release. NULL past the last step, before the first run, and without
-/// TW_SESSION_PROFILE.
+/// Step number `index` of the latest run, valid until the session's next run,
+/// shapes or release. NULL past the last step, before a run at the present
+/// shapes, and without TW_SESSION_PROFILE.
 const tw_step_info *tw_session_get_step(const tw_session *session,
                                         size_t index);
 
@@ -281,8 +310,9 @@ tw_status tw_buffer_read(tw_buffer *buffer, size_t offset, void *data,
 
 /// Makes later runs take input number `index` from `buffer`, or leave that
 /// output in it, until NULL is bound. The buffer has exactly the tensor's size,
-/// and tw_session_run takes {NULL, 0} in its place. One buffer may be both an
-/// input and an output, and so carry a state from run to run.
+/// or if that is open, at least its size in each run: the tensor then lies at
+/// its start. tw_session_run takes {NULL, 0} in its place. One buffer may be
+/// both an input and an output, and so carry a state from run to run.
 tw_status tw_session_bind_input(tw_session *session, size_t index,
                                 tw_buffer *buffer);
 tw_status tw_session_bind_output(tw_session *session, size_t index,

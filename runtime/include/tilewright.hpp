@@ -48,6 +48,15 @@ Handle<Object> create(Function function, Arguments... arguments) {
   return Handle<Object>(object);
 }
 
+inline std::vector<tw_shape>
+viewShapes(const std::vector<std::vector<int64_t>> &shapes) {
+  std::vector<tw_shape> plain;
+  plain.reserve(shapes.size());
+  for (const std::vector<int64_t> &shape : shapes)
+    plain.push_back({shape.size(), shape.data()});
+  return plain;
+}
+
 } // namespace detail
 
 inline std::vector<const tw_device_info *> listDevices() {
@@ -93,12 +102,9 @@ public:
   tw_model *get() const { return handle.get(); }
   void check() const { detail::check(tw_model_check(get())); }
 
-  /// The number of the program whose inputs have these shapes.
+  /// The number of the program for inputs of these shapes.
   size_t findProgram(const std::vector<std::vector<int64_t>> &shapes) const {
-    std::vector<tw_shape> plain;
-    plain.reserve(shapes.size());
-    for (const std::vector<int64_t> &shape : shapes)
-      plain.push_back({shape.size(), shape.data()});
+    const std::vector<tw_shape> plain = detail::viewShapes(shapes);
     size_t program = 0;
     detail::check(
         tw_model_find_program(get(), plain.data(), plain.size(), &program));
@@ -160,6 +166,14 @@ public:
     handle =
         detail::create<tw_session>(tw_session_create, model.get(), &options);
   }
+
+  void setShapes(const std::vector<std::vector<int64_t>> &shapes) {
+    const std::vector<tw_shape> plain = detail::viewShapes(shapes);
+    detail::check(tw_session_set_shapes(get(), plain.data(), plain.size()));
+  }
+
+  /// The inputs and outputs of the next run.
+  const tw_program_info &info() const { return *tw_session_get_info(get()); }
 
   /// Null undoes a binding.
   void bindInput(size_t index, const Buffer *buffer) {

@@ -82,9 +82,9 @@ def test_released_database_opens_whole(tw, released_database):
 
 def test_newer_versions_are_refused_by_number(tw):
     package = bytearray((SAMPLES / "version-2.twp").read_bytes())
-    package[8] = 4
+    package[8] = 5
     (tw.folder / "newer.twp").write_bytes(package)
-    tw.fails("inspect", "newer.twp", mentions=["version 4", "upgrade"])
+    tw.fails("inspect", "newer.twp", mentions=["version 5", "upgrade"])
     database = shutil.copy(SAMPLES / "version-2.db", tw.folder)
     query(database, "PRAGMA user_version = 3")
     tw.fails("db", "list", "--db", database, mentions=["version 3", "upgrade"])

@@ -11,6 +11,7 @@
 #include "runtime/Package/FlatBuffer.h"
 #include "runtime/Package/Package.h"
 #include "runtime/Package/Packing.h"
+#include "runtime/Package/Programs.h"
 #include "runtime/Package/Verifier.h"
 
 #include <functional>
@@ -76,6 +77,21 @@ void choose(const format::PackageT &table, const char *api) {
     attempt([&] { rankVariants(table, k, targets, device, none); });
 }
 
+/// Far from the typical shapes, where the verifier has not looked.
+void resize(const format::PackageT &table, std::int64_t size) {
+  const format::ProgramT &first = *table.programs.front();
+  Shapes shapes = inputShapes(first);
+  for (std::size_t i = 0; i < shapes.size(); ++i)
+    for (std::size_t axis = 0; axis < shapes[i].size(); ++axis)
+      if (isOpen(first, *first.inputs[i], axis))
+        shapes[i][axis] = size;
+  const ShapedProgram shaped(
+      *table.programs[findProgram(table.programs, shapes)], shapes);
+  shaped.placeLifetimes(operandAlignment);
+  for (const auto &step : shaped.program().steps)
+    shaped.fits(*step, shaped.measure(*step, *table.kernels[step->kernel]));
+}
+
 void use(const format::PackageT &table) {
   forEachVariant(table, [](format::VariantT &variant, std::size_t) {
     variant.checksum = variantChecksum(variant);
@@ -85,6 +101,8 @@ void use(const format::PackageT &table) {
     pack(*table.kernels[k], variant);
     decodeTable<format::HostImageT>(std::as_bytes(std::span(variant.code)));
   });
+  for (const std::int64_t size : {0, 7, INT32_MAX})
+    attempt([&] { resize(table, size); });
   for (const char *api : {"opencl", "vulkan", "host"})
     choose(table, api);
   for (std::size_t i = 0; i < table.kernel_examples.size(); ++i)

@@ -13,6 +13,7 @@
 #include "tools/Console/Table.h"
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/Runner.h"
+#include "tools/tilewright/ShapeFlags.h"
 
 #include <fmt/core.h>
 
@@ -38,17 +39,19 @@ double ratio(double amount, double whole) {
 }
 
 StepProfile profileOf(const Model &model, const format::StepT &step,
-                      double seconds, double totalSeconds) {
+                      const Plan &plan, std::size_t number, double seconds,
+                      double totalSeconds) {
   const LoadedKernel &loaded = model.kernels()[step.kernel];
-  std::uint64_t bytes = 0;
-  for (const auto &operand : loaded.kernel.operands)
-    bytes += byteSize(*operand);
-  return {&loaded,
-          &step,
-          seconds,
-          ratio(seconds, totalSeconds),
-          ratio(static_cast<double>(loaded.kernel.flops) * 1e-9, seconds),
-          ratio(static_cast<double>(bytes) * 1e-9, seconds)};
+  const std::vector<std::uint64_t> &operands = plan.operandsOf(number).bytes;
+  const std::uint64_t bytes =
+      std::accumulate(operands.begin(), operands.end(), std::uint64_t{0});
+  return {
+      &loaded,
+      &step,
+      seconds,
+      ratio(seconds, totalSeconds),
+      ratio(static_cast<double>(plan.sizesOf(number).flops) * 1e-9, seconds),
+      ratio(static_cast<double>(bytes) * 1e-9, seconds)};
 }
 
 std::vector<TimedRun> timeSteps(const std::shared_ptr<const Model> &model,
@@ -65,7 +68,8 @@ std::vector<TimedRun> timeSteps(const std::shared_ptr<const Model> &model,
   return timed;
 }
 
-std::vector<StepProfile> profileSteps(const BenchReport &result) {
+std::vector<StepProfile> profileSteps(const BenchReport &result,
+                                      const Plan &plan) {
   const Model *model = result.model.get();
   const auto &steps = model->programs()[result.program]->steps;
   std::vector<std::vector<double>> samples(steps.size());
@@ -85,34 +89,53 @@ std::vector<StepProfile> profileSteps(const BenchReport &result) {
                       "clock; do not trust this profile");
   std::vector<StepProfile> profile(steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i)
-    profile[i] = profileOf(*model, *steps[i], medians[i], total);
+    profile[i] = profileOf(*model, *steps[i], plan, i, medians[i], total);
   return profile;
 }
 
 /// Random inputs might fail a kernel's check, which the self-check's have
-/// passed.
-Feed anyInputs(const format::PackageT &table, std::size_t number) {
-  const format::ProgramT &program = programAt(table.programs, number);
+/// passed. Those that follow from a seed can be drawn at any shape.
+Feed anyInputs(const format::PackageT &table, const BenchOptions &options) {
+  const Shapes shapes = applyShapeFlags(
+      programAt(table.programs, options.program), options.sizes);
+  const std::size_t number =
+      options.sizes.shapes.empty() && options.sizes.dims.empty()
+          ? options.program
+          : findProgram(table.programs, shapes);
+  const format::ProgramT &program = *table.programs[number];
+  Feed feed = inventInputs(table.programs, number, shapes);
   if (table.program_examples.empty() ||
       std::ranges::all_of(
           program.steps, [](const auto &step) { return step->faults.empty(); }))
-    return inventInputs(table.programs, number);
-  return {number, drawInputs(*table.program_examples[number], program)};
+    return feed;
+  Signature signature = signatureOf(program);
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const format::DrawT &draw = *table.program_examples[number]->inputs[i];
+    format::OperandT &array = signature.inputs[i];
+    array.elements = feed.tensors[i].size() / elementBytes(array.type);
+    if (draw.bytes.empty() || shapes[i] == program.inputs[i]->shape)
+      feed.tensors[i] = drawArray(draw, array);
+  }
+  return feed;
 }
 
 /// Refuses a package that the same inputs would not suit.
-Package openRival(const std::string &path, const format::ProgramT &program,
-                  std::size_t number) {
-  Package rival = Package::open(path);
-  const auto &programs = rival.table().programs;
+std::size_t findRivalProgram(const Package &rival,
+                             const format::ProgramT &program,
+                             const Shapes &shapes) {
+  const Programs programs = rival.table().programs;
   const auto isAlike = [](const auto &a, const auto &b) {
-    return a->name == b->name && a->type == b->type && a->shape == b->shape;
+    return a->name == b->name && a->type == b->type;
   };
-  if (number >= programs.size() ||
-      !std::ranges::equal(programs[number]->inputs, program.inputs, isAlike))
-    throw Error(Fault::Input, path + ": its inputs differ from those of the "
-                                     "timed package; compile both alike");
-  return rival;
+  const std::string complaint =
+      rival.name() + ": its inputs differ from those of the timed package";
+  if (!std::ranges::equal(programs.front()->inputs, program.inputs, isAlike))
+    throw Error(Fault::Input, complaint + "; compile both alike");
+  try {
+    return findProgram(programs, shapes);
+  } catch (const Error &error) {
+    throw Error(Fault::Input, complaint + ": " + error.what());
+  }
 }
 
 /// Short turns see the same machine, however its speed drifts. Adds the time of
@@ -153,12 +176,18 @@ BenchReport measure(const BenchOptions &options) {
   const Programs programs = package.table().programs;
   const Feed feed =
       options.inputs.archive.empty() && options.inputs.files.empty()
-          ? anyInputs(package.table(), options.program)
+          ? anyInputs(package.table(), options)
           : readInputs(programs, options.inputs);
   result.program = feed.program;
+  result.shapes = feed.shapes;
   std::optional<Package> rival;
-  if (!options.against.empty())
-    rival = openRival(options.against, *programs[feed.program], feed.program);
+  Feed rivalFeed;
+  if (!options.against.empty()) {
+    rival = Package::open(options.against);
+    rivalFeed = feed;
+    rivalFeed.program =
+        findRivalProgram(*rival, *programs.front(), feed.shapes);
+  }
   if (!options.trace.empty())
     checkOutput(options.trace);
 
@@ -174,7 +203,7 @@ BenchReport measure(const BenchOptions &options) {
     ModelOptions asCompiled = options.model;
     asCompiled.device = result.model->device().info().address;
     asCompiled.database = "none";
-    Runner other(loadModel(*rival, asCompiled), feed);
+    Runner other(loadModel(*rival, asCompiled), rivalFeed);
     other.run();
     result.against = takeTurns(*runner, other, options.runs, times);
     result.against->package = options.against;
@@ -187,7 +216,7 @@ BenchReport measure(const BenchOptions &options) {
   result.slowest = std::ranges::max(times);
   if (options.profile || !options.trace.empty()) {
     result.timedRuns = timeSteps(result.model, feed, options.runs);
-    result.profile = profileSteps(result);
+    result.profile = profileSteps(result, runner->plan());
   }
   return result;
 }
@@ -223,6 +252,11 @@ void printText(const BenchReport &result) {
              printable(model.reason()));
   if (model.programs().size() > 1)
     fmt::print("program  {}\n", result.program);
+  if (const format::ProgramT &program = *model.programs()[result.program];
+      isOpen(program))
+    for (std::size_t i = 0; i < program.inputs.size(); ++i)
+      fmt::print("input    {} {}\n", printable(program.inputs[i]->name),
+                 shapeText(result.shapes[i]));
   fmt::print("kernels  {}, of which {} tuned and {} from device binaries, in "
              "{} launches\n",
              model.kernels().size(), model.tunedKernelCount(),

@@ -44,6 +44,7 @@ struct Rivalry {
 struct BenchReport {
   std::shared_ptr<const Model> model;
   std::size_t program = 0;
+  Shapes shapes;
   /// From opening the package until a session is ready.
   double load = 0;
   /// Some drivers finish compiling in it.

@@ -36,6 +36,7 @@ add_executable(tilewright-command
   Report/Page.cpp
   Run.cpp
   Runner.cpp
+  ShapeFlags.cpp
   Supervisor.cpp
   Tune.cpp)
 set_target_properties(tilewright-command PROPERTIES OUTPUT_NAME tilewright)

@@ -28,6 +28,13 @@ struct InputOptions {
   std::vector<std::string> files;
 };
 
+struct ShapeFlags {
+  /// Each is INPUT=1x3x224x224.
+  std::vector<std::string> shapes;
+  /// Each is NAME=N.
+  std::vector<std::string> dims;
+};
+
 struct DevicesOptions {
   bool json = false;
   std::string device;
@@ -48,6 +55,8 @@ struct BenchOptions {
   InputOptions inputs;
   /// Which program to time when no inputs are given.
   std::size_t program = 0;
+  /// At which shapes, if not its own.
+  ShapeFlags sizes;
   /// Zero means as many as fill a second or so.
   unsigned runs = 0;
   bool profile = false;

@@ -44,7 +44,7 @@ void checkNames(const ProgramT &program, const std::vector<std::string> &given,
           fmt::format("{}input '{}' is missing; give an array of type {} "
                       "and shape {} with --inputs or --input",
                       prefix, port->name, elementName(port->type),
-                      shapeText(port->shape)));
+                      declaredShapeText(program, *port)));
 }
 
 /// Splits NAME=FILE. Either may hold an '=', so the longest of the program's
@@ -63,11 +63,12 @@ std::pair<std::string, std::string> splitAssignment(const ProgramT &program,
   return {text.substr(0, split), text.substr(split + 1)};
 }
 
-Feed readEach(Programs programs, std::size_t program,
+Feed readEach(Programs programs, std::size_t program, const Shapes &shapes,
               const std::function<arrays::Input(const PortT &)> &read) {
-  Feed feed{program};
-  for (const auto &port : programAt(programs, program).inputs) {
-    arrays::Input input = read(*port);
+  const ShapedProgram shaped(programAt(programs, program), shapes);
+  Feed feed{program, shapes};
+  for (const auto &port : shaped.program().inputs) {
+    arrays::Input input = read(shaped.fix(*port));
     if (!input.note.empty())
       report("note", input.note);
     feed.tensors.push_back(std::move(input.bytes));
@@ -75,17 +76,17 @@ Feed readEach(Programs programs, std::size_t program,
   return feed;
 }
 
-/// With one program, reading an input gives the more exact complaint.
-std::size_t chooseProgram(
-    Programs programs,
-    const std::function<std::vector<std::int64_t>(const std::string &)>
-        &shapeOf) {
-  if (programs.size() == 1)
-    return 0;
+/// With one fixed program, reading an input gives the more exact complaint.
+Shapes
+chooseShapes(Programs programs,
+             const std::function<std::vector<std::int64_t>(const std::string &)>
+                 &shapeOf) {
+  if (programs.size() == 1 && !isOpen(*programs.front()))
+    return inputShapes(*programs.front());
   Shapes shapes;
   for (const auto &port : programs.front()->inputs)
     shapes.push_back(shapeOf(port->name));
-  return findProgram(programs, shapes);
+  return shapes;
 }
 
 } // namespace
@@ -95,9 +96,9 @@ Feed readInputs(Programs programs, const InputOptions &options) {
   if (!options.archive.empty()) {
     const arrays::NpzReader archive(options.archive);
     checkNames(program, archive.names(), options.archive + ": ");
-    const std::size_t chosen = chooseProgram(
+    const Shapes shapes = chooseShapes(
         programs, [&](const std::string &name) { return archive.shape(name); });
-    return readEach(programs, chosen,
+    return readEach(programs, findProgram(programs, shapes), shapes,
                     [&](const PortT &port) { return archive.read(port); });
   }
   std::map<std::string, std::string> files;
@@ -110,26 +111,28 @@ Feed readInputs(Programs programs, const InputOptions &options) {
     names.push_back(name);
   }
   checkNames(program, names, "");
-  const std::size_t chosen =
-      chooseProgram(programs, [&](const std::string &name) {
-        return arrays::readNpyShape(files.at(name));
-      });
-  return readEach(programs, chosen, [&](const PortT &port) {
-    return arrays::readNpyFile(files.at(port.name), port);
+  const Shapes shapes = chooseShapes(programs, [&](const std::string &name) {
+    return arrays::readNpyShape(files.at(name));
   });
+  return readEach(programs, findProgram(programs, shapes), shapes,
+                  [&](const PortT &port) {
+                    return arrays::readNpyFile(files.at(port.name), port);
+                  });
 }
 
-Feed inventInputs(Programs programs, std::size_t program) {
+Feed inventInputs(Programs programs, std::size_t program,
+                  const Shapes &shapes) {
   std::mt19937 random(0);
   std::uniform_real_distribution<float> uniform(-1, 1);
-  return readEach(programs, program, [&](const PortT &port) -> arrays::Input {
-    if (!isFloat(port.type))
-      return {std::vector<std::byte>(byteSize(port))};
-    std::vector<float> values(byteSize(port) / elementBytes(port.type));
-    std::ranges::generate(values, [&] { return uniform(random); });
-    return {arrays::convert(std::as_bytes(std::span(values)),
-                            format::ElementType::F32, port.type)};
-  });
+  return readEach(
+      programs, program, shapes, [&](const PortT &port) -> arrays::Input {
+        if (!isFloat(port.type))
+          return {std::vector<std::byte>(byteSize(port))};
+        std::vector<float> values(byteSize(port) / elementBytes(port.type));
+        std::ranges::generate(values, [&] { return uniform(random); });
+        return {arrays::convert(std::as_bytes(std::span(values)),
+                                format::ElementType::F32, port.type)};
+      });
 }
 
 } // namespace tilewright::command

@@ -14,6 +14,7 @@ using Tensors = std::vector<std::vector<std::byte>>;
 /// A program's number, and its inputs.
 struct Feed {
   std::size_t program = 0;
+  Shapes shapes;
   Tensors tensors;
 };
 
@@ -22,6 +23,6 @@ struct Feed {
 Feed readInputs(Programs programs, const InputOptions &options);
 
 /// Seeded floats in [-1, 1]. Other types are zero, which is a valid index.
-Feed inventInputs(Programs programs, std::size_t program);
+Feed inventInputs(Programs programs, std::size_t program, const Shapes &shapes);
 
 } // namespace tilewright::command

@@ -85,7 +85,17 @@ void printPorts(const ProgramT &program) {
                                     std::pair("output", &program.outputs)})
     for (const auto &port : *ports)
       table.add({role, port->name, std::string(elementName(port->type)),
-                 shapeText(port->shape)});
+                 declaredShapeText(program, *port)});
+  table.print();
+}
+
+void printDimensions(const ProgramT &program) {
+  Table table("<<>>>", {"dimension", "of", "from", "to", "typical"});
+  for (const OpenDimension &open : listDimensions(program))
+    table.add({open.label(), open.position(),
+               std::to_string(open.declared->lowest),
+               std::to_string(open.declared->highest),
+               std::to_string(open.port->shape[open.axis])});
   table.print();
 }
 
@@ -155,12 +165,16 @@ void printText(const PackageT &package, bool showsSchedules) {
   for (std::size_t p = 0; p < package.programs.size(); ++p) {
     if (package.programs.size() > 1)
       fmt::print("\nprogram   {}\n", p);
-    fmt::print("work      {:.3g} GFLOP in {} steps\n",
-               countFlops(package, *package.programs[p]) * 1e-9,
-               package.programs[p]->steps.size());
-    fmt::print("arena     {}\n\n",
-               sizeText(countArenaBytes(*package.programs[p])));
-    printPorts(*package.programs[p]);
+    const ProgramT &program = *package.programs[p];
+    const char *when = isOpen(program) ? ", at the typical sizes" : "";
+    fmt::print("work      {:.3g} GFLOP in {} steps{}\n",
+               countFlops(package, program) * 1e-9, program.steps.size(), when);
+    fmt::print("arena     {}{}\n\n", sizeText(countArenaBytes(program)), when);
+    printPorts(program);
+    if (isOpen(program)) {
+      fmt::print("\n");
+      printDimensions(program);
+    }
   }
   fmt::print("\n");
   printTargets(package);

@@ -68,17 +68,36 @@ Json toJson(const StepProfile &step) {
           {"gbps", step.gigabytesPerSecond}};
 }
 
-Json toJson(const std::vector<std::unique_ptr<PortT>> &ports) {
-  return arrayOver(ports, [&](std::size_t i) -> Json {
-    return {{"name", ports[i]->name},
-            {"type", elementName(ports[i]->type)},
-            {"shape", ports[i]->shape}};
+Json toJson(const ProgramT &program,
+            const std::vector<std::unique_ptr<PortT>> &ports) {
+  return arrayOver(ports, [&](std::size_t i) {
+    const PortT &port = *ports[i];
+    Json json = {{"name", port.name},
+                 {"type", elementName(port.type)},
+                 {"shape", arrayOver(port.shape, [&](std::size_t axis) {
+                    return isOpen(program, port, axis) ? -1 : port.shape[axis];
+                  })}};
+    if (isOpen(program, port))
+      json["typical_shape"] = port.shape;
+    return json;
   });
 }
 
+Json toJson(const OpenDimension &open) {
+  return {{"name", open.label()},
+          {"input", open.port->name},
+          {"axis", open.axis},
+          {"lowest", open.declared->lowest},
+          {"highest", open.declared->highest},
+          {"typical", open.port->shape[open.axis]}};
+}
+
 Json toJson(const PackageT &package, const ProgramT &program) {
-  return {{"inputs", toJson(program.inputs)},
-          {"outputs", toJson(program.outputs)},
+  const std::vector<OpenDimension> open = listDimensions(program);
+  return {{"inputs", toJson(program, program.inputs)},
+          {"outputs", toJson(program, program.outputs)},
+          {"dimensions",
+           arrayOver(open, [&](std::size_t i) { return toJson(open[i]); })},
           {"arena_bytes", countArenaBytes(program)},
           {"steps", program.steps.size()},
           {"launches", package.targets.empty()
@@ -199,6 +218,10 @@ void printJson(const BenchReport &report) {
                {"kernels", model.kernels().size()},
                {"tuned_kernels", model.tunedKernelCount()},
                {"prebuilt_kernels", model.prebuiltKernelCount()}};
+  json["shapes"] = Json::object();
+  for (std::size_t i = 0; i < report.shapes.size(); ++i)
+    json["shapes"][model.programs()[report.program]->inputs[i]->name] =
+        report.shapes[i];
   if (const auto &rival = report.against)
     json["against"] = {
         {"median_ms", rival->seconds * 1e3},

@@ -134,6 +134,18 @@ void addBench(CLI::App &app) {
       ->type_name("N")
       ->excludes("--inputs", "--input");
   command
+      .add_option("--shape", options.sizes.shapes,
+                  "The shape of one random input (default: its typical one)")
+      ->type_name("INPUT=1x3x224x224")
+      ->allow_extra_args(false)
+      ->excludes("--inputs", "--input", "--program");
+  command
+      .add_option("--dim", options.sizes.dims,
+                  "The size of an open dimension of the random inputs")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false)
+      ->excludes("--inputs", "--input", "--program");
+  command
       .add_option("--runs", options.runs,
                   "How many runs to time (default: a second's worth)")
       ->type_name("N")

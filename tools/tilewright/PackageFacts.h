@@ -3,10 +3,10 @@
 
 #pragma once
 
+#include "runtime/Package/ShapedProgram.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace tilewright::command {
 
@@ -35,9 +35,31 @@ inline std::size_t countLaunches(const format::ProgramT &program,
   return launches;
 }
 
-inline std::uint64_t countArenaBytes(const format::ProgramT &program) {
-  const std::vector<std::uint64_t> &sizes = program.arena_bytes;
-  return std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
+struct OpenDimension {
+  /// INPUT:AXIS, which stands for a dimension that has no name.
+  std::string position() const {
+    return port->name + ":" + std::to_string(axis);
+  }
+  std::string label() const {
+    return declared->name.empty() ? position() : declared->name;
+  }
+
+  const format::DimensionT *declared;
+  const format::PortT *port;
+  std::size_t input;
+  std::size_t axis;
+};
+
+inline std::vector<OpenDimension>
+listDimensions(const format::ProgramT &program) {
+  std::vector<OpenDimension> found;
+  for (std::size_t input = 0; input < program.inputs.size(); ++input) {
+    const format::PortT &port = *program.inputs[input];
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis)
+      if (const auto *declared = findDimension(program, port, axis))
+        found.push_back({declared, &port, input, axis});
+  }
+  return found;
 }
 
 /// All of a target's code has one format. Without kernels, any would do.

@@ -7,7 +7,6 @@
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Database/DatabaseReader.h"
 #include "runtime/Device/Discovery.h"
-#include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
 #include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Supervisor.h"
@@ -53,6 +52,7 @@ loadModel(const Package &package, const ModelOptions &options,
 Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
                Profiling profiling)
     : driver(model->device().info()), session(model, profiling, feed.program) {
+  session.setShapes(feed.shapes);
   const auto allocate = [&](std::size_t size) {
     return tensors.emplace_back(size, operandAlignment).bytes();
   };
@@ -62,7 +62,7 @@ Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
     inputViews.emplace_back(copy);
   }
   for (const auto &port : session.program().outputs)
-    outputViews.push_back(allocate(byteSize(*port)));
+    outputViews.push_back(allocate(session.shaped().bytesOf(*port)));
 }
 
 double Runner::run() {

@@ -27,6 +27,7 @@ public:
 
   std::span<const std::span<std::byte>> outputs() const { return outputViews; }
   std::vector<double> stepSeconds() const { return session.stepSeconds(); }
+  const Plan &plan() { return session.plan(); }
 
 private:
   Suspect driver;

@@ -3,7 +3,6 @@
 #include "tuner/Measure/Binaries.h"
 
 #include "runtime/Base/Error.h"
-#include "runtime/Package/ElementType.h"
 #include "runtime/Package/Packing.h"
 
 namespace tilewright::tuner {
@@ -12,19 +11,19 @@ void runOnce(const Device &device, const format::KernelT &kernel,
              const BuiltVariant &code) {
   const std::unique_ptr<Queue> queue = device.createQueue(Profiling::Off);
   std::vector<std::unique_ptr<Buffer>> buffers;
-  const auto addZeros = [&](std::uint64_t bytes) -> Location {
-    const Location start{buffers.emplace_back(device.allocate(bytes)).get(), 0};
-    const std::vector<std::byte> zeros(bytes);
-    queue->write(start, zeros);
+  const auto add = [&](const std::vector<std::byte> &contents) -> Location {
+    const Location start{
+        buffers.emplace_back(device.allocate(contents.size())).get(), 0};
+    queue->write(start, contents);
     queue->finish();
     return start;
   };
   std::vector<Location> operands(kernel.operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i)
-    operands[i] =
-        addZeros(ConstantLayout(kernel, code.variant(), i).packedBytes());
+    operands[i] = add(std::vector<std::byte>(
+        ConstantLayout(kernel, code.variant(), i).packedBytes()));
   for (const auto &array : code.variant().scratch)
-    addZeros(byteSize(*array));
+    add(typicalScratch(kernel, *array, std::byte{0}));
   const Dispatches launches =
       code.bind(device.info(), kernel, operands,
                 std::span(buffers).subspan(operands.size()));

@@ -102,9 +102,10 @@ Testbed::Entrant Testbed::enter(const BuiltVariant &code) {
     return std::make_shared<ConstantCopies>(*device, problem, layouts);
   })};
   for (const auto &array : code.variant().scratch) {
-    const std::vector<std::byte> poison(byteSize(*array), nanByte);
-    entrant.scratch.push_back(device->allocate(poison.size()));
-    queue->write({entrant.scratch.back().get(), 0}, poison);
+    const std::vector<std::byte> contents =
+        typicalScratch(kernel(), *array, nanByte);
+    entrant.scratch.push_back(device->allocate(contents.size()));
+    queue->write({entrant.scratch.back().get(), 0}, contents);
     queue->finish();
   }
   std::vector<Location> operands(kernel().operands.size());

@@ -8,6 +8,9 @@ add_executable(tilewright-test-runtime
   ExampleTest.cpp
   ExecutionTest.cpp
   FilesTest.cpp
+  OpenPackageTest.cpp
+  OpenSample.cpp
+  OpenSessionTest.cpp
   PackageTest.cpp
   ThreadPoolTest.cpp)
 set_target_properties(tilewright-test-runtime PROPERTIES
@@ -15,5 +18,6 @@ set_target_properties(tilewright-test-runtime PROPERTIES
   C_EXTENSIONS OFF)
 set_source_files_properties(ApiClient.c PROPERTIES COMPILE_OPTIONS -Wpedantic)
 target_link_libraries(tilewright-test-runtime PRIVATE
-  tilewright tilewright-tune TilewrightArrays TilewrightDatabase TilewrightTestSamples)
+  tilewright tilewright-tune TilewrightArrays TilewrightDatabase TilewrightSpirvTools
+  TilewrightTestSamples)
 add_dependencies(tilewright-test-runtime tilewright-worker)

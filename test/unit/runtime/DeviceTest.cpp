@@ -38,7 +38,8 @@ struct EchoingDevice final : Device {
   struct Code final : Module {
     void checkLaunch(const format::LaunchT &) const override {}
     std::unique_ptr<Dispatch> bind(const format::LaunchT &,
-                                   std::span<const Argument>) const override {
+                                   std::span<const Argument>, std::uint32_t,
+                                   std::unique_ptr<Dispatch>) const override {
       return nullptr;
     }
     ByteVector binary() const override { return bytesOf("a driver's binary"); }

@@ -81,8 +81,16 @@ ByteVector toRowMajor(const ByteVector &columnMajor, std::size_t size,
 
 ByteVector readElements(const ReadBytes &read, const NpyHeader &header) {
   const std::size_t size = elementBytes(header.type);
-  ByteVector elements(countElements(header.shape).value() * size);
-  readExactly(read, elements);
+  const std::size_t total = countElements(header.shape).value() * size;
+  // An open input takes the header's word for its shape, so memory follows the
+  // bytes that do arrive.
+  constexpr std::size_t firstBytes = std::size_t{64} << 20;
+  ByteVector elements;
+  while (elements.size() < total) {
+    const std::size_t done = elements.size();
+    elements.resize(std::min(total, std::max(firstBytes, 4 * done)));
+    readExactly(read, std::span(elements).subspan(done));
+  }
   // Reaching the end is also what makes an archive verify its checksum.
   if (std::byte extra{}; read({&extra, 1}) != 0)
     throw Error(Fault::Input, "other data follows the array; save it again");

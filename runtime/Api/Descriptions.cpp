@@ -1,0 +1,80 @@
+// Each tensor owns the arrays that its C struct points to.
+
+#include "runtime/Api/Descriptions.h"
+
+#include "runtime/Api/Boundary.h"
+#include "runtime/Package/ElementType.h"
+
+#include <algorithm>
+
+namespace tilewright::api {
+namespace {
+
+tw_dimension_info describe(const format::DimensionT *dimension,
+                           std::int64_t typical) {
+  if (dimension == nullptr)
+    return {"", 0, maxOpenCount, typical};
+  return {dimension->name.c_str(), dimension->lowest, dimension->highest,
+          typical};
+}
+
+} // namespace
+
+ProgramDescription::ProgramDescription(const format::ProgramT &program) {
+  for (const auto *ports : {&program.inputs, &program.outputs})
+    for (const auto &port : *ports) {
+      Tensor &tensor = add(*port, port->shape, byteSize(*port));
+      tensor.dimensions.resize(tensor.shape.size());
+      for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+        if (!isOpen(program, *port, axis))
+          continue;
+        tensor.dimensions[axis] =
+            describe(findDimension(program, *port, axis), port->shape[axis]);
+        tensor.dimensionPointers[axis] = &tensor.dimensions[axis];
+        tensor.shape[axis] = -1;
+      }
+    }
+  finish(program);
+}
+
+ProgramDescription::ProgramDescription(const ShapedProgram &shaped) {
+  const format::ProgramT &program = shaped.program();
+  for (const auto *ports : {&program.inputs, &program.outputs})
+    for (const auto &port : *ports)
+      add(*port, shaped.shapeOf(*port), shaped.bytesOf(*port));
+  finish(program);
+}
+
+ProgramDescription::Tensor &ProgramDescription::add(const format::PortT &port,
+                                                    Shape shape,
+                                                    std::uint64_t bytes) {
+  Tensor &tensor = *tensors.emplace_back(std::make_unique<Tensor>());
+  tensor.shape = std::move(shape);
+  tensor.dimensionPointers.resize(tensor.shape.size());
+  tensor.info = {.name = port.name.c_str(),
+                 .type = static_cast<tw_type>(port.type),
+                 .rank = tensor.shape.size(),
+                 .shape = tensor.shape.data(),
+                 .bytes = bytes,
+                 .dimensions = tensor.dimensionPointers.data()};
+  tensorPointers.push_back(&tensor.info);
+  return tensor;
+}
+
+void ProgramDescription::finish(const format::ProgramT &program) {
+  whole = {.input_count = program.inputs.size(),
+           .inputs = tensorPointers.data(),
+           .output_count = program.outputs.size(),
+           .outputs = tensorPointers.data() + program.inputs.size()};
+}
+
+Shapes readShapes(const tw_shape *shapes, std::size_t count) {
+  Shapes given(count);
+  for (std::size_t i = 0; i < count; ++i)
+    if (const tw_shape &shape = required(shapes, "shapes")[i]; shape.rank > 0)
+      std::copy_n(required(shape.extents, "extents"), shape.rank,
+                  std::back_inserter(given[i]));
+  return given;
+}
+
+} // namespace tilewright::api

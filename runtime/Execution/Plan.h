@@ -1,0 +1,70 @@
+// What a run at one set of input shapes needs of a device: the sizes of each
+// step, and where each tensor lies. Making one calls no driver.
+
+#pragma once
+
+#include "runtime/Execution/Arenas.h"
+
+namespace tilewright {
+
+/// Groups the steps that run one kernel on the same extents, as the layers of a
+/// model do, so that a plan works out their sizes once.
+struct StepKinds {
+  explicit StepKinds(const format::ProgramT &program);
+
+  /// For each step, the number of its kind. They count up from the first step.
+  std::vector<std::size_t> ofStep;
+  std::size_t count = 0;
+};
+
+class Plan {
+public:
+  /// Throws an Error if the device cannot take the shapes. `kinds` must outlive
+  /// the result.
+  Plan(const ShapedProgram &shaped, const StepKinds &kinds,
+       std::span<const LoadedKernel> kernels, const DeviceInfo &device);
+
+  const Arenas &arenas() const { return places; }
+  const KernelSizes &sizesOf(std::size_t step) const {
+    return kindOf(step).sizes;
+  }
+  const OperandSizes &operandsOf(std::size_t step) const {
+    return kindOf(step).operands;
+  }
+  /// Whether the step has anything to write.
+  bool runs(std::size_t step) const { return kindOf(step).runs; }
+
+  /// For each position in a variant's scratch list, the most that any step
+  /// needs. Steps run one after another, so they share those arrays.
+  std::span<const std::uint64_t> scratchBytes() const { return scratch; }
+
+  /// The values of all the kernels' symbols, and where a step's start in them.
+  std::span<const std::byte> symbolBytes() const {
+    return std::as_bytes(std::span(symbols));
+  }
+  std::uint64_t symbolOffset(std::size_t step) const {
+    return kindOf(step).symbolOffset;
+  }
+
+private:
+  struct Kind {
+    OperandSizes operands;
+    KernelSizes sizes;
+    bool runs = true;
+    std::uint64_t symbolOffset = 0;
+  };
+
+  const Kind &kindOf(std::size_t step) const {
+    return all[kinds->ofStep[step]];
+  }
+  void addKind(const ShapedProgram &shaped, const format::StepT &step,
+               const LoadedKernel &loaded, const DeviceInfo &device);
+
+  const StepKinds *kinds;
+  std::vector<Kind> all;
+  std::vector<std::uint64_t> scratch;
+  std::vector<std::int32_t> symbols;
+  Arenas places;
+};
+
+} // namespace tilewright
