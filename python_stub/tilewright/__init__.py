@@ -6,8 +6,18 @@ scores = model(pixels)
 
 from tilewright._compiler import compile, tune
 from tilewright._devices import Device, devices
+from tilewright._dimensions import Dimension
 from tilewright._errors import DeviceError, Error, InputError, TilewrightWarning, UsageError
 from tilewright._model import Model, Outputs, load
+from tilewright._onnx_options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    ModelMetadata,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+    get_device,
+)
 from tilewright._onnx_session import InferenceSession, NodeArg
 from tilewright._session import Buffer, Signature, Step
 from tilewright._tensors import TensorInfo
@@ -16,12 +26,18 @@ __all__ = [
     "Buffer",
     "Device",
     "DeviceError",
+    "Dimension",
     "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
     "InferenceSession",
     "InputError",
     "Model",
+    "ModelMetadata",
     "NodeArg",
     "Outputs",
+    "RunOptions",
+    "SessionOptions",
     "Signature",
     "Step",
     "TensorInfo",
@@ -29,6 +45,8 @@ __all__ = [
     "UsageError",
     "compile",
     "devices",
+    "get_available_providers",
+    "get_device",
     "load",
     "tune",
 ]

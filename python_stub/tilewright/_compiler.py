@@ -10,8 +10,9 @@ import numpy as np
 
 from tilewright import _command
 from tilewright._devices import Selector, address_of, spell
-from tilewright._errors import UsageError
-from tilewright._export import export
+from tilewright._dimensions import dimension_flags, needs_fixed_shapes
+from tilewright._errors import InputError, UsageError
+from tilewright._export import Exported, export
 from tilewright._files import StrPath, copy_whole
 from tilewright._model import Database, Model, check_database
 from tilewright._tensors import as_array
@@ -19,7 +20,10 @@ from tilewright._tensors import as_array
 
 class Options(TypedDict, total=False):
     shapes: Mapping[str, Sequence[int]]  # Of inputs, by name.
-    dims: Mapping[str, int | Sequence[int]]  # Open dimensions. Several give a program each.
+    # For open dimensions: a size, a list that gives a program each, or (lowest, highest).
+    dims: Mapping[str, int | Sequence[int]]
+    typical: Mapping[str, int | Sequence[int]]  # The sizes of open dimensions to choose code for.
+    dynamic_shapes: Any  # For a torch.nn.Module, as torch.export.export takes it.
     constants: Mapping[str, Any]  # Inputs to freeze.
     precision: Literal["f32", "f16"]
     database: Database
@@ -32,13 +36,12 @@ def as_list(value: Any) -> list[Any]:
     return [value] if isinstance(value, str) or not isinstance(value, Sequence) else list(value)
 
 
-def model_flags(model: Any, examples: Any, options: Options, folder: Path) -> list[str]:
-    path, shapes = export(model, examples, folder)
-    flags = [str(path), *as_list(options.get("flags") or ())]
-    for name, shape in {**shapes, **(options.get("shapes") or {})}.items():
+def model_flags(exported: Exported, options: Options, folder: Path) -> list[str]:
+    flags = [str(exported.path), *as_list(options.get("flags") or ())]
+    for name, shape in {**exported.shapes, **(options.get("shapes") or {})}.items():
         flags += [f"--shape={name}={'x'.join(map(str, shape)) or 'scalar'}"]
-    for name, extents in (options.get("dims") or {}).items():
-        flags += [f"--dim={name}={','.join(map(str, as_list(extents)))}"]
+    found = () if options.get("shapes") else exported.dimensions
+    flags += dimension_flags(found, options.get("dims") or {}, options.get("typical") or {})
     for number, (name, value) in enumerate((options.get("constants") or {}).items()):
         array, file = as_array(value), folder / f"{number}.npy"
         np.save(file, array.view(np.uint16) if array.dtype.name == "bfloat16" else array)
@@ -64,11 +67,19 @@ def build(
     package = Path(folder.name) / "model.twp"
     try:
         with TemporaryDirectory(prefix="tilewright-") as scratch:
-            flags = model_flags(model, examples, options, Path(scratch))
+            exported = export(model, examples, Path(scratch), options.get("dynamic_shapes"))
             # The command knows which files the model is made of, and will not replace one.
             output = options.get("output")
-            arguments = [*command, f"--output={os.fspath(output or package)}", *flags]
-            _command.execute(arguments, progress=options.get("progress", True))
+            start = [*command, f"--output={os.fspath(output or package)}"]
+            progress = options.get("progress", True)
+            for form in exported.forms():
+                try:
+                    flags = model_flags(form, options, Path(scratch))
+                    _command.execute([*start, *flags], progress=progress)
+                    break
+                except InputError as error:
+                    if not (form.spare_shapes and needs_fixed_shapes(error)):
+                        raise
         if output:
             copy_whole(Path(output), package)
     except BaseException:
@@ -88,8 +99,9 @@ def compile(
 ) -> Model:
     """Compiles a path, an onnx.ModelProto, a torch.nn.Module or a Keras model.
 
-    `example_inputs` settle the shapes: one tensor, a tuple of them, or a dict. The result runs on
-    `device`, which is also its target unless `targets` names some.
+    `example_inputs` settle the shapes: one tensor, a tuple of them, or a dict. Without them, the
+    dimensions that the model leaves open stay so. The result runs on `device`, which is also its
+    target unless `targets` names some.
     """
     chosen = as_list(targets) or ([] if device is None else [device])
     names = [os.fspath(t) if isinstance(t, os.PathLike) else spell(t) for t in chosen]

@@ -49,8 +49,12 @@ def spell(selector: Selector) -> str:
     return "" if selector is None else str(selector)
 
 
+def identify(selector: Selector) -> Device:
+    return describe(library().tw_device_get_info(open_device(selector)).contents)
+
+
 def address_of(selector: Selector) -> str:
-    return text(library().tw_device_get_info(open_device(selector)).contents.address)
+    return identify(selector).address
 
 
 def open_device(selector: Selector) -> Handle:

@@ -6,13 +6,27 @@ A framework is used only if the caller has imported it.
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tilewright._errors import Error, InputError, UsageError, exporting
+from tilewright._dimensions import Dimension
+from tilewright._errors import InputError, UsageError, exporting
 from tilewright._tensors import as_array, as_list
 
 Shapes = dict[str, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    shapes: Shapes = field(default_factory=dict)  # Those that inputs must be given.
+    dimensions: Sequence[Dimension] = ()  # What the exporter knows of those that it left open.
+    spare_shapes: Shapes = field(default_factory=dict)  # To use if they cannot stay so.
+
+    def forms(self) -> list["Exported"]:
+        """To compile, the most wanted first."""
+        return [self, Exported(self.path, self.spare_shapes)] if self.spare_shapes else [self]
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -50,95 +64,44 @@ def read_onnx(path: Path) -> Any:
 
 def side_files(path: Path) -> set[Path]:
     """Those that exist and hold an ONNX model's weights. Any other kind of file has none."""
-    from onnx.external_data_helper import _get_all_tensors
-
     try:
-        tensors = _get_all_tensors(read_onnx(path))
+        return side_files_of(read_onnx(path), path)
     except InputError:
         return set()
+
+
+def side_files_of(model: Any, path: Path) -> set[Path]:
+    from onnx.external_data_helper import _get_all_tensors
+
+    tensors = _get_all_tensors(model)
     names = {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
     return set(filter(os.path.isfile, (path.parent / os.fsdecode(name) for name in names)))
 
 
-def name_outputs(path: Path, names: Sequence[str]) -> None:
-    import onnx
-
-    model = read_onnx(path)
-    taken = {name for node in model.graph.node for name in (*node.input, *node.output)}
-    for port, name in zip(model.graph.output, names, strict=True):
-        if name not in taken:
-            model.graph.node.append(onnx.helper.make_node("Identity", [port.name], [name]))
-            port.name = name
-    path.write_bytes(model.SerializeToString())
-
-
-def export_through_torch(model: Any, signature: Any, path: Path) -> bool:
-    """Whether PyTorch could trace the Keras model. Keras's own first attempt is the same but for
-    the care over numbers, and its second, through TorchScript, takes more models."""
-    from tilewright._torch.modules import in_eval_mode, trace, write_onnx
-
-    keras = sys.modules["keras"]
-    zeros = keras.tree.map_structure(lambda x: keras.ops.zeros(x.shape, x.dtype), signature)
-    names = [x.name or f"input_{i}" for i, x in enumerate(keras.tree.flatten(signature))]
-    try:
-        with in_eval_mode(model):
-            write_onnx(trace(model, [zeros], {}), path, input_names=names)
-    except Error:
-        raise
-    except Exception:  # Tracing raises any type.
-        return False
-    return True
-
-
-def export_keras(model: Any, examples: Any, path: Path) -> None:
-    """Without examples, the batch is 1."""
-    keras = sys.modules["keras"]
-    if examples is None:
-        declared = getattr(model, "input", getattr(model, "inputs", None))
-        if declared is None or any(None in x.shape[1:] for x in keras.tree.flatten(declared)):
-            raise UsageError("this Keras model needs example inputs, as in compile(model, x)")
-        examples = keras.tree.map_structure(
-            lambda x: keras.ops.zeros((1, *x.shape[1:]), x.dtype), declared
-        )
-    if not isinstance(examples, Mapping):
-        examples = as_list(examples)[0] if len(as_list(examples)) == 1 else as_list(examples)
-    result = model(examples)
-    ports = [port.name for port in getattr(model, "inputs", None) or ()]
-    specs = [
-        keras.InputSpec(
-            shape=tuple(x.shape), dtype=x.dtype, name=ports[i] if i < len(ports) else None
-        )
-        for i, x in enumerate(map(keras.ops.convert_to_tensor, keras.tree.flatten(examples)))
-    ]
-    signature = keras.tree.pack_sequence_as(examples, specs)
-    if keras.backend.backend() != "torch" or not export_through_torch(model, signature, path):
-        model.export(str(path), format="onnx", verbose=False, input_signature=[signature])
-    if isinstance(result, Mapping):
-        places = [place for place, _ in keras.tree.flatten_with_path(result)]
-        name_outputs(path, [".".join(map(str, place)) for place in places])
-
-
-def export(model: Any, examples: Any, folder: Path) -> tuple[Path, Shapes]:
-    """Returns the model's file, which may be in `folder`, and the shapes that it must be given."""
+def export(model: Any, examples: Any, folder: Path, dynamic_shapes: Any = None) -> Exported:
+    """The model's file may be in `folder`."""
     path = folder / "model.onnx"
+    # Under its PyTorch back end, a Keras model is also a Module.
+    is_keras = is_instance(model, "keras", "Model")
+    if dynamic_shapes is not None and (is_keras or not is_instance(model, "torch.nn", "Module")):
+        raise UsageError("dynamic_shapes is only for a torch.nn.Module; use dims and typical")
     if isinstance(model, str | os.PathLike):
         path = Path(model).absolute()
     elif is_instance(model, "onnx", "ModelProto"):
         path.write_bytes(model.SerializeToString())
-    # Under its PyTorch back end, a Keras model is also a Module.
-    elif is_instance(model, "keras", "Model"):
+    elif is_keras:
+        from tilewright._keras import export_keras
+
         with exporting():
-            export_keras(model, examples, path)
-        return path, {}
+            return export_keras(model, examples, path)
     elif is_instance(model, "torch.nn", "Module"):
         from tilewright._torch.modules import export_module
 
         with exporting():
-            export_module(model, examples, path)
-        return path, {}
+            return Exported(path, {}, export_module(model, examples, path, dynamic_shapes))
     else:
         raise UsageError(
             "expected a path, an onnx.ModelProto, a torch.nn.Module or a Keras model, but found "
             + type(model).__name__
         )
-    return path, {} if examples is None else shapes_of(examples, path)
+    return Exported(path, {} if examples is None else shapes_of(examples, path))

@@ -2,6 +2,7 @@
 
 import ctypes
 import weakref
+from collections.abc import Sequence
 from ctypes import (
     POINTER,
     Structure,
@@ -34,6 +35,10 @@ class DeviceInfo(Structure):
     )
 
 
+class DimensionInfo(Structure):
+    _fields_ = (("name", c_char_p), ("lowest", c_int64), ("highest", c_int64), ("typical", c_int64))
+
+
 class TensorInfo(Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -41,6 +46,7 @@ class TensorInfo(Structure):
         ("rank", c_size_t),
         ("shape", POINTER(c_int64)),
         ("bytes", c_size_t),
+        ("dimensions", POINTER(POINTER(DimensionInfo))),
     )
 
 
@@ -103,6 +109,7 @@ def library() -> ctypes.CDLL:
     loaded.tw_last_error.restype = c_char_p
     loaded.tw_device_get_info.restype = POINTER(DeviceInfo)
     loaded.tw_model_get_info.restype = POINTER(ModelInfo)
+    loaded.tw_session_get_info.restype = POINTER(ProgramInfo)
     loaded.tw_session_get_step.restype = POINTER(StepInfo)
     return loaded
 
@@ -110,6 +117,12 @@ def library() -> ctypes.CDLL:
 def text(raw: bytes) -> str:
     """Names come from models and drivers, and need not be valid UTF-8."""
     return raw.decode(errors="replace")
+
+
+def pack_shapes(shapes: Sequence[Sequence[int]]) -> tuple[Any, c_size_t]:
+    """As two arguments: the tw_shapes, and their count."""
+    entries = [Shape(len(shape), (c_int64 * len(shape))(*shape)) for shape in shapes]
+    return (Shape * len(entries))(*entries), c_size_t(len(entries))
 
 
 def check(status: int) -> None:

@@ -3,19 +3,19 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from ctypes import byref, c_int64, c_size_t, sizeof
+from ctypes import byref, c_size_t, sizeof
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from tilewright import _devices, _library, _tensors
+from tilewright import _devices, _library
 from tilewright._devices import Device, Selector
 from tilewright._errors import Error, InputError, TilewrightWarning, UsageError
 from tilewright._files import StrPath, WatchedFile, copy_whole
 from tilewright._library import Handle, check, library, text
-from tilewright._session import Buffer, Session, Signature, Step
-from tilewright._tensors import Array, allocate, as_array, convert
+from tilewright._session import Buffer, Session, Shapes, Signature, Step, describe
+from tilewright._tensors import Array, allocate, as_array, convert, with_shape
 
 # A tuning database. None means the user's own, and False none.
 Database = StrPath | Literal[False] | None
@@ -41,14 +41,6 @@ def check_database(database: object) -> None:
         raise UsageError(f"expected a path, None or False as the database, but found {database!r}")
 
 
-def describe(program: _library.ProgramInfo) -> Signature:
-    inputs, outputs = program.inputs[: program.input_count], program.outputs[: program.output_count]
-    return Signature(
-        tuple(_tensors.describe(port.contents) for port in inputs),
-        tuple(_tensors.describe(port.contents) for port in outputs),
-    )
-
-
 class Loaded:
     """A package on a device. Each thread that calls it at once gets a session of its own."""
 
@@ -63,7 +55,11 @@ class Loaded:
         self.input_names = tuple(tensor.name for tensor in self.signatures[0].inputs)
         self.output_names = tuple(tensor.name for tensor in self.signatures[0].outputs)
         self.idle: list[list[Session]] = [[] for _ in self.signatures]
-        self._programs: dict[tuple[tuple[int, ...], ...], int] = {}
+        shapes = [tuple(tensor.shape for tensor in s.inputs) for s in self.signatures]
+        is_open = [any(tensor.dimensions for tensor in s.inputs) for s in self.signatures]
+        self._fixed = {s: shapes.index(s) for n, s in enumerate(shapes) if not is_open[n]}
+        # Its sessions serve all the open programs, which then share their memory.
+        self._first_open = is_open.index(True) if any(is_open) else None
 
     def in_order(self, by_position: Sequence[Any], by_name: Mapping[str, Any]) -> Sequence[Any]:
         rest = self.input_names[len(by_position) :]
@@ -74,29 +70,31 @@ class Loaded:
             )
         return [*by_position, *(by_name[name] for name in rest)]
 
-    def prepare(self, values: Sequence[Any]) -> tuple[int, list[Array | Buffer]]:
-        """The number of the program that takes the values, and those as it takes them."""
+    def prepare(self, values: Sequence[Any]) -> tuple[list[Array | Buffer], Shapes]:
+        """The values as the model takes them, and their shapes."""
         inputs = [
             value if isinstance(value, Buffer) else convert(as_array(value), tensor)
             for value, tensor in zip(values, self.signatures[0].inputs, strict=True)
         ]
-        shapes = tuple([value.shape for value in inputs])
-        if shapes not in self._programs:
-            entries = [_library.Shape(len(s), (c_int64 * len(s))(*s)) for s in shapes]
-            given, found = (_library.Shape * len(shapes))(*entries), c_size_t()
-            find = library().tw_model_find_program
-            check(find(self.handle, given, c_size_t(len(shapes)), byref(found)))
-            self._programs[shapes] = found.value
-        return self._programs[shapes], inputs
+        return inputs, tuple([value.shape for value in inputs])
+
+    def program_for(self, shapes: Shapes) -> int:
+        """The number of the program whose sessions can be given these shapes."""
+        if (known := self._fixed.get(shapes, self._first_open)) is not None:
+            return known
+        found, find = c_size_t(), library().tw_model_find_program
+        check(find(self.handle, *_library.pack_shapes(shapes), byref(found)))
+        return found.value
 
     def run(self, values: Sequence[Any], kept: Mapping[str, Buffer]) -> list[Array | Buffer]:
-        program, inputs = self.prepare(values)
-        signature, idle = self.signatures[program], self.idle[program]
-        outputs = [kept.get(tensor.name) or allocate(tensor) for tensor in signature.outputs]
+        inputs, shapes = self.prepare(values)
+        idle = self.idle[program := self.program_for(shapes)]
         try:
             session = idle.pop()
         except IndexError:
-            session = Session(self.handle, program, signature)
+            session = Session(self.handle, program)
+        session.set_shapes(shapes)
+        outputs = [kept.get(t.name) or allocate(t) for t in session.signature.outputs]
         session.run(inputs, outputs)
         idle.append(session)
         return outputs
@@ -155,19 +153,28 @@ class Model:
     def profile(self, /, *by_position: Any, **by_name: Any) -> list[Step]:
         """Times each step of a run on these inputs, after one run to warm up."""
         loaded = self._loaded
-        program, inputs = loaded.prepare(loaded.in_order(by_position, by_name))
-        signature = loaded.signatures[program]
-        session = Session(loaded.handle, program, signature, _library.SESSION_PROFILE)
+        inputs, shapes = loaded.prepare(loaded.in_order(by_position, by_name))
+        session = Session(loaded.handle, loaded.program_for(shapes), _library.SESSION_PROFILE)
+        session.set_shapes(shapes)
         for _ in range(2):
-            session.run(inputs, [allocate(tensor) for tensor in signature.outputs])
+            session.run(inputs, [allocate(tensor) for tensor in session.signature.outputs])
         return session.steps()
 
-    def buffer(self, name: str, signature: int = 0) -> Buffer:
-        """Memory on the device for that input or output of `signatures[signature]`."""
+    def buffer(
+        self, name: str, signature: int = 0, *, shape: Sequence[int] | None = None
+    ) -> Buffer:
+        """Memory on the device for that input or output of `signatures[signature]`.
+
+        One with open dimensions needs a `shape`.
+        """
         chosen = self.signatures[signature]
         for tensor in (*chosen.inputs, *chosen.outputs):
-            if tensor.name == name:
-                return Buffer(self._loaded.handle, tensor)
+            if tensor.name != name:
+                continue
+            if shape is None and tensor.dimensions:
+                raise UsageError(f"{tensor} has open dimensions; give the buffer a shape")
+            sized = tensor if shape is None else with_shape(tensor, tuple(shape))
+            return Buffer(self._loaded.handle, sized)
         raise InputError(f"the model has no tensor '{name}'; it is {chosen}")
 
     def save(self, path: StrPath) -> None:
@@ -176,7 +183,7 @@ class Model:
 
     @property
     def signatures(self) -> tuple[Signature, ...]:
-        """One for each set of input shapes that it was compiled for."""
+        """One for each set or class of input shapes that it was compiled for."""
         return self._loaded.signatures
 
     @property

@@ -1,25 +1,19 @@
 """ONNX Runtime's way of running a model, in which shapes are known only at the call."""
 
 import os
-import re
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
 from typing import Any
 
-from tilewright._compiler import check_options, compile_for_here
+from tilewright._compiler import check_options
 from tilewright._devices import Selector
-from tilewright._errors import InputError, UsageError
-from tilewright._export import is_instance, read_onnx, real_inputs
-from tilewright._files import WatchedFile
-from tilewright._model import Model
+from tilewright._errors import Error, InputError, UsageError
+from tilewright._export import is_instance, read_onnx, real_inputs, side_files_of
+from tilewright._onnx_options import PROVIDER, ModelMetadata, SessionOptions
+from tilewright._onnx_packages import Packages
 from tilewright._tensors import Array, as_array
-
-# Each holds the weights on the device.
-KEPT_MODELS = 8
 
 
 @dataclass(frozen=True)
@@ -34,18 +28,30 @@ def describe(port: Any) -> NodeArg:
 
     tensor = port.type.tensor_type
     shape = [
-        d.dim_value if d.HasField("dim_value") else d.dim_param or None for d in tensor.shape.dim
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None
+        for d in tensor.shape.dim
     ]
     element = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
     return NodeArg(port.name, f"tensor({element})", shape)
 
 
-class InferenceSession:
-    """Compiles the model for each set of input shapes that it meets, and for the values of the
-    inputs that decide a shape.
+def metadata_of(model: Any) -> ModelMetadata:
+    return ModelMetadata(
+        producer_name=model.producer_name,
+        graph_name=model.graph.name,
+        graph_description=model.graph.doc_string,
+        domain=model.domain,
+        description=model.doc_string,
+        version=model.model_version,
+        custom_metadata_map={entry.key: entry.value for entry in model.metadata_props},
+    )
 
-    It takes a path, the bytes of a file, or an onnx.ModelProto. `sess_options`, `providers` and
-    `provider_options` are ignored. Other options are those of compile().
+
+class InferenceSession:
+    """Compiles the model at its first run, for all shapes, and keeps the package on disk.
+
+    It takes a path, the bytes of a file, or an onnx.ModelProto. `device` says where it runs, and
+    `providers` do not. Other options are those of compile().
     """
 
     def __init__(
@@ -69,22 +75,52 @@ class InferenceSession:
             self._path = Path(self._folder.name) / "model.onnx"
             is_raw = isinstance(path_or_bytes, bytes)
             self._path.write_bytes(path_or_bytes if is_raw else path_or_bytes.SerializeToString())
-        graph = read_onnx(self._path).graph
-        self._file = WatchedFile(self._path)
-        self._constants = dict(options.pop("constants", None) or {})
+        for unused in ("disabled_optimizers", "enable_fallback", "read_config_from_model"):
+            options.pop(unused, None)
         check_options("InferenceSession", options)
-        self._inputs = [describe(p) for p in real_inputs(graph) if p.name not in self._constants]
-        self._outputs = [describe(port) for port in graph.output]
-        self._options = {"device": device, **options}
-        self._frozen: set[str] = set()
-        self._models: OrderedDict[object, Model] = OrderedDict()
-        self._lock = Lock()
+        model = read_onnx(self._path)
+        constants = options.get("constants") or {}
+        self._inputs = [describe(p) for p in real_inputs(model.graph) if p.name not in constants]
+        self._outputs = [describe(port) for port in model.graph.output]
+        self._metadata = metadata_of(model)
+        self._session_options = SessionOptions() if sess_options is None else sess_options
+        if isinstance(sess_options, SessionOptions) and sess_options._dims:
+            declared = {size for port in self._inputs for size in port.shape}
+            dims = {name: size for name, size in sess_options._dims.items() if name in declared}
+            options["dims"] = dims | dict(options.get("dims") or {})
+        side_files = side_files_of(model, self._path)
+        self._packages = Packages(self._path, side_files, {"device": device, **options})
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
         return list(self._outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """None, as weights are compiled in."""
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_session_options(self) -> Any:
+        return self._session_options
+
+    def get_providers(self) -> list[str]:
+        return [PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {PROVIDER: {}}
+
+    def set_providers(self, providers: object = None, provider_options: object = None) -> None:
+        """Changes nothing: only `device` says where the model runs."""
+
+    def enable_fallback(self) -> None:
+        """Changes nothing, as there is only one provider."""
+
+    def disable_fallback(self) -> None:
+        """Changes nothing, as there is only one provider."""
 
     def run(
         self,
@@ -99,30 +135,8 @@ class InferenceSession:
         if unknown := set(output_names or ()) - set(outputs):
             raise InputError(f"the model has no output '{min(unknown)}'; it has {outputs}")
         arrays = {name: as_array(input_feed[name]) for name in inputs}
-        with self._lock:
-            model = self._specialise(arrays)
+        if getattr(run_options, "terminate", False):
+            raise Error("the run was not started, as its options say to terminate")
+        model = self._packages.find(arrays)
         results = model.run([arrays[tensor.name] for tensor in model.signature.inputs])
         return [results[outputs.index(name)] for name in output_names or outputs]
-
-    def _specialise(self, arrays: Mapping[str, Array]) -> Model:
-        key = tuple(
-            (array.shape, name in self._frozen and (array.dtype, array.tobytes()))
-            for name, array in arrays.items()
-        )
-        if key not in self._models:
-            self._file.check()
-            constants = self._constants | {name: arrays[name] for name in self._frozen}
-            options: Any = self._options | {"constants": constants}
-            try:
-                self._models[key] = compile_for_here(self._path, arrays, **options)
-            except InputError as error:
-                # The compiler says which inputs it must know, a node at a time.
-                asked = set(re.findall(r" --const (.+?)=FILE\.npy", str(error))) & arrays.keys()
-                if asked <= self._frozen:
-                    raise
-                self._frozen |= asked
-                return self._specialise(arrays)
-        self._models.move_to_end(key)
-        if len(self._models) > KEPT_MODELS:
-            self._models.popitem(last=False)
-        return self._models[key]

@@ -6,20 +6,31 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from tilewright import _library, _tensors
 from tilewright._errors import InputError
 from tilewright._library import Handle, Memory, SessionOptions, check, library, text
 from tilewright._tensors import Array, TensorInfo, allocate, as_array, convert
 
+Shapes = tuple[tuple[int, ...], ...]
+
 
 @dataclass(frozen=True)
 class Signature:
-    """The model for one set of input shapes."""
+    """The model for one set of input shapes, or for a class of them."""
 
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
 
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.inputs))}) -> ({', '.join(map(str, self.outputs))})"
+
+
+def describe(program: _library.ProgramInfo) -> Signature:
+    inputs, outputs = program.inputs[: program.input_count], program.outputs[: program.output_count]
+    return Signature(
+        tuple(_tensors.describe(port.contents) for port in inputs),
+        tuple(_tensors.describe(port.contents) for port in outputs),
+    )
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,10 @@ class Ports:
                 self._bind(index, None)
                 entry.data, entry.bytes = value.ctypes.data, value.nbytes
 
+    def release(self) -> None:
+        for index in range(len(self._bound)):
+            self._bind(index, None)
+
     def _bind(self, index: int, buffer: Buffer | None) -> None:
         if buffer is self._bound[index]:
             return
@@ -88,12 +103,24 @@ class Ports:
 class Session:
     """For one thread at a time."""
 
-    def __init__(self, model: Handle, program: int, signature: Signature, flags: int = 0) -> None:
+    def __init__(self, model: Handle, program: int, flags: int = 0) -> None:
         options = SessionOptions(sizeof(SessionOptions), flags, program)
         self._handle = Handle("session", "create", model, byref(options))
-        self._inputs = Ports(self._handle, "input", signature.inputs)
-        self._outputs = Ports(self._handle, "output", signature.outputs)
+        self._describe()
+
+    def _describe(self) -> None:
+        self.signature = describe(library().tw_session_get_info(self._handle).contents)
+        self._shapes = tuple(tensor.shape for tensor in self.signature.inputs)
+        self._inputs = Ports(self._handle, "input", self.signature.inputs)
+        self._outputs = Ports(self._handle, "output", self.signature.outputs)
         self._arguments = (self._handle, *self._inputs.arguments, *self._outputs.arguments)
+
+    def set_shapes(self, shapes: Shapes) -> None:
+        if shapes != self._shapes:
+            self._inputs.release()
+            self._outputs.release()
+            check(library().tw_session_set_shapes(self._handle, *_library.pack_shapes(shapes)))
+            self._describe()
 
     def run(self, inputs: Sequence[Array | Buffer], outputs: Sequence[Array | Buffer]) -> None:
         self._inputs.point_at(inputs)

@@ -1,6 +1,7 @@
 """A model's inputs and outputs, and the arrays that fill them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import ml_dtypes
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright import _library
+from tilewright._dimensions import Dimension
 from tilewright._errors import InputError
 
 Array = NDArray[Any]
@@ -38,17 +40,35 @@ class TensorInfo:
     name: str
     type: str  # Such as "f32".
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    nbytes: int
+    shape: tuple[int, ...]  # An open dimension is -1.
+    nbytes: int  # With open dimensions, at their typical sizes.
+    dimensions: tuple[Dimension | None, ...] = ()  # Empty, or for each axis the open one.
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.type}{list(self.shape)}"
+        pairs = zip(self.shape, self.dimensions or [None] * len(self.shape), strict=True)
+        sizes = [(found.name or "?") if found else str(size) for size, found in pairs]
+        return f"{self.name}: {self.type}[{', '.join(sizes)}]"
+
+
+def with_shape(tensor: TensorInfo, shape: tuple[int, ...]) -> TensorInfo:
+    if len(shape) != len(tensor.shape) or any(
+        size < 0 or wanted not in (-1, size)
+        for size, wanted in zip(shape, tensor.shape, strict=True)
+    ):
+        raise InputError(f"expected a shape for {tensor}, but found {shape}")
+    return replace(tensor, shape=shape, nbytes=prod(shape) * tensor.dtype.itemsize, dimensions=())
+
+
+def describe_dimension(info: _library.DimensionInfo) -> Dimension:
+    return Dimension(_library.text(info.name), info.typical, info.lowest, info.highest)
 
 
 def describe(info: _library.TensorInfo) -> TensorInfo:
     name, dtype = TYPES[info.type]
     shape = tuple(info.shape[: info.rank])
-    return TensorInfo(_library.text(info.name), name, np.dtype(dtype), shape, info.bytes)
+    pointers = info.dimensions[: info.rank] if -1 in shape else ()
+    found = tuple(describe_dimension(p.contents) if p else None for p in pointers)
+    return TensorInfo(_library.text(info.name), name, np.dtype(dtype), shape, info.bytes, found)
 
 
 def allocate(tensor: TensorInfo) -> Array:

@@ -91,6 +91,22 @@ def extents_by_name(value: Any) -> dict[str, list[int]]:
     return {text(name): some(count)(extents) for name, extents in value.items()}
 
 
+def dims_by_name(value: Any) -> dict[str, str]:
+    """As --dim spells them."""
+
+    def spell(sizes: Any) -> str:
+        if not isinstance(sizes, str):
+            return ",".join(map(str, some(count)(sizes)))
+        match = re.fullmatch(r"([0-9]{1,10})\.\.([0-9]{1,10})", sizes)
+        if not match or not int(match[1]) <= int(match[2]) < 2**31:
+            raise ValueError('extents, or rising bounds such as "1..512"')
+        return sizes
+
+    if not isinstance(value, dict):
+        raise ValueError("a table of names and extents")
+    return {text(name): spell(sizes) for name, sizes in value.items()}
+
+
 Model = tuple[str, Callable[[Path], Path], list[str]]
 
 
@@ -102,13 +118,13 @@ def model_path(table: Table) -> Path:
 
 
 def read_model(table: Table) -> Iterator[Model]:
-    table.allow("path", "name", "dims", "shapes", *INHERITED)
+    table.allow("path", "name", "dims", "shapes", "typical", *INHERITED)
     path = model_path(table)
-    flags = [
-        f"--{flag}={name}={joint.join(map(str, extents))}"
-        for flag, joint in [("dim", ","), ("shape", "x")]
-        for name, extents in table.get(f"{flag}s", extents_by_name, dict[str, list[int]]()).items()
-    ]
+    dims = table.get("dims", dims_by_name, dict[str, str]())
+    flags = [f"--dim={name}={sizes}" for name, sizes in dims.items()]
+    for key, flag, joint in [("shapes", "shape", "x"), ("typical", "typical", ",")]:
+        for name, extents in table.get(key, extents_by_name, dict[str, list[int]]()).items():
+            flags += [f"--{flag}={name}={joint.join(map(str, extents))}"]
     yield table.get("name", text, path.stem), lambda _: path, flags
 
 

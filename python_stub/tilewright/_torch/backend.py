@@ -1,9 +1,11 @@
-"""Runs Dynamo's graphs through Tilewright, compiling each for the shapes and weights it meets."""
+"""Runs Dynamo's graphs through Tilewright, compiling each for the weights that it meets."""
 
 import warnings
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -11,13 +13,15 @@ from typing import Any
 
 import torch
 
+from tilewright import _cache
 from tilewright._compiler import compile_for_here, tune
 from tilewright._devices import address_of
 from tilewright._errors import Error, InputError, TilewrightWarning, UsageError, exporting
 from tilewright._model import Model, load
 from tilewright._tensors import Array, TensorInfo
-from tilewright._torch import cache, graphs
+from tilewright._torch import graphs
 from tilewright._torch.gradients import Recompute, needs_gradient
+from tilewright._torch.openings import Guards, Openings, find_openings, order_of
 from tilewright._torch.weights import fingerprint
 
 OPTIONS = ("budget", "database", "device", "precision", "progress")
@@ -25,27 +29,37 @@ OPTIONS = ("budget", "database", "device", "precision", "progress")
 KEPT_MODELS = 8
 
 
-def as_tensor(array: Array, strides: Sequence[int] | None) -> Any:
+def as_result(array: Array, entry: Mapping[str, Any]) -> Any:
+    """`entry` is the output's, in a Layout."""
+    if "is_size" in entry:
+        return int(array)
     if array.dtype.name == "bfloat16":
         tensor = torch.from_numpy(array.view("uint16")).view(torch.bfloat16)
     else:
         tensor = torch.from_numpy(array)
-    if not strides:
+    if not (strides := entry["strides"]):
         return tensor
-    return torch.empty_strided(tensor.shape, strides, dtype=tensor.dtype).copy_(tensor)
+    if list(tensor.shape) == entry["shape"]:
+        return torch.empty_strided(tensor.shape, strides, dtype=tensor.dtype).copy_(tensor)
+    return torch.empty_permuted(tensor.shape, order_of(strides), dtype=tensor.dtype).copy_(tensor)
 
 
 class Specialisation:
-    """A graph for one set of shapes, numbers and weights."""
+    """A graph for one set of numbers and weights, and for the shapes that its guards allow."""
 
-    def __init__(self, model: Model, layout: graphs.Layout, live: Sequence[int]) -> None:
-        self._model, self._layout, self._live = model, layout, live
+    def __init__(
+        self, model: Model, layout: graphs.Layout, guards: str, live: Sequence[int]
+    ) -> None:
+        self._model, self._layout, self._guards, self._live = model, layout, Guards(guards), live
+
+    def takes(self, arguments: Sequence[Any]) -> bool:
+        return self._guards.hold_for([arguments[position] for position in self._live])
 
     def check_signature(self, arguments: Sequence[Any]) -> None:
         """The exporter makes a complex number two real ones, for one."""
 
         def spell(tensors: Sequence[TensorInfo]) -> list[object]:
-            return [(f"torch.{tensor.dtype.name}", list(tensor.shape)) for tensor in tensors]
+            return [(f"torch.{tensor.dtype.name}", typical_shape(tensor)) for tensor in tensors]
 
         inputs = [(str(arguments[i].dtype), list(arguments[i].shape)) for i in self._live]
         outputs = [(entry["dtype"], entry["shape"]) for entry in self._layout if "dtype" in entry]
@@ -56,9 +70,13 @@ class Specialisation:
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:
         arrays = iter(self._model.run([arguments[position] for position in self._live]))
         return tuple(
-            entry["value"] if "value" in entry else as_tensor(next(arrays), entry["strides"])
+            entry["value"] if "value" in entry else as_result(next(arrays), entry)
             for entry in self._layout
         )
+
+
+def typical_shape(tensor: TensorInfo) -> list[int]:
+    return [d.typical if d else size for size, d in zip_longest(tensor.shape, tensor.dimensions)]
 
 
 def as_number(value: Any) -> Any:
@@ -80,8 +98,10 @@ class CompiledGraph:
                 self._weights.append(position)
             else:
                 self._live.append(position)
+        self._openings = find_openings(ports, self._live)
         self._differentiable = list(map(needs_gradient, graphs.results_of(graph)))
         self._compiled: OrderedDict[object, Specialisation] = OrderedDict()
+        self._closed = Openings({position: [] for position in self._live}, {})
         self._lock = Lock()
         self._is_eager = False
 
@@ -119,39 +139,59 @@ class CompiledGraph:
             *self._graph.parameters(),
             *self._graph.buffers(),
         ]
+        contents = tuple([fingerprint(weight) for weight in weights])
+        if self._openings:
+            try:
+                with exporting():
+                    general = self._find(arguments, contents, self._openings)
+                if general.takes(arguments):
+                    return general
+            except InputError:
+                # If more than the open sizes is at fault, it shows again with fixed ones.
+                self._openings = self._closed
+        return self._find(arguments, contents, self._closed)
+
+    def _find(
+        self, arguments: Sequence[Any], weights: object, openings: Openings
+    ) -> Specialisation:
         key = (
-            tuple([fingerprint(weight) for weight in weights]),
-            tuple([(x.dtype, x.shape, x.stride()) for x in map(arguments.__getitem__, self._live)]),
-            repr([as_number(arguments[i]) for i in self._numbers]),
+            weights,
+            tuple([openings.key_of(i, arguments[i]) for i in self._live]),
+            repr([as_number(arguments[i]) for i in self._numbers if i not in openings.sizes]),
         )
         if key not in self._compiled:
-            self._compiled[key] = self._obtain(arguments, key)
+            self._compiled[key] = self._obtain(arguments, key, openings)
         self._compiled.move_to_end(key)
         if len(self._compiled) > KEPT_MODELS:
             self._compiled.popitem(last=False)
         return self._compiled[key]
 
-    def _obtain(self, arguments: Sequence[Any], key: object) -> Specialisation:
+    def _obtain(self, arguments: Sequence[Any], key: object, openings: Openings) -> Specialisation:
         options, code = self._options, graphs.code_of(self._graph)
+        makers = (torch.__version__, version("onnxscript"), torch.get_default_dtype())
         device = address_of(options.get("device"))
-        entry = cache.entry_for(code, self._live, key, sorted(options.items()), device)
-        with suppress(Error, OSError, ValueError):
+        entry = _cache.entry_for(
+            "graphs", makers, code, openings, key, sorted(options.items()), device
+        )
+        with suppress(Error, OSError, ValueError, SyntaxError):
             model = load(entry, options.get("device"), database=options.get("database"))
-            return Specialisation(model, cache.read_notes(entry), self._live)
+            layout, guards = _cache.read_notes(entry)
+            return Specialisation(model, layout, guards, self._live)
         values = [
             graphs.Number(value.item()) if i in self._numbers and torch.is_tensor(value) else value
             for i, value in enumerate(arguments)
         ]
         with TemporaryDirectory(prefix="tilewright-") as folder:
             path = Path(folder) / "graph.onnx"
-            layout = graphs.export_graph(self._graph, values, self._live, path)
+            layout, dimensions, guards = graphs.export_graph(self._graph, values, openings, path)
+            options = options | {"typical": {d.name: d.typical for d in dimensions}}
             model = (
                 tune(path, **options) if "budget" in options else compile_for_here(path, **options)
             )
-        compiled = Specialisation(model, layout, self._live)
+        compiled = Specialisation(model, layout, guards, self._live)
         compiled.check_signature(arguments)
         if code is not None:
-            cache.store(entry, model, layout)
+            _cache.store(entry, model, [layout, guards])
         return compiled
 
 

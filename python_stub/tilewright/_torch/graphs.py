@@ -6,10 +6,14 @@ from typing import Any
 
 import torch
 
+from tilewright._dimensions import Dimension
 from tilewright._errors import InputError
 from tilewright._torch.modules import changes, trace, write_onnx
+from tilewright._torch.openings import Openings, guards_of
+from tilewright._torch.symbols import example_of
 
-# As JSON holds it, for each output: a tensor's "dtype", "shape" and "strides", or a "value".
+# As JSON holds it, for each output: a tensor's "dtype", "shape" and "strides" for the examples, or
+# a "value". An open size travels as a tensor, and has "is_size".
 Layout = list[dict[str, Any]]
 STEADY_MODULES = ("torch", "_operator", "builtins", "math")
 
@@ -64,42 +68,59 @@ def code_of(graph: Any) -> list[str] | None:
 
 def describe(result: Any) -> dict[str, Any]:
     if torch.is_tensor(result):
-        shape, strides = list(map(int, result.shape)), list(map(int, result.stride()))
+        shape, strides = list(map(example_of, result.shape)), list(map(example_of, result.stride()))
+        like = torch.empty_strided(shape, strides, device="meta")
         # A slice or a broadcast becomes dense.
-        is_dense = torch.empty_like(result).stride() == result.stride()
-        is_permuted = is_dense and not result.is_contiguous()
+        is_dense = torch.empty_like(like).stride() == like.stride()
+        is_permuted = is_dense and not like.is_contiguous()
         return {"dtype": str(result.dtype), "shape": shape, "strides": is_permuted and strides}
+    if isinstance(result, torch.SymInt) and result.node.has_hint():
+        return {"dtype": str(torch.int64), "shape": [], "strides": False, "is_size": True}
     if not isinstance(result, int | float | None):
         raise InputError("it returns a number that depends on a tensor's values")
     return {"value": result}
 
 
-def close_over(graph: Any, arguments: Sequence[Any], live: Sequence[int], layout: Layout) -> Any:
-    """A module that takes only the arguments at `live`. Tracing it fills `layout`."""
+def as_output(result: Any) -> Any:
+    is_size = isinstance(result, torch.SymInt)
+    return torch.scalar_tensor(result, dtype=torch.int64) if is_size else result
+
+
+def close_over(graph: Any, arguments: Sequence[Any], openings: Openings, layout: Layout) -> Any:
+    """A module that takes only the live tensors. Tracing it fills `layout`."""
     module = torch.nn.Module()
     module.graph = graph
     for position, value in enumerate(arguments):
-        if torch.is_tensor(value) and position not in live:
+        if torch.is_tensor(value) and position not in openings.axes:
             # The exporter would share the original with NumPy, which fixes its size.
             module.register_buffer(f"weight{position}", value.detach().clone())
 
     def forward(*inputs: Any) -> tuple[Any, ...]:
         values = [getattr(module, f"weight{i}", value) for i, value in enumerate(arguments)]
-        for position, value in zip(live, inputs, strict=True):
+        for position, value in zip(openings.axes, inputs, strict=True):
             values[position] = value
+        for position, (tensor, axis) in openings.sizes.items():
+            values[position] = values[tensor].shape[axis]
         results = graph(*values)
         layout[:] = map(describe, results)
-        return tuple(filter(torch.is_tensor, results))
+        return tuple(filter(torch.is_tensor, map(as_output, results)))
 
     module.forward = forward
     module.training = False
     return module
 
 
-def export_graph(graph: Any, arguments: Sequence[Any], live: Sequence[int], path: Path) -> Layout:
+def export_graph(
+    graph: Any, arguments: Sequence[Any], openings: Openings, path: Path
+) -> tuple[Layout, list[Dimension], str]:
+    """Also returns the open dimensions, and the guards on the live tensors' sizes."""
     layout: Layout = []
-    program = trace(close_over(graph, arguments, live, layout), [arguments[i] for i in live], {})
+    axes = tuple(dict.fromkeys(found, torch.export.Dim.AUTO) for found in openings.axes.values())
+    module = close_over(graph, arguments, openings, layout)
+    program = trace(
+        module, [arguments[i] for i in openings.axes], {}, (axes,) if openings else None
+    )
     if changes(program):
         raise InputError("it changes an input")
-    write_onnx(program, path)
-    return layout
+    dimensions = write_onnx(program, path)
+    return layout, dimensions, guards_of(program) if openings else "True"

@@ -15,9 +15,10 @@ from onnxscript import optimizer
 from torch.export.graph_signature import OutputKind, TensorArgument
 from torch.utils import _pytree as pytree
 
+from tilewright._dimensions import Dimension
 from tilewright._errors import InputError, UsageError
 from tilewright._tensors import as_list
-from tilewright._torch import arithmetic, scalars
+from tilewright._torch import arithmetic, scalars, symbols
 from tilewright._torch.indices import guard_indices
 
 
@@ -54,11 +55,15 @@ def own_copy(value: Any) -> Any:
     return value.detach().clone() if torch.is_tensor(value) else value
 
 
-def trace(module: Any, by_position: Sequence[Any], by_name: Mapping[str, Any]) -> Any:
+def trace(
+    module: Any, by_position: Sequence[Any], by_name: Mapping[str, Any], dynamic_shapes: Any = None
+) -> Any:
     """Returns an ExportedProgram. Refuses what ONNX would get wrong."""
     examples = pytree.tree_map(own_copy, (tuple(by_position), dict(by_name)))
     with torch.no_grad(), quietly():
-        program = torch.export.export(module, *examples, strict=False)
+        program = torch.export.export(
+            module, *examples, dynamic_shapes=dynamic_shapes, strict=False
+        )
         program = program.run_decompositions(scalars.decompositions() | arithmetic.DECOMPOSITIONS)
     if changes(program) - {OutputKind.USER_INPUT_MUTATION}:
         raise InputError("the model changes a buffer or a weight; pass its state in and out")
@@ -84,8 +89,9 @@ def simplify(model: Any) -> None:
     passes.NameFixPass()(model)
 
 
-def write_onnx(program: Any, path: Path, **names: Sequence[str] | None) -> None:
-    """`names` are the exporter's `input_names` and `output_names`."""
+def write_onnx(program: Any, path: Path, **names: Any) -> list[Dimension]:
+    """Returns the open dimensions. `names` are the exporter's `input_names` and `output_names`, and
+    the `dynamic_shapes` from which it names dimensions."""
     guard_indices(program)
     with quietly():
         exported = torch.onnx.export(
@@ -99,6 +105,7 @@ def write_onnx(program: Any, path: Path, **names: Sequence[str] | None) -> None:
         scalars.check_exact(exported.exported_program)
         simplify(exported.model)
         exported.save(path)
+    return symbols.open_dimensions(program, exported.model)
 
 
 def key_names(program: Any) -> list[str] | None:
@@ -115,14 +122,23 @@ def key_names(program: Any) -> list[str] | None:
     ]
 
 
-def export_module(module: Any, examples: Any, path: Path) -> None:
+def in_order(module: Any, by_name: Mapping[str, Any]) -> dict[str, Any]:
+    order = [*inspect.signature(module.forward).parameters, *by_name]
+    return {key: by_name[key] for key in order if key in by_name}
+
+
+def export_module(module: Any, examples: Any, path: Path, dynamic_shapes: Any) -> list[Dimension]:
     """Inputs that are given by name take the order of forward's parameters."""
     if examples is None:
         raise UsageError("a torch.nn.Module needs example inputs, as in compile(module, (x,))")
+    # The exporter matches their names with the inputs by position.
+    if isinstance(dynamic_shapes, Mapping):
+        dynamic_shapes = in_order(module, dynamic_shapes)
     with in_eval_mode(module):
         if isinstance(examples, Mapping):
-            order = [*inspect.signature(module.forward).parameters, *examples]
-            program = trace(module, (), {key: examples[key] for key in order if key in examples})
+            program = trace(module, (), in_order(module, examples), dynamic_shapes)
         else:
-            program = trace(module, as_list(examples), {})
-        write_onnx(program, path, output_names=key_names(program))
+            program = trace(module, as_list(examples), {}, dynamic_shapes)
+        return write_onnx(
+            program, path, output_names=key_names(program), dynamic_shapes=dynamic_shapes
+        )

@@ -69,3 +69,11 @@ def test_drivers_work_beside_tensorflows_llvm(monkeypatch, order):
     package = ROOT / "test/e2e/formats/version-2.twp"
     printed = subprocess.check_output([sys.executable, "-c", SHARING_A_PROCESS, order, package])
     assert printed.split() == [b"16.0"] * (len(tilewright.devices()) + 1)
+
+
+def test_batch_stays_open():
+    net = keras.Sequential([keras.Input((3, 2)), keras.layers.Flatten(), keras.layers.Dense(2)])
+    model = tilewright.compile(net)
+    for batch in [1, 5]:
+        x = keras.random.normal((batch, 3, 2))
+        assert_matches(model(x), net(x))

@@ -85,7 +85,7 @@ def test_named_inputs_and_outputs():
     assert (outputs["difference"].tolist(), outputs["product"].tolist()) == ([-2, -1, 0], [0, 2, 4])
 
 
-def test_new_shapes_recompile_and_the_disk_spares_old_ones(compilations):
+def test_second_shape_opens_the_graph_and_the_disk_spares_both(compilations):
     net = block()
     for attempt in range(2):
         torch.compiler.reset()
@@ -93,12 +93,12 @@ def test_new_shapes_recompile_and_the_disk_spares_old_ones(compilations):
         for batch in [2, 3, 5, 3]:
             x = torch.randn(batch, 3, 8, 8)
             assert_matches(fast(x), net(x))
-        assert len(compilations) == 3, attempt
+        assert len(compilations) == 2, attempt
     for entry in Path("cache").rglob("*.twp"):
         entry.write_bytes(b"damaged")
     torch.compiler.reset()
     assert_matches(accelerated(net)(x), net(x))
-    assert len(compilations) == 4
+    assert len(compilations) == 3
 
 
 @torch.no_grad()
