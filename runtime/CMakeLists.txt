@@ -10,6 +10,7 @@ find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_program(FLATC_PROGRAM flatc REQUIRED)
+include(${PROJECT_SOURCE_DIR}/tools/cmake/Volk.cmake)
 
 # Generates NAME_generated.h from FOLDER/NAME.fbs, in FOLDER of the build tree.
 function(tilewright_add_schema target schema)
@@ -93,7 +94,7 @@ target_compile_definitions(TilewrightRuntime
 target_compile_options(TilewrightRuntime PRIVATE -ffunction-sections)
 target_include_directories(TilewrightRuntime SYSTEM
   PUBLIC ${FLATBUFFERS_INCLUDE_DIR}
-  PRIVATE ${OPENCL_INCLUDE_DIR} ${VULKAN_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+  PRIVATE ${OPENCL_INCLUDE_DIR} ${VULKAN_INCLUDE_DIR} ${VOLK_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(TilewrightRuntime
   PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -1,34 +1,20 @@
-// Opens the loader, creates the one instance, and turns Vulkan's results into
+// Compiles volk, creates the one instance, and turns Vulkan's results into
 // Errors.
 
+#define VOLK_IMPLEMENTATION
 #include "runtime/Vulkan/Api.h"
 
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Process.h"
-#include "runtime/Base/SharedLibrary.h"
 #include "runtime/Device/Device.h"
 
 namespace tilewright::vulkan {
 namespace {
 
-template <typename Function>
-bool resolve(const Api &from, const char *name, Function &function) {
-  function = reinterpret_cast<Function>(
-      from.vkGetInstanceProcAddr(from.instance, name));
-  return function != nullptr;
-}
-
-Api load() {
-  const auto library = SharedLibrary::open("libvulkan.so.1");
-  if (!library)
-    return {};
-  Api found;
-  found.vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(
-      library->symbol("vkGetInstanceProcAddr"));
-  PFN_vkCreateInstance createInstance = nullptr;
-  if (found.vkGetInstanceProcAddr == nullptr ||
-      !resolve(found, "vkCreateInstance", createInstance))
-    return {};
+VkInstance createInstance() {
+  if (volkInitialize() != VK_SUCCESS ||
+      volkGetInstanceVersion() < VK_API_VERSION_1_1)
+    return VK_NULL_HANDLE;
   const VkApplicationInfo application = {.sType =
                                              VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                          .pEngineName = "Tilewright",
@@ -36,13 +22,11 @@ Api load() {
   const VkInstanceCreateInfo request = {
       .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
       .pApplicationInfo = &application};
-  if (createInstance(&request, nullptr, &found.instance) != VK_SUCCESS)
-    return {};
-  bool complete = true;
-#define TILEWRIGHT_RESOLVE(name) complete &= resolve(found, #name, found.name);
-  TILEWRIGHT_VULKAN_FUNCTIONS(TILEWRIGHT_RESOLVE)
-#undef TILEWRIGHT_RESOLVE
-  return complete ? found : Api();
+  VkInstance created = VK_NULL_HANDLE;
+  if (vkCreateInstance(&request, nullptr, &created) != VK_SUCCESS)
+    return VK_NULL_HANDLE;
+  volkLoadInstance(created);
+  return created;
 }
 
 std::string explain(VkResult result) {
@@ -65,11 +49,15 @@ bool isInherited() {
   return origin.isInChild();
 }
 
-const Api &api() {
+void checkNotInherited() {
   if (isInherited())
     throw forkError("Vulkan");
-  static const Api functions = load();
-  return functions;
+}
+
+VkInstance instance() {
+  checkNotInherited();
+  static auto *const created = createInstance();
+  return created;
 }
 
 Error failure(VkResult result, const char *action) {

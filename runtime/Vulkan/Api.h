@@ -1,10 +1,11 @@
-// The Vulkan functions that the runtime calls, found in the loader when the
-// program runs.
+// Vulkan's functions, which volk finds in the loader when the program runs.
+// They go through the loader, and so serve every device. Call them only on a
+// handle from instance() or a Context, which check for a fork.
 
 #pragma once
 
-#define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_core.h>
+#include "runtime/Vulkan/VolkNames.h"
+#include <volk.h>
 
 #include "runtime/Base/Error.h"
 
@@ -13,78 +14,15 @@
 
 namespace tilewright::vulkan {
 
-// clang-format off
-#define TILEWRIGHT_VULKAN_FUNCTIONS(X)                                         \
-  X(vkAllocateCommandBuffers)                                                  \
-  X(vkAllocateDescriptorSets)                                                  \
-  X(vkAllocateMemory)                                                          \
-  X(vkBeginCommandBuffer)                                                      \
-  X(vkBindBufferMemory)                                                        \
-  X(vkCmdBindDescriptorSets)                                                   \
-  X(vkCmdBindPipeline)                                                         \
-  X(vkCmdCopyBuffer)                                                           \
-  X(vkCmdDispatch)                                                             \
-  X(vkCmdDispatchBase)                                                         \
-  X(vkCmdPipelineBarrier)                                                      \
-  X(vkCmdResetQueryPool)                                                       \
-  X(vkCmdWriteTimestamp)                                                       \
-  X(vkCreateBuffer)                                                            \
-  X(vkCreateCommandPool)                                                       \
-  X(vkCreateComputePipelines)                                                  \
-  X(vkCreateDescriptorPool)                                                    \
-  X(vkCreateDescriptorSetLayout)                                               \
-  X(vkCreateDevice)                                                            \
-  X(vkCreateFence)                                                             \
-  X(vkCreatePipelineCache)                                                     \
-  X(vkCreatePipelineLayout)                                                    \
-  X(vkCreateQueryPool)                                                         \
-  X(vkCreateShaderModule)                                                      \
-  X(vkDestroyBuffer)                                                           \
-  X(vkDestroyCommandPool)                                                      \
-  X(vkDestroyDescriptorPool)                                                   \
-  X(vkDestroyDescriptorSetLayout)                                              \
-  X(vkDestroyDevice)                                                           \
-  X(vkDestroyFence)                                                            \
-  X(vkDestroyPipeline)                                                         \
-  X(vkDestroyPipelineCache)                                                    \
-  X(vkDestroyPipelineLayout)                                                   \
-  X(vkDestroyQueryPool)                                                        \
-  X(vkDestroyShaderModule)                                                     \
-  X(vkEndCommandBuffer)                                                        \
-  X(vkEnumerateDeviceExtensionProperties)                                      \
-  X(vkEnumeratePhysicalDevices)                                                \
-  X(vkFreeMemory)                                                              \
-  X(vkGetBufferMemoryRequirements)                                             \
-  X(vkGetDeviceQueue)                                                          \
-  X(vkGetPhysicalDeviceFeatures2)                                              \
-  X(vkGetPhysicalDeviceMemoryProperties)                                       \
-  X(vkGetPhysicalDeviceProperties2)                                            \
-  X(vkGetPhysicalDeviceQueueFamilyProperties)                                  \
-  X(vkGetPipelineCacheData)                                                    \
-  X(vkGetQueryPoolResults)                                                     \
-  X(vkMapMemory)                                                               \
-  X(vkQueueSubmit)                                                             \
-  X(vkQueueWaitIdle)                                                           \
-  X(vkResetFences)                                                             \
-  X(vkUpdateDescriptorSets)                                                    \
-  X(vkWaitForFences)
-// clang-format on
+/// Null if the machine has no loader, or no driver, for Vulkan 1.1. It lives
+/// until the process ends.
+VkInstance instance();
 
-struct Api {
-  /// Null if the machine has no loader, or no driver, for Vulkan 1.1. It lives
-  /// until the process ends.
-  VkInstance instance = VK_NULL_HANDLE;
-  PFN_vkGetInstanceProcAddr vkGetInstanceProcAddr = nullptr;
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is being declared.
-#define TILEWRIGHT_DECLARE(name) PFN_##name name = nullptr;
-  TILEWRIGHT_VULKAN_FUNCTIONS(TILEWRIGHT_DECLARE)
-#undef TILEWRIGHT_DECLARE
-};
-
-/// Throws in a process that was forked after the first call.
-const Api &api();
-/// Whether this is such a process. What it inherits must be left as it is.
+/// Whether this process was forked after it first used Vulkan. What it inherits
+/// must be left as it is.
 bool isInherited();
+/// Throws if so.
+void checkNotInherited();
 
 /// Says "the Vulkan driver failed to <action>".
 Error failure(VkResult result, const char *action);

@@ -10,6 +10,7 @@
 namespace tilewright::vulkan {
 
 Context::Context(Adapter found) : source(std::move(found)) {
+  checkNotInherited();
   const DeviceInfo &info = source.info;
   const float priority = 1;
   const VkDeviceQueueCreateInfo queues = {
@@ -37,7 +38,10 @@ Context::Context(Adapter found) : source(std::move(found)) {
     chain(request, halves);
   }
 
-  MatrixFeatures matrices = {.cooperativeMatrix = VK_TRUE};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices = {
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
+      .cooperativeMatrix = VK_TRUE};
   VkPhysicalDeviceVulkanMemoryModelFeatures memoryModel = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES,
       .vulkanMemoryModel = VK_TRUE,
@@ -49,7 +53,7 @@ Context::Context(Adapter found) : source(std::move(found)) {
   if (std::ranges::any_of(info.features, [](const std::string &name) {
         return name.starts_with(feature::vulkanMatrices);
       })) {
-    extensions.push_back(matrixExtension);
+    extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
     chain(request, matrices);
     chain(request, memoryModel);
     chain(request, subgroups);
@@ -58,35 +62,36 @@ Context::Context(Adapter found) : source(std::move(found)) {
   request.ppEnabledExtensionNames = extensions.data();
 
   VkDevice created = VK_NULL_HANDLE;
-  check(api().vkCreateDevice(source.handle, &request, nullptr, &created),
+  check(vkCreateDevice(source.handle, &request, nullptr, &created),
         "open the device");
   opened.reset(created, [](VkDevice owned) {
     if (!isInherited())
-      api().vkDestroyDevice(owned, nullptr);
+      vkDestroyDevice(owned, nullptr);
   });
-  api().vkGetDeviceQueue(created, source.queueFamily, 0, &queue);
+  vkGetDeviceQueue(created, source.queueFamily, 0, &queue);
 }
 
 void Context::run(std::span<const VkCommandBuffer> batches, VkFence fence) {
+  checkNotInherited();
   VkResult result =
-      isLost ? VK_ERROR_DEVICE_LOST : api().vkResetFences(device(), 1, &fence);
+      isLost ? VK_ERROR_DEVICE_LOST : vkResetFences(device(), 1, &fence);
   for (std::size_t i = 0; i < batches.size() && result == VK_SUCCESS; ++i) {
     const VkSubmitInfo batch = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                                 .commandBufferCount = 1,
                                 .pCommandBuffers = &batches[i]};
     const std::scoped_lock lock(submitting);
-    result = api().vkQueueSubmit(
-        queue, 1, &batch, i + 1 == batches.size() ? fence : VK_NULL_HANDLE);
+    result = vkQueueSubmit(queue, 1, &batch,
+                           i + 1 == batches.size() ? fence : VK_NULL_HANDLE);
   }
   if (result == VK_SUCCESS)
-    result = api().vkWaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX);
+    result = vkWaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX);
   if (result == VK_SUCCESS)
     return;
   if (result == VK_ERROR_DEVICE_LOST)
     isLost = true;
   // Earlier batches may still use what the caller is about to destroy.
   const std::scoped_lock lock(submitting);
-  api().vkQueueWaitIdle(queue);
+  vkQueueWaitIdle(queue);
   check(result, "run the kernels");
 }
 

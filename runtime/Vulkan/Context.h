@@ -33,7 +33,11 @@ public:
   explicit Context(Adapter found);
 
   const Adapter &adapter() const { return source; }
-  VkDevice device() const { return opened.get(); }
+  /// Throws in a process that inherited it.
+  VkDevice device() const {
+    checkNotInherited();
+    return opened.get();
+  }
 
   /// Calls a vkCreate function, whose result `destroy` will take.
   template <typename Info, typename Pointer, typename Destroy>

@@ -1,41 +1,43 @@
-// The queries of VK_KHR_cooperative_matrix. They are declared here because the
-// headers of some supported systems predate the extension, while their drivers
-// need not.
+// VK_KHR_cooperative_matrix, for Vulkan headers that predate it. Debian 12's
+// do, and a build from its packages alone must still use the matrix units
+// of a newer driver. The names are Vulkan's own, so once Debian 12 is no longer
+// supported, this file can go with no other change.
 
 #pragma once
 
 #include "runtime/Vulkan/Api.h"
 
-namespace tilewright::vulkan {
+#ifndef VK_KHR_cooperative_matrix
+// NOLINTBEGIN(readability-identifier-naming)
+#define VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME "VK_KHR_cooperative_matrix"
+#define VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR      \
+  VkStructureType(1000506000)
+#define VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR                    \
+  VkStructureType(1000506001)
 
-inline constexpr const char *matrixExtension = "VK_KHR_cooperative_matrix";
+enum VkComponentTypeKHR : std::int32_t {
+  VK_COMPONENT_TYPE_FLOAT16_KHR = 0,
+  VK_COMPONENT_TYPE_FLOAT32_KHR = 1
+};
+enum VkScopeKHR : std::int32_t { VK_SCOPE_SUBGROUP_KHR = 3 };
 
-struct MatrixFeatures {
-  std::int32_t sType = 1000506000;
-  void *pNext = nullptr;
-  VkBool32 cooperativeMatrix = VK_FALSE;
-  VkBool32 robustBufferAccess = VK_FALSE;
+struct VkPhysicalDeviceCooperativeMatrixFeaturesKHR {
+  VkStructureType sType;
+  void *pNext;
+  VkBool32 cooperativeMatrix, cooperativeMatrixRobustBufferAccess;
 };
 
-struct MatrixProperties {
-  static constexpr std::int32_t float16 = 0;
-  static constexpr std::int32_t float32 = 1;
-  static constexpr std::int32_t subgroupScope = 3;
-
-  std::int32_t sType = 1000506001;
-  void *pNext = nullptr;
-  std::uint32_t rows = 0;
-  std::uint32_t columns = 0;
-  std::uint32_t depth = 0;
-  std::int32_t leftType = 0;
-  std::int32_t rightType = 0;
-  std::int32_t addendType = 0;
-  std::int32_t resultType = 0;
-  VkBool32 saturates = VK_FALSE;
-  std::int32_t scope = 0;
+struct VkCooperativeMatrixPropertiesKHR {
+  VkStructureType sType;
+  void *pNext;
+  std::uint32_t MSize, NSize, KSize;
+  VkComponentTypeKHR AType, BType, CType, ResultType;
+  VkBool32 saturatingAccumulation;
+  VkScopeKHR scope;
 };
 
-using ListMatrices = VkResult(VKAPI_PTR *)(VkPhysicalDevice, std::uint32_t *,
-                                           MatrixProperties *);
-
-} // namespace tilewright::vulkan
+using PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR =
+    VkResult(VKAPI_PTR *)(VkPhysicalDevice, std::uint32_t *,
+                          VkCooperativeMatrixPropertiesKHR *);
+// NOLINTEND(readability-identifier-naming)
+#endif

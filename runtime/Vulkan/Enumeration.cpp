@@ -22,7 +22,7 @@ public:
   Survey(VkPhysicalDevice device, std::uint32_t version) : device(device) {
     for (const VkExtensionProperties &extension :
          enumerate(VkExtensionProperties{},
-                   api().vkEnumerateDeviceExtensionProperties, device, nullptr))
+                   vkEnumerateDeviceExtensionProperties, device, nullptr))
       extensions.insert(extension.extensionName);
     chain(all, subgroups);
     chain(all, memory);
@@ -35,10 +35,10 @@ public:
     ask(all, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, sizes);
     ask(all, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME, amdCores);
     ask(all, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, nvidiaCores);
-    api().vkGetPhysicalDeviceProperties2(device, &all);
+    vkGetPhysicalDeviceProperties2(device, &all);
     ask(features, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, halves);
-    ask(features, matrixExtension, matrices);
-    api().vkGetPhysicalDeviceFeatures2(device, &features);
+    ask(features, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices);
+    vkGetPhysicalDeviceFeatures2(device, &features);
   }
 
   DeviceInfo describe() const {
@@ -112,25 +112,30 @@ private:
   /// Vulkan 1.3 guarantees the memory model and the control of subgroups that
   /// matrices need.
   std::vector<std::string> matrixShapes() const {
+    // Debian 12's volk predates this function.
     const auto list =
-        reinterpret_cast<ListMatrices>(api().vkGetInstanceProcAddr(
-            api().instance,
-            "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+        reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+            vkGetInstanceProcAddr(
+                instance(),
+                "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
     std::vector<std::string> names;
     if (list == nullptr || matrices.cooperativeMatrix == 0 ||
         halves.shaderFloat16 == 0 ||
         all.properties.apiVersion < VK_API_VERSION_1_3 ||
         (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0)
       return names;
-    for (const MatrixProperties &shape :
-         enumerate(MatrixProperties(), list, device))
-      if (shape.scope == MatrixProperties::subgroupScope &&
-          shape.saturates == 0 && shape.leftType == MatrixProperties::float16 &&
-          shape.rightType == MatrixProperties::float16 &&
-          shape.addendType == MatrixProperties::float32 &&
-          shape.resultType == MatrixProperties::float32)
-        names.push_back(feature::matrix(feature::vulkanMatrices, shape.rows,
-                                        shape.columns, shape.depth));
+    const VkCooperativeMatrixPropertiesKHR blank = {
+        .sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR,
+        .scope = VK_SCOPE_SUBGROUP_KHR};
+    for (const auto &shape : enumerate(blank, list, device))
+      if (shape.scope == VK_SCOPE_SUBGROUP_KHR &&
+          shape.saturatingAccumulation == 0 &&
+          shape.AType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+          shape.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
+          shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+          shape.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR)
+        names.push_back(feature::matrix(feature::vulkanMatrices, shape.MSize,
+                                        shape.NSize, shape.KSize));
     return names;
   }
 
@@ -160,16 +165,17 @@ private:
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceShaderFloat16Int8Features halves = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
-  MatrixFeatures matrices;
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
 };
 
 std::optional<Adapter> adapterOf(VkPhysicalDevice device) {
   VkPhysicalDeviceProperties2 basics = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
-  api().vkGetPhysicalDeviceProperties2(device, &basics);
+  vkGetPhysicalDeviceProperties2(device, &basics);
   const auto families =
       enumerate(VkQueueFamilyProperties{},
-                api().vkGetPhysicalDeviceQueueFamilyProperties, device);
+                vkGetPhysicalDeviceQueueFamilyProperties, device);
   const auto family = std::ranges::find_if(families, [](const auto &candidate) {
     return (candidate.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
   });
@@ -187,11 +193,10 @@ std::optional<Adapter> adapterOf(VkPhysicalDevice device) {
 
 std::vector<AvailableDevice> findDevices() {
   std::vector<AvailableDevice> devices;
-  if (api().instance == VK_NULL_HANDLE)
+  if (instance() == VK_NULL_HANDLE)
     return devices;
   for (VkPhysicalDevice device :
-       enumerate(VkPhysicalDevice{}, api().vkEnumeratePhysicalDevices,
-                 api().instance))
+       enumerate(VkPhysicalDevice{}, vkEnumeratePhysicalDevices, instance()))
     if (std::optional<Adapter> adapter = adapterOf(device)) {
       adapter->info.address = "vulkan:" + std::to_string(devices.size());
       devices.push_back(

@@ -24,8 +24,8 @@ void showWrites(VkCommandBuffer batch, VkPipelineStageFlags stages,
                 VkAccessFlags accesses) {
   const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
                                    deviceWrites, accesses};
-  api().vkCmdPipelineBarrier(batch, deviceStages, stages, 0, 1, &barrier, 0,
-                             nullptr, 0, nullptr);
+  vkCmdPipelineBarrier(batch, deviceStages, stages, 0, 1, &barrier, 0, nullptr,
+                       0, nullptr);
 }
 
 } // namespace
@@ -34,8 +34,7 @@ Recording::Recording(Context &context, std::vector<Command> commands,
                      VkBuffer staging, Profiling profiling)
     : context(&context), source(std::move(commands)), staging(staging),
       pool(context.create(
-          "create a command pool", api().vkCreateCommandPool,
-          api().vkDestroyCommandPool,
+          "create a command pool", vkCreateCommandPool, vkDestroyCommandPool,
           VkCommandPoolCreateInfo{
               .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
               .queueFamilyIndex = context.adapter().queueFamily})) {
@@ -45,12 +44,11 @@ Recording::Recording(Context &context, std::vector<Command> commands,
       profiledLaunches += std::holds_alternative<Launch>(command) ? 1 : 0;
   if (profiledLaunches > 0 && context.adapter().clockBits > 0) {
     clock = context.create(
-        "create timestamps", api().vkCreateQueryPool, api().vkDestroyQueryPool,
+        "create timestamps", vkCreateQueryPool, vkDestroyQueryPool,
         VkQueryPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                               .queryType = VK_QUERY_TYPE_TIMESTAMP,
                               .queryCount = 2 * profiledLaunches});
-    api().vkCmdResetQueryPool(buffers.back(), clock.get(), 0,
-                              2 * profiledLaunches);
+    vkCmdResetQueryPool(buffers.back(), clock.get(), 0, 2 * profiledLaunches);
   }
   // A fence orders earlier work, but does not make its writes visible.
   addBarrier();
@@ -66,16 +64,16 @@ void Recording::beginBatch() {
       .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
       .commandPool = pool.get(),
       .commandBufferCount = 1};
-  check(api().vkAllocateCommandBuffers(context->device(), &request,
-                                       &buffers.emplace_back()),
+  check(vkAllocateCommandBuffers(context->device(), &request,
+                                 &buffers.emplace_back()),
         "record commands");
   const VkCommandBufferBeginInfo start = {
       VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
-  check(api().vkBeginCommandBuffer(buffers.back(), &start), "record commands");
+  check(vkBeginCommandBuffer(buffers.back(), &start), "record commands");
 }
 
 void Recording::endBatch() {
-  check(api().vkEndCommandBuffer(buffers.back()), "record commands");
+  check(vkEndCommandBuffer(buffers.back()), "record commands");
 }
 
 void Recording::record(EndOfBatch /*end*/) {
@@ -96,18 +94,18 @@ void Recording::record(const Launch &launch) {
       await(dispatch.touches);
     }
     VkCommandBuffer batch = buffers.back();
-    api().vkCmdBindPipeline(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
-                            dispatch.pipeline.handle.get());
-    api().vkCmdBindDescriptorSets(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
-                                  dispatch.pipeline.layout.get(), 0, 1,
-                                  &dispatch.arguments, 0, nullptr);
+    vkCmdBindPipeline(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
+                      dispatch.pipeline.handle.get());
+    vkCmdBindDescriptorSets(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
+                            dispatch.pipeline.layout.get(), 0, 1,
+                            &dispatch.arguments, 0, nullptr);
     const std::uint32_t first = dispatch.firstGroup(part, columns);
     if (dispatch.parts == 1)
-      api().vkCmdDispatch(batch, columns, rows, layers);
+      vkCmdDispatch(batch, columns, rows, layers);
     else
-      api().vkCmdDispatchBase(batch, first, 0, 0,
-                              dispatch.firstGroup(part + 1, columns) - first,
-                              rows, layers);
+      vkCmdDispatchBase(batch, first, 0, 0,
+                        dispatch.firstGroup(part + 1, columns) - first, rows,
+                        layers);
   }
   stamp();
 }
@@ -117,9 +115,9 @@ void Recording::record(const Copy &copy) {
   const VkBufferCopy in = {copy.stagedOffset, copy.offset, copy.bytes};
   const VkBufferCopy out = {copy.offset, copy.stagedOffset, copy.bytes};
   if (copy.access == Access::Write)
-    api().vkCmdCopyBuffer(buffers.back(), staging, copy.buffer, 1, &in);
+    vkCmdCopyBuffer(buffers.back(), staging, copy.buffer, 1, &in);
   else
-    api().vkCmdCopyBuffer(buffers.back(), copy.buffer, staging, 1, &out);
+    vkCmdCopyBuffer(buffers.back(), copy.buffer, staging, 1, &out);
 }
 
 void Recording::record(const Transfer &transfer) {
@@ -127,14 +125,13 @@ void Recording::record(const Transfer &transfer) {
   await(std::array{Touch{{from.buffer, from.offset, bytes}, Access::Read},
                    Touch{{to.buffer, to.offset, bytes}, Access::Write}});
   const VkBufferCopy region = {from.offset, to.offset, bytes};
-  api().vkCmdCopyBuffer(buffers.back(), from.buffer, to.buffer, 1, &region);
+  vkCmdCopyBuffer(buffers.back(), from.buffer, to.buffer, 1, &region);
 }
 
 void Recording::stamp() {
   if (clock)
-    api().vkCmdWriteTimestamp(buffers.back(),
-                              VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, clock.get(),
-                              stamps++);
+    vkCmdWriteTimestamp(buffers.back(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                        clock.get(), stamps++);
 }
 
 void Recording::await(std::span<const Touch> touches) {
@@ -155,7 +152,7 @@ std::vector<double> Recording::launchSeconds() const {
   if (!clock)
     return seconds;
   std::vector<std::uint64_t> ticks(stamps);
-  check(api().vkGetQueryPoolResults(
+  check(vkGetQueryPoolResults(
             context->device(), clock.get(), 0, stamps,
             std::span(ticks).size_bytes(), ticks.data(), sizeof(std::uint64_t),
             VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),

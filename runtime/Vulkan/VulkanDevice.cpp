@@ -28,7 +28,7 @@ std::pair<Handle<VkDeviceMemory>, VkMemoryPropertyFlags>
 allocateMemory(Context &context, const VkMemoryRequirements &needs,
                Residence residence) {
   VkPhysicalDeviceMemoryProperties offered = {};
-  api().vkGetPhysicalDeviceMemoryProperties(context.adapter().handle, &offered);
+  vkGetPhysicalDeviceMemoryProperties(context.adapter().handle, &offered);
   std::set<std::uint32_t> tried;
   for (const VkMemoryPropertyFlags wish : wishesFor(residence))
     for (std::uint32_t type = 0; type < offered.memoryTypeCount; ++type) {
@@ -44,11 +44,11 @@ allocateMemory(Context &context, const VkMemoryRequirements &needs,
           .memoryTypeIndex = type};
       VkDeviceMemory memory = VK_NULL_HANDLE;
       const VkResult result =
-          api().vkAllocateMemory(context.device(), &request, nullptr, &memory);
+          vkAllocateMemory(context.device(), &request, nullptr, &memory);
       if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
         continue;
       check(result, "allocate a buffer");
-      return {context.own(memory, api().vkFreeMemory), wish};
+      return {context.own(memory, vkFreeMemory), wish};
     }
   throw failure(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate a buffer");
 }
@@ -113,24 +113,23 @@ VulkanBuffer::VulkanBuffer(Context &context, std::uint64_t size,
     : identity(context.newIdentity()), bytes(size) {
   checkAllocation(context.adapter().info, "a buffer", size);
   handle = context.create(
-      "create a buffer", api().vkCreateBuffer, api().vkDestroyBuffer,
+      "create a buffer", vkCreateBuffer, vkDestroyBuffer,
       VkBufferCreateInfo{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                          .size = size + bufferSlack,
                          .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                   VK_BUFFER_USAGE_TRANSFER_DST_BIT});
   VkMemoryRequirements needs = {};
-  api().vkGetBufferMemoryRequirements(context.device(), handle.get(), &needs);
+  vkGetBufferMemoryRequirements(context.device(), handle.get(), &needs);
   VkMemoryPropertyFlags flags = 0;
   std::tie(memory, flags) = allocateMemory(context, needs, residence);
-  check(
-      api().vkBindBufferMemory(context.device(), handle.get(), memory.get(), 0),
-      "allocate a buffer");
+  check(vkBindBufferMemory(context.device(), handle.get(), memory.get(), 0),
+        "allocate a buffer");
   if ((flags & mappable) == 0)
     return;
   void *address = nullptr;
-  check(api().vkMapMemory(context.device(), memory.get(), 0, VK_WHOLE_SIZE, 0,
-                          &address),
+  check(vkMapMemory(context.device(), memory.get(), 0, VK_WHOLE_SIZE, 0,
+                    &address),
         "map a buffer");
   mapped = static_cast<std::byte *>(address);
 }

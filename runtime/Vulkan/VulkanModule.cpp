@@ -47,8 +47,8 @@ public:
                std::span<const std::byte> cached)
       : context(std::move(owner)),
         cache(context->create(
-            "create a pipeline cache", api().vkCreatePipelineCache,
-            api().vkDestroyPipelineCache,
+            "create a pipeline cache", vkCreatePipelineCache,
+            vkDestroyPipelineCache,
             VkPipelineCacheCreateInfo{
                 .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                 .initialDataSize = cached.size(),
@@ -81,8 +81,8 @@ public:
     const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                                        bindingCount(launch)};
     dispatch->pool = context->create(
-        "bind a kernel's arguments", api().vkCreateDescriptorPool,
-        api().vkDestroyDescriptorPool,
+        "bind a kernel's arguments", vkCreateDescriptorPool,
+        vkDestroyDescriptorPool,
         VkDescriptorPoolCreateInfo{
             .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
             .maxSets = 1,
@@ -94,8 +94,8 @@ public:
         .descriptorPool = dispatch->pool.get(),
         .descriptorSetCount = 1,
         .pSetLayouts = &bindings};
-    check(api().vkAllocateDescriptorSets(context->device(), &request,
-                                         &dispatch->arguments),
+    check(vkAllocateDescriptorSets(context->device(), &request,
+                                   &dispatch->arguments),
           "bind a kernel's arguments");
     std::vector<VkWriteDescriptorSet> writes;
     writes.reserve(bindingCount(launch));
@@ -106,19 +106,19 @@ public:
                         .descriptorCount = 1,
                         .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                         .pBufferInfo = &dispatch->touches[binding].range});
-    api().vkUpdateDescriptorSets(context->device(), bindingCount(launch),
-                                 writes.data(), 0, nullptr);
+    vkUpdateDescriptorSets(context->device(), bindingCount(launch),
+                           writes.data(), 0, nullptr);
     return dispatch;
   }
 
   std::vector<std::byte> binary() const override {
     std::size_t size = 0;
-    check(api().vkGetPipelineCacheData(context->device(), cache.get(), &size,
-                                       nullptr),
-          "give a binary");
+    check(
+        vkGetPipelineCacheData(context->device(), cache.get(), &size, nullptr),
+        "give a binary");
     std::vector<std::byte> bytes(size);
-    check(api().vkGetPipelineCacheData(context->device(), cache.get(), &size,
-                                       bytes.data()),
+    check(vkGetPipelineCacheData(context->device(), cache.get(), &size,
+                                 bytes.data()),
           "give a binary");
     bytes.resize(size);
     return bytes;
@@ -130,8 +130,7 @@ private:
     std::memcpy(words.data(), code.data(), std::span(words).size_bytes());
     words = declareFloatControls(words, context->adapter().info);
     return context->create(
-        "read a kernel", api().vkCreateShaderModule,
-        api().vkDestroyShaderModule,
+        "read a kernel", vkCreateShaderModule, vkDestroyShaderModule,
         VkShaderModuleCreateInfo{
             .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
             .codeSize = std::span(words).size_bytes(),
@@ -146,16 +145,16 @@ private:
                        VK_SHADER_STAGE_COMPUTE_BIT});
     Pipeline pipeline;
     pipeline.bindings = context->create(
-        "lay out a kernel's arguments", api().vkCreateDescriptorSetLayout,
-        api().vkDestroyDescriptorSetLayout,
+        "lay out a kernel's arguments", vkCreateDescriptorSetLayout,
+        vkDestroyDescriptorSetLayout,
         VkDescriptorSetLayoutCreateInfo{
             .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
             .bindingCount = bindingCount(launch),
             .pBindings = slots.data()});
     VkDescriptorSetLayout bindings = pipeline.bindings.get();
     pipeline.layout = context->create(
-        "lay out a kernel's arguments", api().vkCreatePipelineLayout,
-        api().vkDestroyPipelineLayout,
+        "lay out a kernel's arguments", vkCreatePipelineLayout,
+        vkDestroyPipelineLayout,
         VkPipelineLayoutCreateInfo{
             .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
             .setLayoutCount = 1,
@@ -184,10 +183,10 @@ private:
       chain(request.stage, subgroups);
     }
     VkPipeline built = VK_NULL_HANDLE;
-    check(api().vkCreateComputePipelines(context->device(), cache.get(), 1,
-                                         &request, nullptr, &built),
+    check(vkCreateComputePipelines(context->device(), cache.get(), 1, &request,
+                                   nullptr, &built),
           "build a kernel");
-    pipeline.handle = context->own(built, api().vkDestroyPipeline);
+    pipeline.handle = context->own(built, vkDestroyPipeline);
     return pipeline;
   }
 

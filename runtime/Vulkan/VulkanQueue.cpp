@@ -20,7 +20,7 @@ public:
   VulkanQueue(std::shared_ptr<Context> owner, Profiling profiling)
       : context(std::move(owner)), profiling(profiling),
         fence(context->create(
-            "create a fence", api().vkCreateFence, api().vkDestroyFence,
+            "create a fence", vkCreateFence, vkDestroyFence,
             VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO})) {}
 
   void write(Location to, std::span<const std::byte> bytes) override {

@@ -44,3 +44,8 @@ def test_library_is_small_and_exports_exactly_its_c_api(tmp_path, library):
     declared = set(re.findall(r"\b(tw_\w+)\(", header))
     assert declared
     assert {symbol.partition("@")[0] for symbol in exported.split()} == declared
+
+
+def test_static_library_leaves_vulkans_names_to_the_application():
+    symbols = output_of("nm", "--extern-only", "--just-symbols", BUILD / "lib/libtilewright.a")
+    assert [name for name in symbols.split() if name.startswith(("vk", "volk"))] == []
