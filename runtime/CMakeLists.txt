@@ -45,6 +45,9 @@ add_library(TilewrightRuntime STATIC
   Device/Crashes.cpp
   Device/DeviceInfo.cpp
   Device/Discovery.cpp
+  Device/Drivers/OpenCLQueries.cpp
+  Device/Drivers/PoclPinning.cpp
+  Device/Drivers/PoclStart.cpp
   Device/Quirks.cpp
   Execution/Arenas.cpp
   Execution/BuiltVariant.cpp
@@ -70,8 +73,6 @@ add_library(TilewrightRuntime STATIC
   OpenCL/OpenCLDevice.cpp
   OpenCL/OpenCLModule.cpp
   OpenCL/OpenCLQueue.cpp
-  OpenCL/Pinning.cpp
-  OpenCL/PoclStart.cpp
   Package/ElementType.cpp
   Package/FlatBuffer.cpp
   Package/Package.cpp

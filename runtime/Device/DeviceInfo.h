@@ -14,7 +14,7 @@ namespace tilewright {
 /// The API, the address and the name of the device that needs no driver.
 inline constexpr std::string_view hostName = "host";
 
-/// A tenth of a second's work for the smallest GPUs. Mali and Adreno are reset
+/// A tenth of a second's work for the smallest GPUs. Those of phones are reset
 /// after about half a second.
 inline constexpr std::uint64_t submissionFlops = 2'000'000'000;
 

@@ -2,6 +2,9 @@
 
 #include "runtime/Device/Quirks.h"
 
+#include "runtime/Base/Environment.h"
+#include "runtime/Base/Process.h"
+
 #include <algorithm>
 #include <array>
 
@@ -23,7 +26,8 @@ constexpr std::array rows{
     // It has a cache of its own, and to give a binary it compiles each kernel
     // once more.
     Row{pocl, DriverQuirk::KeepsOwnBinaries},
-    // Its threads sleep between launches, and then wake on one core.
+    // Its threads sleep between launches, and Linux often wakes two on one
+    // core, which halves a short kernel's speed.
     Row{pocl, DriverQuirk::LetsThreadsWander, true},
     // Lavapipe silently leaves a work-item's loops after 65,535 trips in all.
     Row{"llvmpipe", DriverQuirk::EndsLongLoops},
@@ -52,6 +56,26 @@ std::string familyOfVendor(std::uint32_t vendor) {
     if (id == vendor)
       return family;
   return "";
+}
+
+void divertDriverCaches(const std::string &folder) {
+  setEnvironmentVariable("POCL_CACHE_DIR", folder);
+  setEnvironmentVariable("POCL_KERNEL_CACHE", "1");
+  setEnvironmentVariable("CUDA_CACHE_DISABLE", "1");
+  setEnvironmentVariable("__GL_SHADER_DISK_CACHE", "0");
+  setEnvironmentVariable("NEO_CACHE_PERSISTENT", "0");
+  setEnvironmentVariable("MESA_SHADER_CACHE_DISABLE", "true");
+}
+
+void forbidPinning() { setEnvironmentVariable("POCL_AFFINITY", "0"); }
+
+Digest digestOfVisibleGpus() {
+  Digest visible;
+  for (const char *variable :
+       {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+        "ZE_AFFINITY_MASK", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"})
+    visible.add(environmentVariable(variable));
+  return visible;
 }
 
 } // namespace tilewright

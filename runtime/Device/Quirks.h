@@ -1,5 +1,5 @@
 // What the runtime knows of particular vendors and drivers, and that no query
-// tells.
+// tells. Code that only one of them needs is in Drivers/.
 
 #pragma once
 
@@ -20,5 +20,13 @@ bool hasQuirk(DriverQuirk quirk, std::string_view driver,
 
 /// The family of the GPUs with a PCI vendor id, or empty.
 std::string familyOfVendor(std::uint32_t vendor);
+
+/// Keeps thousands of candidates out of the user's driver caches. A driver that
+/// needs a cache gets `folder`. Call these two before any driver is loaded.
+void divertDriverCaches(const std::string &folder);
+void forbidPinning();
+
+/// Of the variables that hide some of a machine's GPUs from this process.
+Digest digestOfVisibleGpus();
 
 } // namespace tilewright

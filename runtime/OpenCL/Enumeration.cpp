@@ -3,9 +3,9 @@
 #include "runtime/OpenCL/Enumeration.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Device/Drivers/OpenCL.h"
 #include "runtime/Device/Quirks.h"
 #include "runtime/OpenCL/OpenCLDevice.h"
-#include "runtime/OpenCL/PoclStart.h"
 #include "runtime/Package/Features.h"
 
 #include <algorithm>
@@ -35,40 +35,6 @@ Value property(cl_device_id device, cl_device_info name) {
 
 std::string textProperty(cl_device_id device, cl_device_info name) {
   return normalizeName(queryText(api().clGetDeviceInfo, device, name));
-}
-
-/// Zero unless the device has the vendor's extension that defines the query.
-cl_uint vendorProperty(cl_device_id device, const DeviceInfo &info,
-                       std::string_view extension, cl_device_info name) {
-  cl_uint value = 0;
-  if (!info.has(extension) ||
-      api().clGetDeviceInfo(device, name, sizeof value, &value, nullptr) !=
-          CL_SUCCESS)
-    return 0;
-  return value;
-}
-
-/// What only vendors' extensions report: the chip's PCI id, the size of its
-/// subgroups, and whether it has tensor cores.
-void askVendors(cl_device_id device, DeviceInfo &info) {
-  constexpr cl_device_info amdPcieId = 0x4034;
-  constexpr cl_device_info amdWavefrontWidth = 0x4043;
-  constexpr cl_device_info intelDeviceId = 0x4251;
-  constexpr cl_device_info nvidiaGeneration = 0x4000;
-  constexpr cl_device_info nvidiaWarpSize = 0x4003;
-  constexpr cl_uint volta = 7;
-  const auto amd = std::bind_front(vendorProperty, device, std::cref(info),
-                                   "cl_amd_device_attribute_query");
-  const auto intel = std::bind_front(vendorProperty, device, std::cref(info),
-                                     "cl_intel_device_attribute_query");
-  const auto nvidia = std::bind_front(vendorProperty, device, std::cref(info),
-                                      "cl_nv_device_attribute_query");
-  if (const cl_uint id = std::max(amd(amdPcieId), intel(intelDeviceId));
-      id != 0)
-    info.identity.hardware_id = std::to_string(id);
-  info.subgroupSize = std::max(amd(amdWavefrontWidth), nvidia(nvidiaWarpSize));
-  if (nvidia(nvidiaGeneration) >= volta)
-    info.features.push_back(feature::matrix(feature::ptxMatrices, 16, 16, 16));
 }
 
 bool takesSpirv(cl_device_id device) {
@@ -146,7 +112,7 @@ std::vector<AvailableDevice> findDevices() {
   std::vector<AvailableDevice> devices;
   if (!isAvailable())
     return devices;
-  const PoclStart start;
+  const DriverStart start;
   for (cl_platform_id platform :
        listIds<cl_platform_id>(api().clGetPlatformIDs))
     for (cl_device_id id : listIds<cl_device_id>(api().clGetDeviceIDs, platform,

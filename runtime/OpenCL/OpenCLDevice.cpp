@@ -4,8 +4,8 @@
 #include "runtime/OpenCL/OpenCLDevice.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Device/Drivers/OpenCL.h"
 #include "runtime/Device/Quirks.h"
-#include "runtime/OpenCL/Pinning.h"
 #include "runtime/Package/Features.h"
 
 #include <algorithm>
@@ -26,7 +26,7 @@ public:
     context = create("open the device", api().clCreateContext,
                      properties.data(), 1, &id, nullptr, nullptr);
     if (has(DriverQuirk::LetsThreadsWander))
-      pinPoclThreads(context.get(), id, description.identity.compute_units);
+      pinDriverThreads(context.get(), id, description.identity.compute_units);
   }
 
   const DeviceInfo &info() const override { return description; }

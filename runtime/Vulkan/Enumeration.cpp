@@ -2,6 +2,7 @@
 
 #include "runtime/Vulkan/Enumeration.h"
 
+#include "runtime/Device/Drivers/Vulkan.h"
 #include "runtime/Device/Quirks.h"
 #include "runtime/Package/Features.h"
 #include "runtime/Package/Variant.h"
@@ -33,8 +34,7 @@ public:
     ask(all, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME, driver);
     ask(all, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, floats);
     ask(all, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, sizes);
-    ask(all, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME, amdCores);
-    ask(all, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, nvidiaCores);
+    vendor.forEach([&](auto name, auto &answer) { ask(all, name, answer); });
     vkGetPhysicalDeviceProperties2(device, &all);
     ask(features, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, halves);
     ask(features, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices);
@@ -49,10 +49,7 @@ public:
     info.identity.vendor = std::to_string(basics.vendorID);
     info.identity.hardware_id = std::to_string(basics.deviceID);
     info.identity.name = normalizeName(basics.deviceName);
-    info.identity.compute_units =
-        nvidiaCores.shaderSMCount +
-        (amdCores.shaderEngineCount * amdCores.shaderArraysPerEngineCount *
-         amdCores.computeUnitsPerShaderArray);
+    info.identity.compute_units = vendor.computeUnits();
     info.identity.driver =
         normalizeName(std::string(driver.driverName) + " " + driver.driverInfo +
                       " " + std::to_string(basics.driverVersion));
@@ -157,10 +154,7 @@ private:
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
   VkPhysicalDeviceSubgroupSizeControlProperties sizes = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
-  VkPhysicalDeviceShaderCorePropertiesAMD amdCores = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD};
-  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidiaCores = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VendorProperties vendor;
   VkPhysicalDeviceFeatures2 features = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceShaderFloat16Int8Features halves = {

@@ -12,7 +12,7 @@ namespace {
 constexpr VkMemoryPropertyFlags mappable =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 
-/// Best first. A device's own heap may be small, as on AMD's integrated GPUs,
+/// Best first. A device's own heap may be small, as on some integrated GPUs,
 /// and any other memory is better than none.
 std::vector<VkMemoryPropertyFlags> wishesFor(Residence residence) {
   if (residence == Residence::Staging)

@@ -1,5 +1,5 @@
-// A builder runs each variant once, as PoCL finishes compiling only then. Code
-// that hangs or crashes there costs only the builder; the worker finds the
+// A builder runs each variant once, as a driver may finish compiling only then.
+// Code that hangs or crashes there costs only the builder; the worker finds the
 // cause.
 
 #include "tuner/Measure/Builders.h"
@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t maxBuilders = 4;
 /// Short, as the worker builds whatever a builder did not.
 constexpr std::chrono::seconds timeoutPerVariant{5};
-/// Long code earns more time, at half of PoCL's usual rate.
+/// Long code earns more time, at half of a CPU driver's usual rate.
 constexpr std::size_t slowestBytesPerSecond = 15'000;
 
 struct Share {

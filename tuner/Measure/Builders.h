@@ -1,5 +1,5 @@
 // Processes that build code for a worker, side by side, into its driver's cache
-// on disk. PoCL compiles on one core, which takes most of a trial's time.
+// on disk. A CPU's driver compiles on one core, for most of a trial's time.
 
 #pragma once
 

@@ -3,8 +3,8 @@
 
 #include "tuner/Measure/DeviceLock.h"
 
-#include "runtime/Base/Checksum.h"
 #include "runtime/Base/Environment.h"
+#include "runtime/Device/Quirks.h"
 
 #include <array>
 #include <cerrno>
@@ -21,12 +21,7 @@ namespace {
 std::string nameOf(const DeviceInfo &device) {
   if (device.kind == format::DeviceKind::Cpu)
     return "cpu";
-  Digest visible;
-  for (const char *variable :
-       {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
-        "ZE_AFFINITY_MASK", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"})
-    visible.add(environmentVariable(variable));
-  return device.address + "-" + std::to_string(visible.value());
+  return device.address + "-" + std::to_string(digestOfVisibleGpus().value());
 }
 
 int openLock(const DeviceInfo &device, const char *suffix) {

@@ -7,6 +7,7 @@
 #include "runtime/Base/Parallel.h"
 #include "runtime/Check/Example.h"
 #include "runtime/Device/Discovery.h"
+#include "runtime/Device/Quirks.h"
 #include "runtime/Execution/Selection.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
@@ -35,18 +36,11 @@ void prepareProcess(const message::OpenT &open) {
   // Crashes are expected here, and must not leave core files.
   const rlimit none = {0, 0};
   ::setrlimit(RLIMIT_CORE, &none);
-  // Thousands of candidates do not belong in the user's driver caches.
   const bool isBuilder = !open.builds_into.empty();
-  ::setenv("POCL_CACHE_DIR",
-           (isBuilder ? open.builds_into : open.folder).c_str(), 1);
-  ::setenv("POCL_KERNEL_CACHE", "1", 1);
-  ::setenv("CUDA_CACHE_DISABLE", "1", 1);
-  ::setenv("__GL_SHADER_DISK_CACHE", "0", 1);
-  ::setenv("NEO_CACHE_PERSISTENT", "0", 1);
-  ::setenv("MESA_SHADER_CACHE_DISABLE", "true", 1);
+  divertDriverCaches(isBuilder ? open.builds_into : open.folder);
   // Pinned, two builders could compile on one core.
   if (isBuilder)
-    ::setenv("POCL_AFFINITY", "0", 1);
+    forbidPinning();
 }
 
 message::OpenedT describe(const DeviceInfo &info) {

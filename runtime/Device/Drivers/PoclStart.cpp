@@ -1,6 +1,6 @@
 // The environment is touched only where PoCL could not work otherwise.
 
-#include "runtime/OpenCL/PoclStart.h"
+#include "runtime/Device/Drivers/OpenCL.h"
 
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
@@ -28,7 +28,7 @@ bool isUsable(fs::path folder) {
 
 } // namespace
 
-PoclStart::PoclStart() {
+DriverStart::DriverStart() {
   const fs::path cache = cacheFolder();
   if (!environmentVariable(cacheVariable).empty() ||
       (!cache.empty() && isUsable(cache.parent_path() / "pocl")))
@@ -43,7 +43,7 @@ PoclStart::PoclStart() {
   }
 }
 
-PoclStart::~PoclStart() {
+DriverStart::~DriverStart() {
   // The folder will go with this process, so its children must not count on it.
   if (lendsCache)
     setEnvironmentVariable(cacheVariable, "");

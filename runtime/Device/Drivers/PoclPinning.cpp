@@ -1,7 +1,7 @@
 // A native kernel is a host function that one of the driver's threads calls.
 // Each waits for all the others, so that no thread can take two.
 
-#include "runtime/OpenCL/Pinning.h"
+#include "runtime/Device/Drivers/OpenCL.h"
 
 #include "runtime/Base/Cores.h"
 #include "runtime/Base/Environment.h"
@@ -39,8 +39,8 @@ void CL_CALLBACK attend(void *arguments) {
 
 } // namespace
 
-void pinPoclThreads(cl_context context, cl_device_id device,
-                    std::size_t threads) {
+void pinDriverThreads(cl_context context, cl_device_id device,
+                      std::size_t threads) {
   Meeting meeting{allowedCores()};
   if (threads < 2 || threads != meeting.cores.size() ||
       !environmentVariable("POCL_AFFINITY").empty())
