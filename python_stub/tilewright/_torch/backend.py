@@ -17,7 +17,7 @@ from tilewright._errors import Error, InputError, TilewrightWarning, UsageError,
 from tilewright._model import Model, load
 from tilewright._tensors import Array, TensorInfo
 from tilewright._torch import cache, graphs
-from tilewright._torch.gradients import Recompute, needs_gradient
+from tilewright._torch.gradients import Recompute, has_tangent, needs_gradient
 from tilewright._torch.weights import fingerprint
 
 OPTIONS = ("budget", "database", "device", "precision", "progress")
@@ -86,8 +86,8 @@ class CompiledGraph:
         self._is_eager = False
 
     def __call__(self, *arguments: Any) -> Any:
-        has_tangents = torch.autograd.forward_ad._current_level >= 0
-        compiled = None if self._is_eager or has_tangents else self._attempt(arguments)
+        is_eager = self._is_eager or any(map(has_tangent, arguments))
+        compiled = None if is_eager else self._attempt(arguments)
         if compiled is None:
             return self._graph(*arguments)
         try:

@@ -4,10 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 
 def needs_gradient(value: Any) -> bool:
     return bool(getattr(value, "requires_grad", False))
+
+
+def has_tangent(value: Any) -> bool:
+    """Whether forward-mode differentiation follows it, which only an eager run can do."""
+    return bool(torch.is_tensor(value)) and unpack_dual(value).tangent is not None
 
 
 class Recompute(torch.autograd.Function):  # type: ignore[misc]

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from tilewright._errors import InputError
+from tilewright._torch.internals import ASSERT_ASYNC, SET_GRAD_ENABLED
 from tilewright._torch.modules import changes, trace, write_onnx
 
 # As JSON holds it, for each output: a tensor's "dtype", "shape" and "strides", or a "value".
@@ -43,10 +44,10 @@ def check_effects(graph: Any) -> None:
         if result.untyped_storage() in seen:
             raise InputError("it returns a view of an input or of another output")
         seen.add(result.untyped_storage())
-    modes = [node.args[0] for node in nodes if node.target is torch._C._set_grad_enabled]
+    modes = [node.args[0] for node in nodes if node.target is SET_GRAD_ENABLED]
     if modes and modes[-1] != torch.is_grad_enabled():
         raise InputError("it leaves gradients switched on or off")
-    if any(node.target is torch._assert_async for node in nodes):
+    if any(node.target is ASSERT_ASYNC for node in nodes):
         raise InputError("it asserts something of a tensor's values")
 
 

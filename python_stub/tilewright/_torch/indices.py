@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from tilewright._torch.scalars import by_name
+from tilewright._torch.internals import EMBEDDING_BAGS
+from tilewright._torch.scalars import Overload, by_name
 
 aten = torch.ops.aten
 Emit = Callable[..., Any]
@@ -19,8 +20,7 @@ Emit = Callable[..., Any]
 INDICES = {
     aten.embedding: "indices",
     aten.embedding_bag: "indices",
-    aten._embedding_bag: "indices",
-    aten._embedding_bag_forward_only: "indices",
+    **dict.fromkeys(EMBEDDING_BAGS, "indices"),
     aten.gather: "index",
     aten.index_add: "index",
     aten.index_copy: "index",
@@ -98,6 +98,6 @@ def guard(node: Any) -> None:
 def guard_indices(program: Any) -> None:
     for module in program.graph_module.modules():
         for node in list(module.graph.nodes):
-            if isinstance(node.target, torch._ops.OpOverload):
+            if isinstance(node.target, Overload):
                 guard(node)
         module.recompile()

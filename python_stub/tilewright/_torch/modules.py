@@ -13,12 +13,12 @@ import torch
 from onnx_ir.passes import common as passes
 from onnxscript import optimizer
 from torch.export.graph_signature import OutputKind, TensorArgument
-from torch.utils import _pytree as pytree
 
 from tilewright._errors import InputError, UsageError
 from tilewright._tensors import as_list
 from tilewright._torch import arithmetic, scalars
 from tilewright._torch.indices import guard_indices
+from tilewright._torch.internals import pytree
 
 
 @contextmanager

@@ -14,12 +14,14 @@ from typing import Any
 
 import torch
 from onnxscript import ir, opset18
-from torch.utils import _pytree as pytree
 
 from tilewright._errors import InputError
 from tilewright._torch.arithmetic import HALVES, as_operands
+from tilewright._torch.internals import decomposition_table, parameters_of, pytree
 
 aten, prims = torch.ops.aten, torch.ops.prims
+# The class of an operator with one signature.
+Overload = type(aten.add.Tensor)
 # Returns NotImplemented to leave the operator as it is.
 Decomposition = Callable[..., Any]
 
@@ -42,7 +44,7 @@ INEXACT = {
 
 def by_name(target: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
     """All of an operator's arguments, in their order, with the defaults."""
-    defaults = {entry.name: entry.default_value for entry in target._schema.arguments}
+    defaults = {entry.name: entry.default_value for entry in parameters_of(target)}
     return defaults | dict(zip(defaults, arguments, strict=False)) | dict(keywords)
 
 
@@ -53,7 +55,7 @@ def beyond_f32(values: Any) -> list[float]:
 
 def operands(target: Any, given: Mapping[str, Any]) -> list[Any]:
     """The arguments that are not sizes, axes or positions."""
-    return [given[e.name] for e in target._schema.arguments if "int" not in str(e.type)]
+    return [given[e.name] for e in parameters_of(target) if "int" not in str(e.type)]
 
 
 def has_f64(values: Any) -> bool:
@@ -143,14 +145,14 @@ def power(target: Any, base: Any, exponent: Any) -> Any:
 
 def decompositions() -> dict[Any, Decomposition]:
     """For ExportedProgram.run_decompositions."""
-    usual = {**torch._decomp.decomposition_table}
+    usual = dict(decomposition_table)
     usual.update(torch.export.default_decompositions().items())
     usual[aten.log2.default] = lambda x: x.log() / math.log(2)
     usual[aten.log10.default] = lambda x: x.log() / math.log(10)
     table: dict[Any, Decomposition] = {
         target: partial(decompose, target, function)
         for target, function in usual.items()
-        if isinstance(target, torch._ops.OpOverload) and target.overloadpacket not in EXACT
+        if isinstance(target, Overload) and target.overloadpacket not in EXACT
     }
     families: dict[Decomposition, list[Any]] = {
         arange: [aten.arange.default, aten.arange.start, aten.arange.start_step],
@@ -189,7 +191,7 @@ def check_exact(program: Any) -> None:
         raise InputError("the model mixes f64 with a tensor's item(), which ONNX would hold in f32")
     for node in nodes:
         target = node.target
-        if isinstance(target, torch._ops.OpOverload) and target.overloadpacket not in EXACT:
+        if isinstance(target, Overload) and target.overloadpacket not in EXACT:
             rounded = beyond_f32(operands(target, by_name(target, node.args, node.kwargs)))
             if rounded and has_f64([n.meta.get("val") for n in (node, *node.all_input_nodes)]):
                 raise InputError(f"ONNX would round the number {rounded[0]} of {target} to f32")

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 import tilewright
@@ -401,6 +402,18 @@ def test_strides_and_higher_gradients_are_those_of_eager_code():
     (slope,) = torch.autograd.grad(cube.sum(), x, create_graph=True)
     (curvature,) = torch.autograd.grad(slope.sum(), x)
     assert (slope[0, 0], curvature[0, 0]) == (12, 12)
+
+
+def test_tangents_are_those_of_eager_code():
+    def function(x):
+        return x.sin() * 2
+
+    x, fast = torch.randn(5), accelerated(function)
+    fast(x)
+    with forward_ad.dual_level():
+        found = forward_ad.unpack_dual(fast(forward_ad.make_dual(x, torch.ones(5))))
+        torch.testing.assert_close(fast(x), function(x))
+    torch.testing.assert_close(tuple(found), (function(x), 2 * x.cos()))
 
 
 def test_code_that_a_graph_does_not_show_is_never_cached():
