@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from command_line import TARGETS
 from random_graphs import cases
-from reference import TOLERANCE
+from reference import TOLERANCE, assert_within_own_terms
 
 OUTPUTS = 5
 
@@ -32,5 +32,6 @@ def test_matches_the_evaluator(tw, target, examples):
             np.testing.assert_allclose(
                 found[name], np.float32(wanted), rtol=0, atol=bound, err_msg=name, strict=True
             )
+            assert_within_own_terms(found, case.expected, name)
 
     check()
