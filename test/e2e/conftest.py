@@ -26,6 +26,12 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    # The tests of a misspelt driver would be left out, and the rest would pass.
+    if unknown := set(config.getoption("--drivers").split(",")) - set(DRIVERS):
+        raise pytest.UsageError(f"no driver '{min(unknown)}'; choose from {', '.join(DRIVERS)}")
+
+
 def pytest_generate_tests(metafunc):
     """A test that takes `driver` runs on each, or on those whose format its mark names."""
     if "driver" in metafunc.fixturenames:
@@ -69,7 +75,9 @@ def driver(request, tw) -> Driver:
     chosen = DRIVERS[request.param]
     variables = chosen.variables()
     if variables is None:
-        pytest.skip(f"the driver {request.param} is not installed")
+        # Only conda-forge's are optional.
+        give_up = pytest.skip if chosen.package else pytest.fail
+        give_up(f"the driver {request.param} is not installed")
     tw.env |= variables
     tw.target = ["--target", "host" if chosen.emit == "host" else "generic-gpu"]
     tw.target += [] if chosen.emit == "host" else ["--emit", chosen.emit]

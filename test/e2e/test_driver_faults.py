@@ -29,6 +29,7 @@ def test_kernel_that_allows_a_smaller_group_gets_its_fallback(tw, driver, cnn, m
     tw.probe("small-groups")
     assert_close(tw.run(package, cnn.inputs), onnx_runtime(model, cnn.inputs))
     steps = tw.bench(package, "--profile")["profile"]
+    assert steps
     assert all("group = 16" in step["schedule"] for step in steps)
 
 

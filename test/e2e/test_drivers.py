@@ -60,7 +60,7 @@ def test_tuned_package_and_database(tw, driver, cnn, model):
     assert_close(tw.run(portable, cnn.inputs, "--db", "tuning.db"), expected)
     report = tw.bench(portable, "--db", "tuning.db", "--profile")
     assert report["tuned_kernels"] > 0
-    assert all(step["ms"] > 0 for step in report["profile"])
+    assert min(step["ms"] for step in report["profile"]) > 0
 
 
 @pytest.mark.drivers("vulkan-spirv", "opencl-spirv", "host")
@@ -131,8 +131,9 @@ def test_every_half_converts_exactly(tw, driver, g):
         expected = {"wide": wide, "narrow": floats.astype(np.float16)}
     g.output(g.op("Cast", g.input_of(halves), to=1, name="wide"))
     g.output(g.op("Cast", g.input_of(floats), to=10, name="narrow"))
-    for name, values in tw.run(tw.compile(tw.save(g)), g.inputs).items():
-        np.testing.assert_array_equal(values, expected[name], err_msg=name)
+    found = tw.run(tw.compile(tw.save(g)), g.inputs)
+    for name, wanted in expected.items():
+        np.testing.assert_array_equal(found[name], wanted, err_msg=name)
 
 
 @pytest.mark.full

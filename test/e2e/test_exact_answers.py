@@ -233,7 +233,9 @@ def test_nan_and_infinity_need_no_float_controls(tw, driver, g):
     check_special_floats(tw, g)
     assert "controls" not in tw("bench", "model.twp", "--runs", 1).stderr
     tw("inspect", "model.twp", "--extract", "code")
-    assert not any("OpIsNan" in path.read_text() for path in tw.folder.rglob("*.spvasm"))
+    kernels = [path.read_text() for path in tw.folder.rglob("*.spvasm")]
+    assert kernels
+    assert not any("OpIsNan" in text for text in kernels)
 
 
 @pytest.mark.drivers("lavapipe")

@@ -199,5 +199,5 @@ def test_kernels_that_work_in_place_are_tuned(tw, g):
     for number, flags in enumerate([["--candidates-only"], ["--trials", 1]]):
         tw("tune", package, "--db", f"{number}.db", "--budget", "1h", *flags)
         (device,) = tw.json("db", "list", "--db", f"{number}.db")["devices"]
-        assert all(kernel["trials"] > 1 for kernel in device["kernels"])
+        assert min(kernel["trials"] for kernel in device["kernels"]) > 1
         assert query(tw.folder / f"{number}.db", "SELECT DISTINCT outcome FROM trials") == [("ok",)]

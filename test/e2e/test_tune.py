@@ -27,6 +27,7 @@ def test_winners_reach_the_tuner_the_compiler_and_the_runtime(tw, cnn, model, pa
     tw("tune", model, "--db", "lab.db", "--trials", 1, "-o", "tuned.twp")
     best = winners(tw, "--db", "lab.db")
     listing = tw("db", "list", "--db", "lab.db").stdout
+    assert best
     assert all(name in listing for name in best)
 
     assert_tuned(tw, cnn, "tuned.twp", len(best), "--db", "none")
