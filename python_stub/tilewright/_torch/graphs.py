@@ -8,6 +8,7 @@ import torch
 
 from tilewright._dimensions import Dimension
 from tilewright._errors import InputError
+from tilewright._torch.internals import ASSERT_ASYNC, SET_GRAD_ENABLED
 from tilewright._torch.modules import changes, trace, write_onnx
 from tilewright._torch.openings import Openings, guards_of
 from tilewright._torch.symbols import example_of
@@ -47,10 +48,10 @@ def check_effects(graph: Any) -> None:
         if result.untyped_storage() in seen:
             raise InputError("it returns a view of an input or of another output")
         seen.add(result.untyped_storage())
-    modes = [node.args[0] for node in nodes if node.target is torch._C._set_grad_enabled]
+    modes = [node.args[0] for node in nodes if node.target is SET_GRAD_ENABLED]
     if modes and modes[-1] != torch.is_grad_enabled():
         raise InputError("it leaves gradients switched on or off")
-    if any(node.target is torch._assert_async for node in nodes):
+    if any(node.target is ASSERT_ASYNC for node in nodes):
         raise InputError("it asserts something of a tensor's values")
 
 

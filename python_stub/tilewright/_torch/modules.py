@@ -13,13 +13,13 @@ import torch
 from onnx_ir.passes import common as passes
 from onnxscript import optimizer
 from torch.export.graph_signature import OutputKind, TensorArgument
-from torch.utils import _pytree as pytree
 
 from tilewright._dimensions import Dimension
 from tilewright._errors import InputError, UsageError
 from tilewright._tensors import as_list
 from tilewright._torch import arithmetic, scalars, symbols
 from tilewright._torch.indices import guard_indices
+from tilewright._torch.internals import pytree
 
 
 @contextmanager
