@@ -15,8 +15,6 @@ struct tw_session {
 
   void setShapes(const Shapes &shapes) {
     timedSteps = 0;
-    if (shapes == session.shaped().inputShapes())
-      return;
     session.setShapes(shapes);
     tensors = ProgramDescription(session.shaped());
   }

@@ -21,8 +21,9 @@ namespace {
 void planByDefinition(std::vector<Tenant> &tenants) {
   std::vector<std::size_t> order(tenants.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t i) { return tenants[i].bytes; });
+  std::ranges::sort(order, {}, [&](std::size_t i) {
+    return std::pair(~tenants[i].bytes, i);
+  });
   for (std::size_t done = 0; done < order.size(); ++done) {
     Tenant &own = tenants[order[done]];
     const auto clashes = [&](std::size_t i) {

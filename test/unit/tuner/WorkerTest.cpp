@@ -176,3 +176,18 @@ TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
   CHECK(is_empty(folder.path()));
   CHECK_FALSE(exists(cacheFolder().parent_path()));
 }
+
+TEST_CASE_METHOD(Fixture, "an open kernel is measured at its typical sizes") {
+  kernel.typical = {4};
+  expect({10, 40, 90, 160});
+  // The code reads its sizes where it would read w.
+  format::VariantT open =
+      makeVariant(kernel, "if (i < as_int(w[0])) y[i] = x[i] * (float)(i + 1)");
+  format::OperandT &sizes =
+      *open.scratch.emplace_back(std::make_unique<format::OperandT>());
+  sizes.type = format::ElementType::I32;
+  sizes.elements = 1;
+  sizes.role = format::Role::Sizes;
+  open.launches[0]->arguments = {0, 3, 2};
+  CHECK(outcomeName(measure(open).outcome) == outcomeName(Outcome::Ok));
+}
