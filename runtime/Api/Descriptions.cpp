@@ -51,17 +51,18 @@ ProgramDescription::Tensor &ProgramDescription::add(const format::PortT &port,
   Tensor &tensor = *tensors.emplace_back(std::make_unique<Tensor>());
   tensor.shape = std::move(shape);
   tensor.dimensionPointers.resize(tensor.shape.size());
-  tensor.info = {.name = port.name.c_str(),
-                 .type = static_cast<tw_type>(port.type),
-                 .rank = tensor.shape.size(),
-                 .shape = tensor.shape.data(),
-                 .bytes = bytes,
-                 .dimensions = tensor.dimensionPointers.data()};
-  tensorPointers.push_back(&tensor.info);
+  infos.push_back({.name = port.name.c_str(),
+                   .type = static_cast<tw_type>(port.type),
+                   .rank = tensor.shape.size(),
+                   .shape = tensor.shape.data(),
+                   .bytes = bytes,
+                   .dimensions = tensor.dimensionPointers.data()});
   return tensor;
 }
 
 void ProgramDescription::finish(const format::ProgramT &program) {
+  for (const tw_tensor_info &tensor : infos)
+    tensorPointers.push_back(&tensor);
   whole = {.input_count = program.inputs.size(),
            .inputs = tensorPointers.data(),
            .output_count = program.outputs.size(),

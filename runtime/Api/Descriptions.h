@@ -19,7 +19,6 @@ public:
 
 private:
   struct Tensor {
-    tw_tensor_info info = {};
     Shape shape;
     std::vector<tw_dimension_info> dimensions;
     std::vector<const tw_dimension_info *> dimensionPointers;
@@ -31,6 +30,7 @@ private:
   tw_program_info whole = {};
   /// The inputs, then the outputs.
   std::vector<std::unique_ptr<Tensor>> tensors;
+  std::vector<tw_tensor_info> infos;
   std::vector<const tw_tensor_info *> tensorPointers;
 };
 

@@ -24,7 +24,6 @@ public:
 
   const ShapedProgram &shaped() const { return current; }
   const format::ProgramT &program() const { return current.program(); }
-  std::size_t programNumber() const { return programIndex; }
   /// Of the present shapes.
   const Plan &plan() { return prepare().plan; }
 

@@ -70,9 +70,6 @@ public:
   /// A tenant of one arena for each lifetime, in their order.
   std::vector<Tenant> placeLifetimes(std::uint64_t alignment) const;
 
-  /// Such as "input 'x': dimension 1 is 12", for each open dimension that the
-  /// extents numbered `roots` depend on.
-  std::string describe(std::span<const std::uint32_t> roots) const;
   /// Says that the step cannot take these shapes.
   Error refusal(const format::StepT &step, const std::string &reason,
                 Fault fault = Fault::Input) const;
@@ -85,6 +82,9 @@ private:
   /// The input that has the symbol, and at which axis.
   std::pair<const format::PortT *, std::size_t>
   locate(std::size_t symbol) const;
+  /// Such as "input 'x': dimension 1 is 12", for each open dimension that the
+  /// extents numbered `roots` depend on.
+  std::string describe(std::span<const std::uint32_t> roots) const;
   Error refusal(std::span<const std::uint32_t> roots,
                 const std::string &subject, const std::string &reason,
                 Fault fault = Fault::Input) const;
