@@ -31,6 +31,7 @@ void buildGraphPipeline(OpPassManager &passes,
   if (joinsInPlace)
     passes.addPass(createJoinInPlace());
   passes.addPass(createNumberChecks());
+  passes.addPass(createNameExtents());
   passes.addPass(createMergeKernels());
   passes.addNestedPass<func::FuncOp>(createPlanMemory());
 }

@@ -45,6 +45,10 @@ def NumberChecks : Pass<"tw-number-checks", "ModuleOp"> {
   let summary = "Gives each check a fault word, and its launch the message";
 }
 
+def NameExtents : Pass<"tw-name-extents", "ModuleOp"> {
+  let summary = "Gives each kernel symbols of its own for its open extents";
+}
+
 def MergeKernels : Pass<"tw-merge-kernels", "ModuleOp"> {
   let summary = "Keeps one kernel of each key, and names it by that key";
 }

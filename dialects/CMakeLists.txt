@@ -6,6 +6,6 @@ tilewright_tablegen(TilewrightDialectIncGen Tilewright.td
   Ops.h.inc -gen-op-decls
   Ops.cpp.inc -gen-op-defs)
 
-add_library(TilewrightDialect STATIC Tilewright.cpp)
+add_library(TilewrightDialect STATIC Extent.cpp ExtentText.cpp Tilewright.cpp)
 add_dependencies(TilewrightDialect TilewrightDialectIncGen)
 target_link_libraries(TilewrightDialect PUBLIC TilewrightMlir)

@@ -3,6 +3,7 @@
 #include "dialects/Tilewright.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -24,14 +25,36 @@ void printIntegerList(AsmPrinter &printer, ArrayRef<int64_t> values) {
   printer << ']';
 }
 
+FailureOr<Extent> parseExtent(AsmParser &parser) {
+  std::string text;
+  if (parser.parseString(&text))
+    return failure();
+  if (std::optional<Extent> extent = Extent::parse(text))
+    return *extent;
+  return parser.emitError(parser.getNameLoc(), "expected an extent, found ")
+         << text;
+}
+
+/// Whether `type` is a tensor that states the extent of each open dimension.
+bool hasExtents(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || tensor.hasStaticShape())
+    return bool(tensor);
+  auto extents = dyn_cast_if_present<ArrayAttr>(tensor.getEncoding());
+  return extents && std::ssize(extents) == tensor.getRank() &&
+         llvm::all_of(extents, llvm::IsaPred<ExtentAttr>);
+}
+
 bool allPositive(ArrayRef<int64_t> values) {
   return llvm::all_of(values, [](int64_t value) { return value > 0; });
 }
 
+/// At the typical sizes, as a kernel and its launch have different symbols.
 FunctionType flatSignature(TypeRange inputs, Type output) {
   auto flatten = [](Type type) -> Type {
-    auto tensor = cast<RankedTensorType>(type);
-    return tensor.clone(tensor.getNumElements());
+    return hasExtents(type) ? tensorType(Extent(productOf(shapeOf(type)).typical()),
+                                         getElementTypeOrSelf(type))
+                            : type;
   };
   return FunctionType::get(output.getContext(),
                            llvm::map_to_vector(inputs, flatten),
@@ -62,6 +85,36 @@ void TilewrightDialect::initialize() {
       >();
 }
 
+RankedTensorType tensorType(ArrayRef<Extent> shape, Type element) {
+  SmallVector<int64_t> sizes;
+  for (const Extent &extent : shape)
+    sizes.push_back(extent.isFixed() ? extent.fixed() : ShapedType::kDynamic);
+  if (isFixed(shape))
+    return RankedTensorType::get(sizes, element);
+  MLIRContext *context = element.getContext();
+  SmallVector<Attribute> extents;
+  for (const Extent &extent : shape)
+    extents.push_back(ExtentAttr::get(context, extent));
+  return RankedTensorType::get(sizes, element,
+                               ArrayAttr::get(context, extents));
+}
+
+Shape shapeOf(Type tensor) {
+  auto type = cast<RankedTensorType>(tensor);
+  if (type.hasStaticShape())
+    return Shape(type.getShape());
+  Shape shape;
+  for (Attribute extent : cast<ArrayAttr>(type.getEncoding()))
+    shape.push_back(cast<ExtentAttr>(extent).getValue());
+  return shape;
+}
+
+std::array<Extent, 3> ScatterOp::getGrid() {
+  Shape shape = shapeOf(getUpdates());
+  return {shape[0], elementsOf(getBase()).floorDiv(shape[0] * shape[2]),
+          shape[2]};
+}
+
 std::optional<int64_t> insetOf(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   auto inset = op ? op->getAttrOfType<IntegerAttr>(insetAttrName) : nullptr;
@@ -90,12 +143,10 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("expected the body to end in tw.yield");
   SmallVector<Value> tensors(getInputs());
   tensors.push_back(getOutput());
-  for (Value tensor : tensors) {
-    auto type = dyn_cast<RankedTensorType>(tensor.getType());
-    if (!type || !type.hasStaticShape())
-      return emitOpError("expected tensors of static shape, found ")
+  for (Value tensor : tensors)
+    if (!hasExtents(tensor.getType()))
+      return emitOpError("expected tensors of known extents, found ")
              << tensor.getType();
-  }
   if (getInPlace() &&
       (getInputs().empty() || !getInputs().back().hasOneUse() ||
        *getInputs().back().user_begin() != getOutput().getDefiningOp()))

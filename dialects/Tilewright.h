@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "dialects/Extent.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -31,6 +33,18 @@ constexpr StringLiteral indexRangesAttrName =
     TilewrightDialect::IndexRangesAttrHelper::getNameStr();
 constexpr StringLiteral arenaBytesAttrName =
     TilewrightDialect::ArenaBytesAttrHelper::getNameStr();
+constexpr StringLiteral dimensionsAttrName =
+    TilewrightDialect::DimensionsAttrHelper::getNameStr();
+constexpr StringLiteral conditionsAttrName =
+    TilewrightDialect::ConditionsAttrHelper::getNameStr();
+constexpr StringLiteral lifetimesAttrName =
+    TilewrightDialect::LifetimesAttrHelper::getNameStr();
+constexpr StringLiteral sizesAttrName =
+    TilewrightDialect::SizesAttrHelper::getNameStr();
+constexpr StringLiteral countAttrName =
+    TilewrightDialect::CountAttrHelper::getNameStr();
+constexpr StringLiteral symbolsAttrName =
+    TilewrightDialect::SymbolsAttrHelper::getNameStr();
 constexpr StringLiteral packingAttrName =
     TilewrightDialect::PackingAttrHelper::getNameStr();
 constexpr StringLiteral arrayAttrName =
@@ -47,6 +61,15 @@ constexpr StringLiteral faultsAttrName =
     TilewrightDialect::FaultsAttrHelper::getNameStr();
 constexpr StringLiteral faultWordsAttrName =
     TilewrightDialect::FaultWordsAttrHelper::getNameStr();
+
+/// Each extent of `shape` must be plain.
+RankedTensorType tensorType(ArrayRef<Extent> shape, Type element);
+Shape shapeOf(Type tensor);
+inline Shape shapeOf(Value tensor) { return shapeOf(tensor.getType()); }
+inline Extent elementsOf(Value tensor) { return productOf(shapeOf(tensor)); }
+inline bool isOpen(Value tensor) {
+  return !cast<RankedTensorType>(tensor.getType()).hasStaticShape();
+}
 
 /// The `tw.inset` of a tensor that is part of a join.
 std::optional<int64_t> insetOf(Value tensor);

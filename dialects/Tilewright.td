@@ -21,8 +21,20 @@ def Tilewright_Dialect : Dialect {
     // On a launch or a join that is part of a join: how many bytes after the
     // start of the outermost one its own memory starts.
     "::mlir::IntegerAttr":$inset,
-    // On the model's function.
+    // On the model's function, if its shapes are fixed.
     "::mlir::IntegerAttr":$arena_bytes,
+    // On the model's function, if they are not: an array of each of these. A
+    // `tw.offset`, and a launch's own, is then the number of a lifetime.
+    "::mlir::ArrayAttr":$dimensions,
+    "::mlir::ArrayAttr":$conditions,
+    "::mlir::ArrayAttr":$lifetimes,
+    // On a launch: the extent that each of its kernel's symbols stands for.
+    "::mlir::ArrayAttr":$sizes,
+    // On an argument of a gpu.func, and on a gpu.func: how many elements or
+    // groups it has, if that is open. Its type or grid then states no limit.
+    "::mlir::Attribute":$count,
+    // On the argument of a gpu.func that holds the values of its symbols.
+    "::mlir::UnitAttr":$symbols,
     // On an argument of a gpu.func.
     "::mlir::Attribute":$packing,
     // On an argument of a gpu.func that is one of several: its number among the
@@ -31,7 +43,7 @@ def Tilewright_Dialect : Dialect {
     // On a gpu.func that depends on the size of its subgroups.
     "::mlir::IntegerAttr":$subgroup_size,
     // On an scf.for whose bounds vary: the most times that it goes round.
-    "::mlir::IntegerAttr":$trips,
+    "::mlir::Attribute":$trips,
     // On a division or a square root of f32 that must be rounded correctly.
     "::mlir::UnitAttr":$exact,
     // On a tensor operation that must be computed once, and then read.
@@ -57,6 +69,50 @@ class Tilewright_Attr<string name, string attrMnemonic>
 def IntegerList : ArrayRefParameter<"int64_t"> {
   let parser = "parseIntegerList($_parser)";
   let printer = "printIntegerList($_printer, $_self)";
+}
+
+def ExtentParameter : AttrParameter<"::mlir::tw::Extent", "an extent"> {
+  let parser = "parseExtent($_parser)";
+  let printer = "$_printer.printString($_self.text())";
+}
+
+def ExtentAttr : Tilewright_Attr<"Extent", "extent"> {
+  let summary = "An integer that may follow from open dimensions";
+  let description = [{
+    A tensor with any open dimension has an array of these as its encoding, one
+    for each of its dimensions:
+
+    ```mlir
+    tensor<?x4xf32, [#tw.extent<"2*s0~8">, #tw.extent<"4">]>
+    ```
+  }];
+  let parameters = (ins ExtentParameter:$value);
+  let assemblyFormat = "`<` $value `>`";
+}
+
+def DimensionAttr : Tilewright_Attr<"Dimension", "dimension"> {
+  let summary = "An open dimension of an input";
+  let description = [{
+    The function's symbol number n is the value of its nth one. The argument's
+    own type has whatever the conditions make that equal to.
+  }];
+  let parameters = (ins "StringAttr":$name, "int64_t":$input, "int64_t":$axis,
+                        "int64_t":$lowest, "int64_t":$highest);
+}
+
+def ConditionAttr : Tilewright_Attr<"Condition", "condition"> {
+  let summary = "What a node needs of the open dimensions";
+  let description = [{
+    `Condition` in `runtime/Package/Format.fbs` gives each parameter's meaning.
+  }];
+  let parameters = (ins ExtentParameter:$left, ExtentParameter:$right,
+                        "bool":$is_equality, "StringAttr":$node,
+                        "StringAttr":$complaint);
+}
+
+def LifetimeAttr : Tilewright_Attr<"Lifetime", "lifetime"> {
+  let summary = "Memory that is in use from one launch to another";
+  let parameters = (ins ExtentParameter:$bytes, "int64_t":$first, "int64_t":$last);
 }
 
 def PackingAttr : Tilewright_Attr<"Packing", "packing"> {
@@ -105,6 +161,17 @@ def PortAttr : Tilewright_Attr<"Port", "port"> {
 class Tilewright_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tilewright_Dialect, mnemonic, traits>;
 
+def ExtentOp : Tilewright_Op<"extent", [Pure]> {
+  let summary = "The value of an extent in this run";
+  let description = [{
+    Every size, offset or stride that a tensor operation takes as an operand is
+    one of these.
+  }];
+  let arguments = (ins ExtentAttr:$extent);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$extent attr-dict";
+}
+
 def CheckOp : Tilewright_Op<"check", [Pure, AllTypesMatch<["value", "result"]>]> {
   let summary = "Passes a scalar on, and fails the run if it is not fit for use";
   let description = [{
@@ -142,8 +209,8 @@ def ScatterOp : Tilewright_Op<"scatter",
     ```
   }];
   let arguments = (ins 3DTensorOf<[AnyType]>:$updates, 3DTensorOf<[I32]>:$targets,
-                       AnyStaticShapeTensor:$base);
-  let results = (outs AnyStaticShapeTensor:$result);
+                       AnyRankedTensor:$base);
+  let results = (outs AnyRankedTensor:$result);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
     $updates `at` $targets `into` $base attr-dict `:` type($updates) `,`
@@ -151,10 +218,7 @@ def ScatterOp : Tilewright_Op<"scatter",
   }];
   let extraClassDeclaration = [{
     /// The three dimensions that `base` is taken as.
-    std::array<int64_t, 3> getGrid() {
-      ArrayRef<int64_t> shape = getUpdates().getType().getShape();
-      return {shape[0], getType().getNumElements() / shape[0] / shape[2], shape[2]};
-    }
+    std::array<Extent, 3> getGrid();
   }];
 }
 
@@ -163,7 +227,8 @@ def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
   let description = [{
     The body's arguments are dense, row-major tensors. `constants` lists those
     whose contents are known at load, and which a schedule may therefore pack.
-    `schedule` is the text of `compiler/Schedule/Schedule.h`.
+    `schedule` is the text of `compiler/Schedule/Schedule.h`. Once a kernel has
+    symbols of its own, `typical` has the typical value of each.
 
     A kernel that works `in_place` ends in a `tw.scatter` or a
     `tensor.insert_slice` into its last argument, which nothing else uses. Its
@@ -178,11 +243,12 @@ def KernelOp : Tilewright_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DenseI64ArrayAttr:$constants,
-                       OptionalAttr<StrAttr>:$schedule, UnitAttr:$in_place);
+                       OptionalAttr<StrAttr>:$schedule, UnitAttr:$in_place,
+                       OptionalAttr<DenseI64ArrayAttr>:$typical);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    $sym_name `constants` $constants (`in_place` $in_place^)? (`schedule` $schedule^)?
-    attr-dict-with-keyword $body
+    $sym_name `constants` $constants (`in_place` $in_place^)? (`typical` $typical^)?
+    (`schedule` $schedule^)? attr-dict-with-keyword $body
   }];
   let extraClassDeclaration = [{
     Block::BlockArgListType getInputs() { return getBody().getArguments(); }
@@ -213,9 +279,9 @@ def LaunchOp : Tilewright_Op<"launch",
     last input, which no later operation may use.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
-                       Variadic<AnyStaticShapeTensor>:$inputs,
+                       Variadic<AnyRankedTensor>:$inputs,
                        OptionalAttr<I64Attr>:$offset, UnitAttr:$in_place);
-  let results = (outs AnyStaticShapeTensor:$result);
+  let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` (`in_place` $in_place^)? (`at` $offset^)? attr-dict `:`
     functional-type($inputs, $result)

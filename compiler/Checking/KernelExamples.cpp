@@ -52,7 +52,7 @@ int64_t highestOf(const Formula &formula, unsigned input) {
     for (auto [lookup, index] : llvm::zip(read->lookups, read->operands))
       for (const Term *source : termsUnder(index, Term::Kind::Read))
         if (source->input == input)
-          return std::max<int64_t>(lookup.extent - 1, 0);
+          return std::max<int64_t>(lookup.extent.typical() - 1, 0);
   return usual;
 }
 
@@ -88,7 +88,7 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
   workspace.check(runReference(source.op(), solved.operands,
                                kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))
-    solved.outliers = llvm::product_of(source.formula().parallelExtents()) /
+    solved.outliers = source.formula().outputSize() /
                       elementsPerOutlier;
   return solved;
 }

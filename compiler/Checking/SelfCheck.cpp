@@ -66,30 +66,39 @@ void traceReference(Workspace &workspace, const Draft &draft,
                     const format::ProgramT &program,
                     const format::ExampleT &example,
                     const StepObserver &observe) {
-  Bytes arena(program.arena_bytes.front());
+  // One arena of a fixed program, or each lifetime of an open one.
+  std::vector<Bytes> memory(program.arena_bytes.begin(),
+                            program.arena_bytes.end());
+  tilewright::ShapedProgram shaped(program);
+  for (size_t number : llvm::seq(program.lifetimes.size()))
+    memory.emplace_back(shaped.lifetimeBytes(number));
+  auto at = [&](const format::Place &place) {
+    return std::span(memory[place.index()]).subspan(place.offset());
+  };
   for (auto [port, input] : llvm::zip_equal(
            program.inputs, tilewright::drawInputs(example, program)))
-    llvm::copy(input, arena.begin() + port->place->offset());
+    llvm::copy(input, at(*port->place).begin());
   Fetch fetch = [&](const format::Place &place, uint64_t bytes) {
     std::span<const std::byte> found =
         place.space() == format::Space::Weight
             ? draft.weights[place.index()]
-            : std::span(arena).subspan(place.offset(), bytes);
+            : at(place).first(bytes);
     return Bytes(found.begin(), found.end());
   };
   for (auto [number, step] : llvm::enumerate(program.steps)) {
     const format::KernelT &kernel = *draft.table.kernels[step->kernel];
     std::vector<Bytes> operands;
     format::Place place;
-    for (auto [at, operand] : llvm::enumerate(kernel.operands)) {
-      place = step->places[at];
+    for (auto [position, operand] : llvm::enumerate(kernel.operands)) {
+      place = step->places[position];
       place = {place.space(), place.index(),
-               place.offset() + tilewright::insetOf(*step, at)};
+               place.offset() + tilewright::insetOf(*step, position)};
       operands.push_back(fetch(place, byteSize(*operand)));
     }
-    workspace.check(
+    if (!operands.back().empty())
+      workspace.check(
         runReference(KernelSource(workspace, kernel).op(), operands));
-    llvm::copy(operands.back(), arena.begin() + place.offset());
+    llvm::copy(operands.back(), at(place).begin());
     observe(number, fetch);
   }
 }

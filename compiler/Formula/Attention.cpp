@@ -6,6 +6,8 @@
 
 #include "compiler/Formula/Attention.h"
 
+#include "compiler/Formula/Constants.h"
+#include "compiler/Formula/Structured.h"
 #include "compiler/Formula/Types.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -81,19 +83,18 @@ private:
     if (!op || op.getNumReductionLoops() != 1 || op.getNumDpsInputs() != 1)
       return {};
     Value input = op.getInputs()[0];
-    SmallVector<int64_t> kept(shapeOf(input));
-    SplatElementsAttr start;
-    if (axis >= kept.size() ||
-        !matchPattern(op.getOutputs()[0], m_Constant(&start)))
+    Shape kept = shapeOf(input);
+    TypedAttr start = splatValueOf(op.getOutputs()[0]);
+    if (axis >= kept.size() || !start)
       return {};
     kept[axis] = 1;
     if (!isJust<Op>(
             op, {op.getRegionOutputArgs()[0], op.getRegionInputArgs()[0]}) ||
-        shapeOf(tensor) != ArrayRef(kept) || !readsInPlace(op, axis) ||
+        shapeOf(tensor) != kept || !readsInPlace(op, axis) ||
         op.getIndexingMapsArray()[0].getResult(axis) !=
             getAffineDimExpr(kept.size(), op.getContext()) ||
         arith::getNeutralElement(&op.getBody()->front()) !=
-            start.getSplatValue<TypedAttr>())
+            start)
       return {};
     match.softmax.push_back(op);
     return input;
@@ -128,7 +129,7 @@ private:
 bool isPlainProduct(linalg::GenericOp op) {
   if (op.getNumReductionLoops() != 1 || op.getNumDpsInputs() != 2 ||
       op.getNumResults() != 1 ||
-      !matchPattern(op.getOutputs()[0], m_AnyZeroFloat()))
+      !isZeros(op.getOutputs()[0]))
     return false;
   ValueRange arguments = op.getBody()->getArguments();
   using namespace matchers;
@@ -151,11 +152,11 @@ std::optional<AttentionMatch> matchProductOfSoftmax(Operation *op) {
       map.getResultPosition(getAffineDimExpr(summed[0], op->getContext()));
   if (!axis || !map.isProjectedPermutation(/*allowZeroInResults=*/true))
     return std::nullopt;
-  int64_t width = 1;
-  for (auto [loop, extent] : llvm::enumerate(product.getStaticLoopRanges()))
+  Extent width = 1;
+  for (auto [loop, extent] : llvm::enumerate(loopExtents(product)))
     width *= map.isFunctionOfDim(loop) ? 1 : extent;
   std::optional<AttentionMatch> match = Matcher(*axis).run(weights);
-  if (!match || width > maxValueWidth ||
+  if (!match || !width.isFixed() || width.fixed() > maxValueWidth ||
       shapeOf(match->scores) != shapeOf(weights))
     return std::nullopt;
 

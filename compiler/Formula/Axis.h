@@ -21,9 +21,14 @@ struct Axis {
     extents.push_back(formula.extents[loop]);
   }
 
-  int64_t size() const { return ShapedType::getNumElements(extents); }
-  /// The extent of the innermost loop, which a vector must divide.
-  int64_t run() const { return extents.empty() ? 1 : extents.back(); }
+  Extent extent() const { return productOf(extents); }
+  /// The typical extent.
+  int64_t size() const { return std::max<int64_t>(extent().typical(), 1); }
+  /// What a vector must divide: the extent of the innermost loop, or what is
+  /// known to divide that.
+  int64_t run() const {
+    return extents.empty() ? 1 : extents.back().knownDivisor();
+  }
   /// The widest vector, of up to `limit` lanes, that does.
   int64_t width(int64_t limit) const { return std::gcd(run(), limit); }
 
@@ -36,7 +41,7 @@ struct Axis {
   }
 
   SmallVector<unsigned> loops;
-  SmallVector<int64_t> extents;
+  Shape extents;
 };
 
 } // namespace mlir::tw

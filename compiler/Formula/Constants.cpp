@@ -28,11 +28,27 @@ constexpr double maxLavishCost = 0x1p26;
 constexpr double maxLavishTotal = 0x1p28;
 
 bool isAffordable(const Formula &formula) {
-  int64_t elements = ShapedType::getNumElements(formula.parallelExtents());
-  int64_t steps = ShapedType::getNumElements(
-      ArrayRef(formula.extents).drop_front(formula.parallelLoops));
+  int64_t elements = formula.outputSize();
+  int64_t steps =
+      productOf(ArrayRef(formula.extents).drop_front(formula.parallelLoops))
+          .fixed();
   return elements <= maxFoldedElements && steps <= maxFoldedReduction &&
          elements * steps <= maxFoldedSteps;
+}
+
+bool usesOpenExtent(Operation *op) {
+  auto isOpenValue = [](Value value) {
+    auto extent = value.getDefiningOp<ExtentOp>();
+    return extent ? !extent.getExtent().getValue().isFixed()
+                  : isa<RankedTensorType>(value.getType()) && isOpen(value);
+  };
+  return op
+      ->walk([&](Operation *inner) {
+        return llvm::any_of(inner->getOperands(), isOpenValue)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 /// A tensor that waits for the contents of its inputs.
@@ -97,10 +113,22 @@ FailureOr<ArrayRef<char>> bytesOf(Attribute constant,
   return ArrayRef(storage);
 }
 
+TypedAttr splatValueOf(Value tensor) {
+  if (SplatElementsAttr splat; matchPattern(tensor, m_Constant(&splat)))
+    return splat.getSplatValue<TypedAttr>();
+  TypedAttr element;
+  if (auto splat = tensor.getDefiningOp<tensor::SplatOp>())
+    matchPattern(splat.getInput(), m_Constant(&element));
+  return element;
+}
+
+bool isZeros(Value tensor) {
+  auto element = dyn_cast_if_present<FloatAttr>(splatValueOf(tensor));
+  return element && element.getValue().isZero();
+}
+
 bool isUniform(Value value) {
-  SplatElementsAttr splat;
-  return value.getDefiningOp<tensor::EmptyOp>() ||
-         matchPattern(value, m_Constant(&splat));
+  return value.getDefiningOp<tensor::EmptyOp>() || splatValueOf(value);
 }
 
 SmallVector<Value> tensorsReadBy(Operation *op) {
@@ -127,7 +155,7 @@ bool ConstantFolder::isConstant(Value tensor) {
     else
       // Only a kernel can scatter.
       constant[path.pop_back_val()] =
-          op && !isa<ScatterOp>(op) && doubtful == inputs.end();
+          op && !isa<ScatterOp>(op) && doubtful == inputs.end() && !usesOpenExtent(op);
   }
   return constant.lookup(tensor);
 }
@@ -148,9 +176,9 @@ std::optional<ArrayRef<char>> ConstantFolder::known(Value tensor) {
 }
 
 bool ConstantFolder::isWorthComputing(const Formula &formula) {
-  double elements = 64 + ShapedType::getNumElements(formula.parallelExtents());
+  double elements = 64 + formula.outputSize();
   for (const FormulaInput &input : formula.inputs)
-    elements += input.elements;
+    elements += input.elements.fixed();
   double cost = evaluationCost(formula);
   if (cost <= costPerElement * elements)
     return true;
@@ -195,7 +223,7 @@ FailureOr<ArrayRef<char>> ConstantFolder::bytes(Value tensor, Need need) {
           next = input;
         continue;
       }
-      if (elementsOf(last.tensor) >= largeElements)
+      if (elementsOf(last.tensor).fixed() >= largeElements)
         large.push_back(last.tensor);
       std::optional<std::vector<char>> result =
           evaluate(last.formula, last.contents);

@@ -48,7 +48,7 @@ public:
       for (auto [loop, value] : llvm::enumerate(next))
         loops[loop][lane] = value;
       for (size_t loop : llvm::reverse(llvm::seq(next.size()))) {
-        if (++next[loop] < formula.extents[loop])
+        if (++next[loop] < formula.size(loop))
           break;
         next[loop] = 0;
       }
@@ -59,22 +59,24 @@ public:
 
 private:
   Integers valuesOf(const Index &index) const {
-    Integers sum(lanes, index.constant());
+    Integers sum(lanes, index.constant().fixed());
     for (const auto &[atom, scale] : index.summands()) {
       Integers divided = atom.dividend ? divide(atom) : Integers();
       const Integers &values = atom.dividend ? divided : loops[atom.variable];
+      int64_t factor = scale.fixed();
       for (size_t lane = 0; lane < lanes; ++lane)
-        sum[lane] += scale * values[lane];
+        sum[lane] += factor * values[lane];
     }
     return sum;
   }
 
   Integers divide(const Atom &atom) const {
     Integers values = valuesOf(*atom.dividend);
+    int64_t divisor = atom.size.fixed();
     for (int64_t &value : values)
       value = atom.kind == Atom::Kind::Quotient
-                  ? llvm::divideFloorSigned(value, atom.size)
-                  : llvm::mod(value, atom.size);
+                  ? llvm::divideFloorSigned(value, divisor)
+                  : llvm::mod(value, divisor);
     return values;
   }
 
@@ -82,7 +84,7 @@ private:
     std::vector<bool> inside(lanes, true);
     for (const Bound &bound : bounds)
       for (auto [lane, value] : llvm::enumerate(valuesOf(bound.index)))
-        if (value < 0 || value >= bound.limit)
+        if (value < 0 || value >= bound.limit.constant())
           inside[lane] = false;
     return inside;
   }
@@ -122,9 +124,9 @@ private:
     Integers positions = valuesOf(term.index);
     for (auto [operand, lookup] : llvm::zip_equal(term.operands, term.lookups))
       for (auto [position, index] : llvm::zip(positions, valuesOf(operand)))
-        position += lookup.stride *
-                    std::clamp<int64_t>(index.integer, 0, lookup.extent - 1);
-    int64_t last = formula.inputs[term.input].elements - 1;
+        position += lookup.stride.constant() *
+                    std::clamp<int64_t>(index.integer, 0, lookup.extent.constant() - 1);
+    int64_t last = formula.inputs[term.input].elements.fixed() - 1;
     ScalarCodec codec(term.type);
     Scalars values(lanes);
     for (size_t lane = 0; lane < lanes; ++lane)
@@ -161,14 +163,14 @@ private:
     std::array starts{valuesOf(factors[0]->index), valuesOf(factors[1]->index)};
     auto row = [&](size_t side, int64_t step) {
       return [&, first = inputs[factors[side]->input].data(),
-              offset = step * *factors[side]->index.stride(loop),
+              offset = step * factors[side]->index.stride(loop)->fixed(),
               side](size_t lane) {
         return llvm::support::endian::read<float, llvm::endianness::native>(
             first + (starts[side][lane] + offset) * sizeof(float));
       };
     };
     Scalars sums = valuesOf(term.operands[0]);
-    for (int64_t step : llvm::seq(formula.extents[loop])) {
+    for (int64_t step : llvm::seq(formula.size(loop))) {
       auto left = row(0, step);
       auto right = row(1, step);
       for (size_t lane = 0; lane < lanes; ++lane)
@@ -201,8 +203,8 @@ private:
     for (int64_t point = 0; point < formula.pointCount(term.loops); ++point) {
       int64_t rest = point;
       for (unsigned loop : llvm::reverse(term.loops)) {
-        loops[loop].assign(lanes, rest % formula.extents[loop]);
-        rest /= formula.extents[loop];
+        loops[loop].assign(lanes, rest % formula.size(loop));
+        rest /= formula.size(loop);
         std::erase_if(known, [&](const auto &entry) {
           return entry.first->dependsOn(loop);
         });
@@ -242,9 +244,8 @@ double evaluationCost(const Formula &formula) {
   // A step of a batch costs this many elements' worth, however few it has.
   constexpr int64_t overhead = 16;
   double elements =
-      overhead + ShapedType::getNumElements(formula.parallelExtents());
-  double steps = ShapedType::getNumElements(
-      ArrayRef(formula.extents).drop_front(formula.parallelLoops));
+      overhead + formula.outputSize();
+  double steps = productOf(ArrayRef(formula.extents).drop_front(formula.parallelLoops)).fixed();
   return elements * (isPlainProduct(*formula.result)
                          ? 1 + steps / 4
                          : steps * termsUnder(formula.result).size());
@@ -252,7 +253,7 @@ double evaluationCost(const Formula &formula) {
 
 std::optional<std::vector<char>> evaluate(const Formula &formula,
                                           ArrayRef<ArrayRef<char>> inputs) {
-  int64_t elements = ShapedType::getNumElements(formula.parallelExtents());
+  int64_t elements = formula.outputSize();
   std::vector<char> output(elements * storageBytes(formula.result->type));
   ScalarCodec codec(formula.result->type);
   Interpreter interpreter(formula, inputs);

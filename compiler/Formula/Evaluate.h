@@ -1,4 +1,4 @@
-// Runs a formula on the host, without generating code.
+// Runs a formula of fixed extents on the host, without generating code.
 
 #pragma once
 

@@ -5,9 +5,10 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
 
 namespace mlir::tw {
 namespace {
@@ -43,9 +44,9 @@ void collect(const Term *term, llvm::SetVector<const Term *> &terms) {
 
 std::optional<bool> Bound::decide() const {
   Interval range = index.range();
-  if (range.low >= 0 && range.high < limit)
+  if (Extent(0).atMost(range.low) && range.high.atMost(limit - 1))
     return true;
-  if (range.high < 0 || range.low >= limit)
+  if (range.high.atMost(-1) || limit.atMost(range.low))
     return false;
   return std::nullopt;
 }
@@ -59,6 +60,7 @@ Formula Formula::rewritten(function_ref<void(Formula &, Term &)> edit) const {
   Formula copy;
   copy.inputs = inputs;
   copy.extents = extents;
+  copy.typical = typical;
   copy.parallelLoops = parallelLoops;
   DenseMap<const Term *, const Term *> copies;
   for (const Term *original : terms()) {
@@ -93,10 +95,17 @@ Index Formula::pointIndex() const {
                    parallelExtents());
 }
 
+Extent Formula::points(ArrayRef<unsigned> loops) const {
+  Extent count = 1;
+  for (unsigned number : loops)
+    count *= extents[number];
+  return count;
+}
+
 int64_t Formula::pointCount(ArrayRef<unsigned> loops) const {
   int64_t count = 1;
   for (unsigned number : loops)
-    count *= extents[number];
+    count *= size(number);
   return count;
 }
 
@@ -150,9 +159,13 @@ const Term *weightRead(const Formula &formula, const Term *term) {
 
 int64_t firstStep(const Formula &formula, const Term *read, unsigned loop) {
   Indices point(formula.loopCount());
-  int64_t origin = read->index.substitute(point).constant();
+  auto position = [&] {
+    
+    return read->index.substitute(point).constant().typical();
+  };
+  int64_t origin = position();
   point[loop] = 1;
-  return std::abs(read->index.substitute(point).constant() - origin);
+  return std::abs(position() - origin);
 }
 
 bool guardsLoops(const Term *root) {
@@ -208,14 +221,17 @@ StringRef kindName(const Formula &formula) {
 }
 
 std::string summarize(const Formula &formula) {
-  auto spell = [](ArrayRef<int64_t> extents) {
-    return extents.empty() ? "1" : fmt::format("{}", fmt::join(extents, "x"));
+  auto spell = [](ArrayRef<Extent> extents) {
+    auto parts = llvm::map_range(extents, [](const Extent &extent) {
+      return fmt::format("{}{}", extent.isFixed() ? "" : "~", extent.typical());
+    });
+    return extents.empty() ? "1" : llvm::join(llvm::to_vector(parts), "x");
   };
   std::string text =
       kindName(formula).str() + " " + spell(formula.parallelExtents());
   const char *joint = " over ";
   for (const Term *reduce : loopOwnersUnder(formula.result)) {
-    SmallVector<int64_t> extents;
+    Shape extents;
     for (unsigned loop : reduce->loops)
       extents.push_back(formula.extents[loop]);
     text += std::exchange(joint, " and ") + spell(extents);

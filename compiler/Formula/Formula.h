@@ -6,6 +6,8 @@
 #include "compiler/Formula/Index.h"
 #include "dialects/Tilewright.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 #include <deque>
 
 namespace mlir::tw {
@@ -15,20 +17,21 @@ constexpr int64_t noLoop = -1;
 /// The claim that 0 <= index < limit.
 struct Bound {
   Index index;
-  int64_t limit = 0;
+  Extent limit;
 
   /// The answer, if it is the same for all values of the variables.
   std::optional<bool> decide() const;
   Bound substitute(ArrayRef<Index> values) const {
     return {index.substitute(values), limit};
   }
-  auto operator<=>(const Bound &) const = default;
+  bool isFixed() const { return index.isFixed() && limit.isFixed(); }
+  bool operator==(const Bound &) const = default;
 };
 
 /// A dimension that a Read indexes by data. The index is clamped to the extent.
 struct Lookup {
-  int64_t extent = 0;
-  int64_t stride = 0;
+  Extent extent;
+  Extent stride;
 };
 
 /// A node of a formula. Variable i of its indices is loop i.
@@ -75,7 +78,7 @@ struct Term {
 /// A flat array that a formula reads.
 struct FormulaInput {
   Type elementType;
-  int64_t elements = 0;
+  Extent elements;
   bool isConstant = false;
 };
 
@@ -93,7 +96,9 @@ public:
   ~Formula() = default;
 
   SmallVector<FormulaInput> inputs;
-  SmallVector<int64_t> extents;
+  Shape extents;
+  /// The typical value of each of the kernel's own symbols.
+  SmallVector<int64_t> typical;
   unsigned parallelLoops = 0;
   const Term *result = nullptr;
   /// If the kernel works in place, the Read of its last input that each result
@@ -108,8 +113,19 @@ public:
   Formula rewritten(function_ref<void(Formula &, Term &)> edit) const;
 
   unsigned loopCount() const { return extents.size(); }
-  ArrayRef<int64_t> parallelExtents() const {
+  ArrayRef<Extent> parallelExtents() const {
     return ArrayRef(extents).take_front(parallelLoops);
+  }
+  bool isOpen(unsigned loop) const { return !extents[loop].isFixed(); }
+  /// A loop's typical extent. Estimates and choices go by such sizes, but code
+  /// must be right for any.
+  int64_t size(unsigned loop) const { return std::max<int64_t>(extents[loop].typical(), 1); }
+  SmallVector<int64_t> sizes() const {
+    return llvm::map_to_vector(llvm::seq(loopCount()),
+                               [&](unsigned loop) { return size(loop); });
+  }
+  int64_t outputSize() const {
+    return llvm::product_of(ArrayRef<int64_t>(sizes()).take_front(parallelLoops));
   }
   Index loop(unsigned number) const {
     return Index::variable(number, extents[number]);
@@ -127,8 +143,9 @@ public:
   bool scatters() const { return destination && !destination->lookups.empty(); }
   /// Those under the result and the destination, each once, operands first.
   SmallVector<const Term *> terms() const;
-  /// The number of points of `loops`.
-  int64_t pointCount(ArrayRef<unsigned> loops) const;
+  /// The number of points of `loops`, and its typical value.
+  Extent points(ArrayRef<unsigned> loops) const;
+  int64_t pointCount(ArrayRef<unsigned> loops) const ;
   /// Arithmetic operations, with padding counted as if it were data.
   int64_t flops() const;
 
@@ -151,7 +168,7 @@ SmallVector<unsigned> columnLoops(const Term &attend);
 /// The Read of a constant input that `term` is, or widens; or else null.
 const Term *weightRead(const Formula &formula, const Term *term);
 
-/// How far the first step of `loop` moves a Read.
+/// How far the first step of `loop` typically moves a Read.
 int64_t firstStep(const Formula &formula, const Term *read, unsigned loop);
 
 /// Whether a Reduce or an Attend under `root` lies under a Guard.
@@ -187,7 +204,7 @@ Formula normalize(const Formula &formula);
 FailureOr<Formula> analyzeKernel(KernelOp kernel);
 
 /// "map", "reduce", "contract", "attend" or "scatter"; and that with the
-/// extents of the loops.
+/// extents of the loops, where `~8` is an open one that is typically 8.
 StringRef kindName(const Formula &formula);
 std::string summarize(const Formula &formula);
 

@@ -10,26 +10,31 @@
 namespace mlir::tw {
 namespace {
 
-using llvm::divideFloorSigned;
+/// For a summand whose scale has no known sign.
+constexpr int64_t farAway = int64_t(1) << 40;
 
 Interval rangeOf(const Atom &atom) {
   if (atom.kind != Atom::Kind::Quotient)
     return {0, atom.size - 1};
-  Interval dividend = atom.dividend->range();
-  return {divideFloorSigned(dividend.low, atom.size),
-          divideFloorSigned(dividend.high, atom.size)};
+  auto [low, high] = atom.dividend->range();
+  if (atom.size.isFixed())
+    return {low.floorDiv(atom.size), high.floorDiv(atom.size)};
+  std::optional<Extent> count = (high + 1).exactDiv(atom.size);
+  return {std::min<int64_t>(low.lowest(), 0),
+          count ? *count - 1 : std::max<int64_t>(high.highest(), 0)};
 }
 
 /// The quotient that every value of `index` has, if they share one.
-std::optional<int64_t> soleQuotient(const Index &index, int64_t divisor) {
-  Interval range = index.range();
-  int64_t quotient = divideFloorSigned(range.low, divisor);
-  if (quotient != divideFloorSigned(range.high, divisor))
-    return std::nullopt;
-  return quotient;
+std::optional<Extent> soleQuotient(const Index &index, const Extent &divisor) {
+  auto [low, high] = index.range();
+  Extent quotient = low.separate(divisor).first;
+  if ((quotient * divisor).atMost(low) &&
+      high.atMost((quotient + 1) * divisor - 1))
+    return quotient;
+  return std::nullopt;
 }
 
-Index division(Atom::Kind kind, const Index &dividend, int64_t divisor) {
+Index division(Atom::Kind kind, const Index &dividend, const Extent &divisor) {
   return Index::of({.kind = kind,
                     .size = divisor,
                     .dividend = std::make_shared<const Index>(dividend)});
@@ -46,14 +51,26 @@ const Atom *soleAtom(const Index &index, Atom::Kind kind) {
 } // namespace
 
 std::strong_ordering Atom::operator<=>(const Atom &other) const {
-  auto order = std::tie(kind, variable, size) <=>
-               std::tie(other.kind, other.variable, other.size);
+  auto order =
+      std::tie(kind, variable) <=> std::tie(other.kind, other.variable);
+  if (std::is_eq(order))
+    order = size.compare(other.size);
   if (std::is_neq(order) || dividend == other.dividend)
     return order;
   return *dividend <=> *other.dividend;
 }
 
-Index Index::variable(unsigned number, int64_t extent) {
+std::strong_ordering Summand::operator<=>(const Summand &other) const {
+  auto order = atom <=> other.atom;
+  return std::is_eq(order) ? scale.compare(other.scale) : order;
+}
+
+std::strong_ordering Index::operator<=>(const Index &other) const {
+  auto order = parts <=> other.parts;
+  return std::is_eq(order) ? offset.compare(other.offset) : order;
+}
+
+Index Index::variable(unsigned number, const Extent &extent) {
   return extent == 1 ? Index() : of({.variable = number, .size = extent});
 }
 
@@ -100,7 +117,7 @@ Index Index::operator+(const Index &other) const {
   return plus(other).recombined();
 }
 
-Index Index::operator*(int64_t factor) const {
+Index Index::operator*(const Extent &factor) const {
   if (factor == 0)
     return 0;
   Index product = *this;
@@ -111,12 +128,13 @@ Index Index::operator*(int64_t factor) const {
 }
 
 /// Returns (whole, rest) such that this is whole * divisor + rest.
-std::pair<Index, Index> Index::separate(int64_t divisor) const {
-  Index whole = divideFloorSigned(offset, divisor);
-  Index rest = offset - whole.offset * divisor;
+std::pair<Index, Index> Index::separate(const Extent &divisor) const {
+  auto [wholeOffset, restOffset] = offset.separate(divisor);
+  Index whole = wholeOffset;
+  Index rest = restOffset;
   for (const Summand &part : parts) {
-    if (part.scale % divisor == 0)
-      whole.parts.push_back({part.atom, part.scale / divisor});
+    if (std::optional<Extent> scale = part.scale.exactDiv(divisor))
+      whole.parts.push_back({part.atom, *scale});
     else
       rest.parts.push_back(part);
   }
@@ -125,43 +143,63 @@ std::pair<Index, Index> Index::separate(int64_t divisor) const {
 
 /// The largest factor of `divisor` by which this divides without leaving a
 /// division behind: 8 for (8 * a + b) / 32 when b is below 8.
-int64_t Index::commonStep(int64_t divisor) const {
-  int64_t best = 1;
-  for (const Summand &part : parts)
-    for (const Summand &other : parts) {
-      int64_t step = std::gcd(divisor, std::gcd(part.scale, other.scale));
-      if (step > best && soleQuotient(separate(step).second, step))
-        best = step;
-    }
+Extent Index::commonStep(const Extent &divisor) const {
+  Extent best = 1;
+  auto consider = [&](const Extent &step) {
+    if (step != best && step != divisor && step.isPlain() &&
+        (step.isFixed() && best.isFixed() ? best.atMost(step)
+                                          : bool(step.exactDiv(best))) &&
+        divisor.exactDiv(step) && soleQuotient(separate(step).second, step))
+      best = step;
+  };
+  for (const Summand &part : parts) {
+    for (const Summand &other : parts)
+      consider(std::gcd(
+          divisor.knownDivisor(),
+          std::gcd(part.scale.knownDivisor(), other.scale.knownDivisor())));
+    if (!part.scale.isFixed())
+      consider(part.scale);
+  }
   return best;
 }
 
-Index Index::floorDiv(int64_t divisor) const {
+Index Index::floorDiv(const Extent &divisor) const {
+  if (isConstant())
+    return offset.floorDiv(divisor);
   auto [whole, rest] = separate(divisor);
-  if (std::optional<int64_t> quotient = soleQuotient(rest, divisor))
+  if (std::optional<Extent> quotient = soleQuotient(rest, divisor))
     return whole + *quotient;
-  if (int64_t step = rest.commonStep(divisor); step > 1)
-    return whole + rest.floorDiv(step).floorDiv(divisor / step);
+  if (Extent step = rest.commonStep(divisor); step != 1)
+    return whole + rest.floorDiv(step).floorDiv(*divisor.exactDiv(step));
   if (const Atom *inner = soleAtom(rest, Atom::Kind::Quotient))
     return whole + (*inner->dividend + rest.offset * inner->size)
                        .floorDiv(inner->size * divisor);
   if (const Atom *inner = soleAtom(rest, Atom::Kind::Remainder);
-      inner && rest.offset == 0 && inner->size % divisor == 0)
-    return whole +
-           inner->dividend->floorDiv(divisor).mod(inner->size / divisor);
+      inner && rest.offset == 0)
+    if (std::optional<Extent> size = inner->size.exactDiv(divisor))
+      return whole + inner->dividend->floorDiv(divisor).mod(*size);
   return whole + division(Atom::Kind::Quotient, rest, divisor);
 }
 
-Index Index::mod(int64_t divisor) const {
+Index Index::mod(const Extent &divisor) const {
+  if (isConstant())
+    return offset.mod(divisor);
   Index rest = separate(divisor).second;
-  if (std::optional<int64_t> quotient = soleQuotient(rest, divisor))
+  if (std::optional<Extent> quotient = soleQuotient(rest, divisor))
     return rest - *quotient * divisor;
-  if (int64_t step = rest.commonStep(divisor); step > 1)
-    return rest.floorDiv(step).mod(divisor / step) * step + rest.mod(step);
+  if (Extent step = rest.commonStep(divisor); step != 1)
+    return rest.floorDiv(step).mod(*divisor.exactDiv(step)) * step +
+           rest.mod(step);
   if (const Atom *inner = soleAtom(rest, Atom::Kind::Remainder);
-      inner && inner->size % divisor == 0)
+      inner && inner->size.exactDiv(divisor))
     return (*inner->dividend + rest.offset).mod(divisor);
   return division(Atom::Kind::Remainder, rest, divisor);
+}
+
+Index Index::clampedBelow(const Extent &limit) const {
+  return range().high.atMost(limit - 1)
+             ? *this
+             : division(Atom::Kind::Clamp, *this, limit);
 }
 
 Index Index::substitute(function_ref<Index(const Atom &)> replacement) const {
@@ -172,8 +210,10 @@ Index Index::substitute(function_ref<Index(const Atom &)> replacement) const {
       value = replacement(atom);
     else if (atom.kind == Atom::Kind::Quotient)
       value = atom.dividend->substitute(replacement).floorDiv(atom.size);
-    else
+    else if (atom.kind == Atom::Kind::Remainder)
       value = atom.dividend->substitute(replacement).mod(atom.size);
+    else
+      value = atom.dividend->substitute(replacement).clampedBelow(atom.size);
     result = result.plus(value * scale);
   }
   return result.recombined();
@@ -189,27 +229,37 @@ Index Index::substitute(unsigned variable, const Index &value) const {
   });
 }
 
+bool Index::isFixed() const {
+  return offset.isFixed() && llvm::all_of(parts, [](const Summand &part) {
+           return part.scale.isFixed() && part.atom.size.isFixed() &&
+                  (!part.atom.dividend || part.atom.dividend->isFixed());
+         });
+}
+
 Interval Index::range() const {
   Interval total{offset, offset};
   for (const auto &[atom, scale] : parts) {
     Interval range = rangeOf(atom);
-    total.low += scale * (scale > 0 ? range.low : range.high);
-    total.high += scale * (scale > 0 ? range.high : range.low);
+    bool rises = scale.lowest() >= 0;
+    if (!rises && scale.highest() > 0)
+      return {-farAway, farAway};
+    total.low += scale * (rises ? range.low : range.high);
+    total.high += scale * (rises ? range.high : range.low);
   }
   return total;
 }
 
 int64_t Index::knownDivisor() const {
-  int64_t divisor = std::abs(offset);
+  int64_t divisor = offset.knownDivisor();
   for (const Summand &part : parts)
-    divisor = std::gcd(divisor, part.scale);
+    divisor = std::gcd(divisor, part.scale.knownDivisor());
   return divisor;
 }
 
 bool Index::uses(unsigned variable) const { return stride(variable) != 0; }
 
-std::optional<int64_t> Index::stride(unsigned variable) const {
-  int64_t stride = 0;
+std::optional<Extent> Index::stride(unsigned variable) const {
+  Extent stride;
   for (const auto &[atom, scale] : parts) {
     if (atom.dividend && atom.dividend->uses(variable))
       return std::nullopt;
@@ -227,14 +277,14 @@ void Index::walk(function_ref<void(const Atom &)> visit) const {
   }
 }
 
-Index linearize(ArrayRef<Index> indices, ArrayRef<int64_t> shape) {
+Index linearize(ArrayRef<Index> indices, ArrayRef<Extent> shape) {
   Index position;
   for (auto [index, extent] : llvm::zip_equal(indices, shape))
     position = position * extent + index;
   return position;
 }
 
-Indices delinearize(const Index &position, ArrayRef<int64_t> shape) {
+Indices delinearize(const Index &position, ArrayRef<Extent> shape) {
   Indices indices(shape.size());
   Index rest = position;
   for (size_t dim = shape.size(); dim-- > 1;) {
@@ -246,19 +296,17 @@ Indices delinearize(const Index &position, ArrayRef<int64_t> shape) {
   return indices;
 }
 
-Indices reshapeIndices(ArrayRef<Index> indices, ArrayRef<int64_t> shape,
-                       ArrayRef<int64_t> other) {
+Indices reshapeIndices(ArrayRef<Index> indices, ArrayRef<Extent> shape,
+                       ArrayRef<Extent> other) {
   Indices result;
   while (!other.empty()) {
     // The fewest leading dimensions of each that hold equally many elements.
     size_t taken = 0;
     size_t given = 1;
-    for (int64_t have = 1, want = other.front(); have != want;) {
-      if (have < want)
-        have *= shape[taken++];
-      else
-        want *= other[given++];
-    }
+    while (productOf(shape.take_front(taken)) !=
+           productOf(other.take_front(given)))
+      if (taken++ == shape.size())
+        std::tie(taken, given) = std::pair(0, given + 1);
     result.append(delinearize(
         linearize(indices.take_front(taken), shape.take_front(taken)),
         other.take_front(given)));

@@ -19,14 +19,24 @@ std::string_view spell(Type type) {
                         : tilewright::elementName(toElementType(type));
 }
 
+std::string spell(const Extent &extent) {
+  return extent.isFixed() ? extent.text() : "(" + extent.text() + ")";
+}
+
+std::string spell(ArrayRef<Extent> extents) {
+  return llvm::join(
+      llvm::map_to_vector(extents, [](const Extent &x) { return spell(x); }),
+      ",");
+}
+
 std::string spell(const Index &index) {
-  std::string text = std::to_string(index.constant());
+  std::string text = spell(index.constant());
   for (const auto &[atom, scale] : index.summands()) {
-    text += fmt::format("{:+}*", scale);
+    text += (scale.atMost(-1) && scale.isFixed() ? "" : "+") + spell(scale) + "*";
     text += atom.dividend
                 ? fmt::format("(({}){}{})", spell(*atom.dividend),
                               atom.kind == Atom::Kind::Quotient ? '/' : '%',
-                              atom.size)
+                              spell(atom.size))
                 : fmt::format("i{}", atom.variable);
   }
   return text;
@@ -76,12 +86,13 @@ std::string spellHead(const Term &term) {
 
 std::string canonicalText(const Formula &formula) {
   std::string text = fmt::format(
-      "parallel {}\nreduction {}\n", fmt::join(formula.parallelExtents(), ","),
-      fmt::join(ArrayRef(formula.extents).drop_front(formula.parallelLoops),
-                ","));
+      "parallel {}\nreduction {}\n", spell(formula.parallelExtents()),
+      spell(ArrayRef(formula.extents).drop_front(formula.parallelLoops)));
+  if (!formula.typical.empty())
+    text += fmt::format("typical {}\n", fmt::join(formula.typical, ","));
   for (const FormulaInput &input : formula.inputs)
     text += fmt::format("{} {} {}\n", input.isConstant ? "constant" : "input",
-                        input.elements, spell(input.elementType));
+                        spell(input.elements), spell(input.elementType));
   DenseMap<const Term *, size_t> numbers;
   for (auto [number, term] : llvm::enumerate(formula.terms())) {
     numbers[term] = number;
@@ -90,9 +101,9 @@ std::string canonicalText(const Formula &formula) {
     for (const Term *operand : term->operands)
       text += fmt::format(" t{}", numbers.at(operand));
     for (const Lookup &lookup : term->lookups)
-      text += fmt::format(" lookup {}*{}", lookup.extent, lookup.stride);
+      text += fmt::format(" lookup {}*{}", spell(lookup.extent), spell(lookup.stride));
     for (const Bound &bound : term->bounds)
-      text += fmt::format(" if 0<={}<{}", spell(bound.index), bound.limit);
+      text += fmt::format(" if 0<={}<{}", spell(bound.index), spell(bound.limit));
     text += '\n';
   }
   if (formula.destination)

@@ -10,13 +10,13 @@ namespace {
 
 /// New loops to stand in for the old ones.
 struct LoopChange {
-  SmallVector<int64_t> extents;
+  Shape extents;
   /// For each new loop, an old one of the same Reduce, or a parallel one.
   SmallVector<unsigned> origins;
   /// Each old loop in terms of the new.
   Indices values;
 
-  Index append(unsigned origin, int64_t extent) {
+  Index append(unsigned origin, const Extent &extent) {
     origins.push_back(origin);
     extents.push_back(extent);
     return Index::variable(extents.size() - 1, extent);
@@ -54,22 +54,23 @@ SmallVector<const Index *> indicesOf(const Formula &formula) {
 /// Splits one loop whose inner part a division would then not see.
 std::optional<LoopChange> findSplit(const Formula &formula) {
   unsigned split = 0;
-  int64_t inner = 0;
+  Extent inner;
   for (const Index *index : indicesOf(formula))
     index->walk([&](const Atom &division) {
       if (!division.dividend)
         return;
       for (const auto &[atom, scale] : division.dividend->summands()) {
-        if (inner || atom.dividend || scale < 0 || division.size % scale)
+        if (inner != 0 || atom.dividend)
           continue;
-        int64_t period = division.size / scale;
-        if (period > 1 && atom.size > period && atom.size % period == 0) {
+        Extent period = division.size.exactDiv(scale).value_or(1);
+        Extent outer = atom.size.exactDiv(period).value_or(1);
+        if (period != 1 && outer != 1 && period.isPlain() && outer.isPlain()) {
           split = atom.variable;
           inner = period;
         }
       }
     });
-  if (!inner)
+  if (inner == 0)
     return std::nullopt;
   LoopChange change;
   for (auto [loop, extent] : llvm::enumerate(formula.extents)) {
@@ -77,7 +78,7 @@ std::optional<LoopChange> findSplit(const Formula &formula) {
       change.values.push_back(change.append(loop, extent));
       continue;
     }
-    Index outer = change.append(loop, extent / inner);
+    Index outer = change.append(loop, *extent.exactDiv(inner));
     change.values.push_back(outer * inner + change.append(loop, inner));
   }
   return change;
@@ -93,10 +94,10 @@ SmallVector<unsigned> inMemoryOrder(const Formula &formula,
     return loops;
   const Term *lead = std::ranges::max(reads, {}, [&](const Term *read) {
     const FormulaInput &input = formula.inputs[read->input];
-    return std::pair(!input.isConstant, input.elements);
+    return std::pair(!input.isConstant, input.elements.typical());
   });
   std::ranges::stable_sort(loops, std::greater(), [&](unsigned loop) {
-    return std::abs(lead->index.stride(loop).value_or(0));
+    return std::abs(lead->index.typicalStride(loop));
   });
   return loops;
 }
@@ -123,7 +124,7 @@ bool canMerge(const Formula &formula, unsigned outer) {
         llvm::is_contained(reduce->loops, inner))
       return false;
   return llvm::all_of(indicesOf(formula), [&](const Index *index) {
-    std::optional<int64_t> stride = index->stride(inner);
+    std::optional<Extent> stride = index->stride(inner);
     return stride && index->stride(outer) == *stride * formula.extents[inner];
   });
 }
@@ -134,7 +135,7 @@ std::optional<LoopChange> findMerge(const Formula &formula) {
       continue;
     LoopChange change;
     for (auto [loop, extent] : llvm::enumerate(formula.extents)) {
-      int64_t factor = loop == outer + 1 ? formula.extents[outer] : 1;
+      Extent factor = loop == outer + 1 ? formula.extents[outer] : 1;
       change.values.push_back(
           loop == outer ? Index() : change.append(loop, extent * factor));
     }

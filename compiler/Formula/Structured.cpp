@@ -1,10 +1,59 @@
-// Affine expressions as indices, and the identities of reductions.
+// Extents as operands, affine expressions as indices, and the identities of
+// reductions.
 
 #include "compiler/Formula/Structured.h"
 
+#include "dialects/Tilewright.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::tw {
+
+SmallVector<OpFoldResult> asOperands(OpBuilder &builder, Location location,
+                                     ArrayRef<Extent> extents) {
+  return llvm::map_to_vector(extents, [&](const Extent &extent) {
+    return extent.isFixed()
+               ? OpFoldResult(builder.getIndexAttr(extent.fixed()))
+               : ExtentOp::create(builder, location, builder.getIndexType(), builder.getAttr<ExtentAttr>(extent))
+                     .getResult();
+  });
+}
+
+Shape extentsOf(ArrayRef<OpFoldResult> operands) {
+  Shape extents;
+  for (OpFoldResult operand : operands) {
+    std::optional<int64_t> fixed = getConstantIntValue(operand);
+    extents.push_back(fixed ? *fixed
+                            : cast<Value>(operand)
+                                  .getDefiningOp<ExtentOp>()
+                                  .getExtent().getValue());
+  }
+  return extents;
+}
+
+SmallVector<Value> openValues(OpBuilder &builder, Location location,
+                              ArrayRef<Extent> extents) {
+  return decomposeMixedValues(asOperands(builder, location, extents)).second;
+}
+
+Value createEmpty(OpBuilder &builder, Location location, ArrayRef<Extent> shape,
+                  Type element) {
+  return tensor::EmptyOp::create(builder, location, tensorType(shape, element),
+                                 openValues(builder, location, shape));
+}
+
+Shape loopExtents(linalg::GenericOp op) {
+  Shape extents(op.getNumLoops());
+  for (auto [operand, map] :
+       llvm::zip_equal(op->getOperands(), op.getIndexingMapsArray()))
+    if (isa<RankedTensorType>(operand.getType()))
+      for (auto [index, extent] :
+           llvm::zip_equal(map.getResults(), shapeOf(operand)))
+        if (auto loop = dyn_cast<AffineDimExpr>(index))
+          extents[loop.getPosition()] = extent;
+  return extents;
+}
 
 Index apply(AffineExpr expr, ArrayRef<Index> dims) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr))

@@ -4,6 +4,7 @@
 #include "compiler/Formula/Formula.h"
 
 #include "compiler/Formula/Attention.h"
+#include "compiler/Formula/Constants.h"
 #include "compiler/Formula/Structured.h"
 #include "compiler/Formula/Types.h"
 
@@ -16,6 +17,17 @@
 
 namespace mlir::tw {
 namespace {
+
+/// Where element `at` of a slice of that `shape` lies in the whole.
+Indices sliced(OffsetSizeAndStrideOpInterface op, const Indices &at,
+               ArrayRef<Extent> shape) {
+  Indices whole = reshapeIndices(at, shape, extentsOf(op.getMixedSizes()));
+  for (auto [index, offset, stride] :
+       llvm::zip_equal(whole, extentsOf(op.getMixedOffsets()),
+                       extentsOf(op.getMixedStrides())))
+    index = index * stride + offset;
+  return whole;
+}
 
 class Tracer {
 public:
@@ -30,7 +42,7 @@ public:
   }
 
   void setLoops(Value tensor) {
-    formula.extents = llvm::to_vector(shapeOf(tensor));
+    formula.extents = shapeOf(tensor);
     formula.parallelLoops = formula.loopCount();
   }
 
@@ -40,19 +52,15 @@ public:
     if (auto collapse = source.getDefiningOp<tensor::CollapseShapeOp>())
       source = collapse.getSrc();
     setLoops(source);
-    Indices at =
-        reshapeIndices(formula.loops(), shapeOf(source), op.getStaticSizes());
-    for (auto [index, offset, stride] :
-         llvm::zip_equal(at, op.getStaticOffsets(), op.getStaticStrides()))
-      index = index * stride + offset;
-    formula.destination = element(op.getDest(), at);
+    formula.destination =
+        element(op.getDest(), sliced(op, formula.loops(), shapeOf(source)));
     formula.result = element(source, formula.loops());
   }
 
   void traceInPlace(ScatterOp op) {
     setLoops(op.getUpdates());
     Indices at = formula.loops();
-    std::array<int64_t, 3> grid = op.getGrid();
+    std::array<Extent, 3> grid = op.getGrid();
     Term old = *readOf(op.getBase());
     old.index = linearize({at[0], 0, at[2]}, grid);
     old.operands = {element(op.getTargets(), at)};
@@ -112,8 +120,8 @@ private:
       read->index = linearize(at, shapeOf(tensor));
       return formula.add(*read);
     }
-    if (SplatElementsAttr splat; matchPattern(tensor, m_Constant(&splat)))
-      return constant(splat.getSplatValue<TypedAttr>());
+    if (TypedAttr splat = splatValueOf(tensor))
+      return constant(splat);
     return TypeSwitch<Operation *, const Term *>(tensor.getDefiningOp())
         .Case<linalg::GenericOp, tensor::PadOp, tensor::ExtractSliceOp>(
             [&](auto op) { return trace(op, at); })
@@ -165,7 +173,7 @@ private:
     Indices inner;
     SmallVector<Bound> bounds;
     for (auto [index, low, extent] :
-         llvm::zip_equal(at, op.getStaticLow(), shapeOf(op.getSource()))) {
+         llvm::zip_equal(at, extentsOf(op.getMixedLowPad()), shapeOf(op.getSource()))) {
       inner.push_back(index - low);
       bounds.push_back({inner.back(), extent});
     }
@@ -177,7 +185,7 @@ private:
   const Term *concatenated(ValueRange parts, unsigned dim, const Indices &at) {
     if (parts.size() == 1)
       return element(parts.front(), at);
-    int64_t extent = shapeOf(parts.front())[dim];
+    Extent extent = shapeOf(parts.front())[dim];
     Indices after = at;
     after[dim] = at[dim] - extent;
     return guard(
@@ -186,13 +194,11 @@ private:
   }
 
   const Term *trace(tensor::ExtractSliceOp op, const Indices &at) {
-    if (op->getNumOperands() != 1)
+    if (!llvm::all_of(op->getOperands().drop_front(), [](Value operand) {
+          return operand.getDefiningOp<ExtentOp>();
+        }))
       return refuse(op, "a slice's offsets and strides must be constants");
-    Indices source = reshapeIndices(at, shapeOf(op), op.getStaticSizes());
-    for (auto [index, offset, stride] :
-         llvm::zip_equal(source, op.getStaticOffsets(), op.getStaticStrides()))
-      index = index * stride + offset;
-    return element(op.getSource(), source);
+    return element(op.getSource(), sliced(op, at, shapeOf(op)));
   }
 
   const Term *trace(linalg::GenericOp op, const Indices &at) {
@@ -218,7 +224,7 @@ private:
   void addLoops(Frame &frame, Term &term) {
     for (auto [iterator, extent, index] :
          llvm::zip_equal(frame.op.getIteratorTypesArray(),
-                         frame.op.getStaticLoopRanges(), frame.loops)) {
+                         loopExtents(frame.op), frame.loops)) {
       if (iterator != utils::IteratorType::reduction)
         continue;
       term.loops.push_back(formula.loopCount());
@@ -245,8 +251,8 @@ private:
         element(match.scores, indicesOf(frame, match.weights)),
         element(match.values->get(), indicesOf(frame, match.values))};
     const Term *fused = formula.add(term);
-    return formula.pointCount(columnLoops(*fused)) <= maxValueWidth ? fused
-                                                                    : nullptr;
+    Extent width = formula.points(columnLoops(*fused));
+    return width.isFixed() && width.atMost(maxValueWidth) ? fused : nullptr;
   }
 
   const Term *reduction(Frame &frame, Value yielded, const Indices &at) {
@@ -279,6 +285,10 @@ private:
   const Term *traceScalar(Frame &frame, Value value) {
     if (TypedAttr known; matchPattern(value, m_Constant(&known)))
       return constant(known);
+    if (auto extent = value.getDefiningOp<ExtentOp>())
+      return formula.add({.kind = Term::Kind::Coordinate,
+                          .type = value.getType(),
+                          .index = extent.getExtent().getValue()});
     if (value.getParentBlock() != frame.op.getBody())
       return refuse(value, "a scalar used in a body must be a constant");
     if (auto argument = dyn_cast<BlockArgument>(value)) {
@@ -307,10 +317,9 @@ private:
     std::optional<Term> read = readOf(op.getTensor());
     if (!read)
       return refuse(op, "tensor.extract must read an input of its kernel");
-    int64_t stride = op.getTensor().getType().getNumElements();
-    for (auto [index, extent] :
-         llvm::zip_equal(op.getIndices(), shapeOf(op.getTensor()))) {
-      stride /= extent;
+    Shape shape = shapeOf(op.getTensor());
+    for (auto [dim, index, extent] : llvm::enumerate(op.getIndices(), shape)) {
+      Extent stride = productOf(ArrayRef(shape).drop_front(dim + 1));
       const Term *position = scalar(frame, index);
       if (position->kind == Term::Kind::Coordinate &&
           Bound{position->index, extent}.decide() == true) {
@@ -333,10 +342,8 @@ private:
 
 FailureOr<Formula> traceFormula(Value output, ValueRange inputs) {
   Formula formula;
-  for (Value input : inputs) {
-    auto type = cast<RankedTensorType>(input.getType());
-    formula.inputs.push_back({type.getElementType(), type.getNumElements()});
-  }
+  for (Value input : inputs)
+    formula.inputs.push_back({getElementTypeOrSelf(input), elementsOf(input)});
   Tracer tracer(formula, inputs);
   if (auto scatter = output.getDefiningOp<ScatterOp>()) {
     tracer.traceInPlace(scatter);
@@ -354,9 +361,11 @@ FailureOr<Formula> traceFormula(Value output, ValueRange inputs) {
 FailureOr<Formula> traceFormula(KernelOp kernel) {
   FailureOr<Formula> formula =
       traceFormula(kernel.getOutput(), kernel.getInputs());
-  if (succeeded(formula))
-    for (int64_t input : kernel.getConstants())
-      formula->inputs[input].isConstant = true;
+  if (failed(formula))
+    return failure();
+  for (int64_t input : kernel.getConstants())
+    formula->inputs[input].isConstant = true;
+  formula->typical.assign(kernel.getTypical().value_or(ArrayRef<int64_t>()));
   return formula;
 }
 

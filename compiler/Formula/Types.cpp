@@ -6,14 +6,6 @@ namespace mlir::tw {
 
 using enum ElementType;
 
-ArrayRef<int64_t> shapeOf(Value tensor) {
-  return cast<RankedTensorType>(tensor.getType()).getShape();
-}
-
-int64_t elementsOf(Value tensor) {
-  return ShapedType::getNumElements(shapeOf(tensor));
-}
-
 bool isUnsigned(ElementType type) {
   return llvm::is_contained({Bool, U8, U16, U32, U64}, type);
 }

@@ -1,7 +1,8 @@
-// Tensors' shapes, and how MLIR's element types match the package format's.
+// How MLIR's element types match the package format's.
 
 #pragma once
 
+#include "dialects/Tilewright.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Package/ElementType.h"
 
@@ -15,9 +16,6 @@ using format::ElementType;
 using tilewright::Error;
 using tilewright::Fault;
 using tilewright::isFloat;
-
-ArrayRef<int64_t> shapeOf(Value tensor);
-int64_t elementsOf(Value tensor);
 
 /// Bool counts as unsigned.
 bool isUnsigned(ElementType type);

@@ -38,7 +38,7 @@ std::optional<unsigned> featureDimension(const Formula &formula,
     return std::ranges::max(loops, {}, [&](unsigned loop) {
       return std::tuple(!factors[1 - side]->dependsOn(loop),
                         weights->index.stride(loop).has_value(),
-                        formula.extents[loop]);
+                        formula.size(loop));
     });
   }
   return std::nullopt;
@@ -78,8 +78,7 @@ std::optional<unsigned> innermostDimension(const Formula &formula) {
 /// Makes a kernel take `input` transposed by `order`.
 void transposeInput(BlockArgument input, ArrayRef<int64_t> order) {
   auto uses = llvm::to_vector(llvm::make_pointer_range(input.getUses()));
-  input.setType(cast<RankedTensorType>(input.getType())
-                    .clone(applyPermutation(shapeOf(input), order)));
+  input.setType(tensorType(applyPermutation(shapeOf(input), order), getElementTypeOrSelf(input)));
   auto builder = OpBuilder::atBlockBegin(input.getOwner());
   Value original =
       createTranspose(builder, input, invertPermutationVector(order));
@@ -122,9 +121,9 @@ struct ChooseLayouts : impl::ChooseLayoutsBase<ChooseLayouts> {
     if (failed(formula))
       return failure();
     std::optional<unsigned> innermost = innermostDimension(*formula);
-    ArrayRef<int64_t> shape = formula->parallelExtents();
+    ArrayRef<Extent> shape = formula->parallelExtents();
     if (!innermost ||
-        ShapedType::getNumElements(shape.drop_front(*innermost + 1)) == 1)
+        productOf(shape.drop_front(*innermost + 1)) == 1)
       return success();
 
     auto order = llvm::to_vector(llvm::seq(std::ssize(shape)));

@@ -41,7 +41,7 @@ int64_t storedElements(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   if (isUniform(tensor))
     return 1;
-  return isView(op) ? storedElements(op->getOperand(0)) : elementsOf(tensor);
+  return isView(op) ? storedElements(op->getOperand(0)) : elementsOf(tensor).fixed();
 }
 
 bool isWorthFolding(Operation *op) {
@@ -54,7 +54,7 @@ bool isWorthFolding(Operation *op) {
   for (Value input : tensorsReadBy(op))
     inputs += storedElements(input);
   return !isPlainView(op) &&
-         elementsOf(result) <= std::max(smallConstant, maxGrowth * inputs);
+         elementsOf(result).fixed() <= std::max(smallConstant, maxGrowth * inputs);
 }
 
 /// A lookup must read a stored tensor, so it takes over the widening.

@@ -12,7 +12,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
+
 
 namespace mlir::tw {
 
@@ -158,7 +158,7 @@ private:
   OpOperand *weightsOf(Value tensor) {
     auto op = tensor.getDefiningOp<linalg::GenericOp>();
     if (!op || !isReduction(op) || op.getNumDpsInputs() < 2 ||
-        !matchPattern(op.getOutputs().front(), m_AnyZeroFloat()))
+        !isZeros(op.getOutputs().front()))
       return nullptr;
     auto sum = op.getBody()
                    ->getTerminator()
@@ -179,7 +179,7 @@ private:
     if (failed(bytes))
       return false;
     ScalarCodec codec(getElementTypeOrSelf(tensor));
-    for (int64_t position : llvm::seq(elementsOf(tensor)))
+    for (int64_t position : llvm::seq(elementsOf(tensor).fixed()))
       visit(codec.load(bytes->data(), position).real);
     return true;
   }

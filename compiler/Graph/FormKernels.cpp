@@ -60,7 +60,7 @@ void outline(Operation *root, func::FuncOp function, StringRef name) {
   OpBuilder builder(function);
   SmallVector<Location> locations;
   for (Operation *op : group.ops)
-    if (!isa<arith::ConstantOp, tensor::EmptyOp>(op))
+    if (!isa<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp, ExtentOp>(op))
       locations.push_back(op->getLoc());
   Location location = builder.getFusedLoc(locations);
   SmallVector<int64_t> constants;
@@ -70,7 +70,7 @@ void outline(Operation *root, func::FuncOp function, StringRef name) {
 
   auto scatter = dyn_cast<ScatterOp>(root);
   auto kernel = KernelOp::create(builder, location, name, constants,
-                                 StringAttr(), bool(scatter));
+                                 StringAttr(), bool(scatter), DenseI64ArrayAttr());
   Block *body = builder.createBlock(&kernel.getBody());
   IRMapping mapping;
   for (Value input : group.inputs)
@@ -116,10 +116,26 @@ bool isLastUse(OpOperand &use) {
 void copyConstantOutputs(Operation *terminator) {
   for (OpOperand &output : terminator->getOpOperands()) {
     Value tensor = output.get();
-    if (elementsOf(tensor) > 0 &&
-        isa_and_present<arith::ConstantOp, tensor::EmptyOp>(
+    if (elementsOf(tensor) != 0 &&
+        isa_and_present<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp>(
             tensor.getDefiningOp()))
       copyFor(output);
+  }
+}
+
+/// A lookup and a scatter need their tensor in memory, where only a constant or
+/// a launch can put it.
+void storeOpenSplats(Block &body) {
+  for (auto splat : llvm::to_vector(body.getOps<tensor::SplatOp>())) {
+    OpBuilder builder(splat->getNextNode());
+    splat.getResult().replaceUsesWithIf(
+        createTranspose(builder, splat,
+                        llvm::to_vector(llvm::seq(splat.getType().getRank()))),
+        [](OpOperand &use) {
+          return isa<tensor::ExtractOp>(use.getOwner()) ||
+                 (isa<ScatterOp>(use.getOwner()) &&
+                  use.getOperandNumber() == 2);
+        });
   }
 }
 
@@ -128,6 +144,7 @@ struct FormKernels : impl::FormKernelsBase<FormKernels> {
     unsigned count = 0;
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       Block &body = function.front();
+      storeOpenSplats(body);
       eraseUnused(body);
       copyConstantOutputs(body.getTerminator());
       DenseSet<Operation *> roots = findKernelRoots(body);

@@ -4,18 +4,18 @@
 //    would evaluate each element (a Reach).
 // 2. If all uses agree, and the kernel has room, the producer joins it.
 // 3. Otherwise the producer starts a kernel of its own. Views never do: they
-// are
-//    copied into every kernel that reads through them.
+//    are copied into every kernel that reads through them.
 
 #include "compiler/Graph/Fusion.h"
 
 #include "compiler/Formula/Attention.h"
 #include "compiler/Formula/Constants.h"
+#include "compiler/Formula/Structured.h"
 #include "compiler/Graph/TensorOps.h"
 #include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 
 namespace mlir::tw {
 namespace {
@@ -44,8 +44,8 @@ enum class Reading : uint8_t {
 
 Reading classify(linalg::GenericOp op, OpOperand &use) {
   AffineMap map = op.getMatchingIndexingMap(&use);
-  SmallVector<int64_t> loops = op.getStaticLoopRanges();
-  ArrayRef<int64_t> shape = shapeOf(use.get());
+  Shape loops = loopExtents(op);
+  Shape shape = shapeOf(use.get());
   bool lined = !isReduction(op) && shape.size() == loops.size() &&
                op.getIndexingMapsArray().back().isIdentity();
   llvm::SmallDenseSet<unsigned> distinguished;
@@ -55,7 +55,7 @@ Reading classify(linalg::GenericOp op, OpOperand &use) {
     bool linear = true;
     index.walk([&](AffineExpr part) {
       if (auto loop = dyn_cast<AffineDimExpr>(part);
-          loop && loops[loop.getPosition()] > 1)
+          loop && loops[loop.getPosition()] != 1)
         moving.push_back(loop.getPosition());
       linear &= !isa<AffineBinaryOpExpr>(part) ||
                 part.getKind() == AffineExprKind::Add ||
@@ -65,7 +65,7 @@ Reading classify(linalg::GenericOp op, OpOperand &use) {
       distinguished.insert(moving.front());
   }
   if (lined)
-    return shape == ArrayRef(loops) ? Reading::Aligned : Reading::Broadcast;
+    return shape == loops ? Reading::Aligned : Reading::Broadcast;
   if (distinguished.size() + llvm::count(loops, 1) != std::ssize(loops))
     return Reading::Repeated;
   return !isReduction(op) &&
@@ -77,16 +77,18 @@ Reading classify(linalg::GenericOp op, OpOperand &use) {
 /// Whether splitting loops undoes the reshapes that end in `reshape`, as for
 /// 6x4 to 2x12, but not to 4x6.
 bool dividesEvenly(Operation *reshape) {
-  Value source = reshape->getOperand(0);
-  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-      source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  SmallVector<int64_t> strides = computeStrides(shapeOf(source));
-  strides.append(computeStrides(shapeOf(reshape->getResult(0))));
-  llvm::sort(strides);
-  return llvm::all_of(
-      llvm::zip(strides, llvm::drop_begin(strides, !strides.empty())),
-      [](auto pair) { return std::get<1>(pair) % std::get<0>(pair) == 0; });
+  auto stridesOf = [](Value tensor) {
+    Shape strides{1};
+    for (const Extent &extent : llvm::reverse(shapeOf(tensor)))
+      strides.push_back(strides.back() * extent);
+    return strides;
+  };
+  Shape before = stridesOf(beforeReshapes(reshape->getOperand(0)));
+  return llvm::all_of(stridesOf(reshape->getResult(0)), [&](const Extent &a) {
+    return llvm::all_of(before, [&](const Extent &b) {
+      return a.exactDiv(b) || b.exactDiv(a);
+    });
+  });
 }
 
 Reading classify(OpOperand &use) {
@@ -107,7 +109,7 @@ bool isRowReduction(Operation *op) {
   if (!isReduction(op) || generic.getNumDpsInputs() != 1)
     return false;
   AffineMap map = generic.getIndexingMapsArray().front();
-  ArrayRef<int64_t> kept = shapeOf(op->getResult(0));
+  Shape kept = shapeOf(op->getResult(0));
   if (!map.isProjectedPermutation() || map.getNumResults() != kept.size())
     return false;
   return llvm::all_of(llvm::seq<unsigned>(kept.size()), [&](unsigned dim) {
@@ -172,7 +174,7 @@ struct Reach {
   /// Whether the frame's rows are also rows of the output.
   bool keepsRows = true;
   /// For a tensor that is broadcast: the shape that it is broadcast to.
-  std::optional<ArrayRef<int64_t>> spread;
+  std::optional<Shape> spread;
 };
 
 struct Kernel {
@@ -181,7 +183,7 @@ struct Kernel {
   bool hasReduction = false;
   bool holdsScores = false;
   /// The shape and the frame of its row statistics, if it has any.
-  std::optional<std::pair<ArrayRef<int64_t>, unsigned>> statistics;
+  std::optional<std::pair<Shape, unsigned>> statistics;
 };
 
 class Fuser {
@@ -189,7 +191,7 @@ public:
   explicit Fuser(Block &block) : ancestry(block) {
     for (Operation &op : llvm::reverse(block.without_terminator()))
       if (isa<RankedTensorType>(op.getResult(0).getType()) &&
-          !isa<arith::ConstantOp, tensor::EmptyOp>(op) &&
+          !isa<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp>(op) &&
           !softmaxes.contains(&op)) {
         visit(&op);
         if (std::optional<AttentionMatch> match = matchAttention(&op))

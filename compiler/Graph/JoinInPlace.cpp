@@ -1,6 +1,6 @@
 // Replaces each kernel that only copies for a concatenation by a tw.join. The
 // parts' own kernels then write their rows straight into the whole, and any
-// other kernel reads them there.
+// other kernel reads them there. Their shapes must be fixed.
 //
 // A kernel is given the memory of a part from the last multiple of 256 bytes
 // before its first element. So kernels differ only in the rest of that offset,
@@ -42,13 +42,13 @@ public:
   /// Empty unless the kernel does nothing but copy each input once.
   SmallVector<Rows> match() && {
     const Term *top = unconverted(formula.result);
-    if (formula.destination || top->kind != Term::Kind::Guard ||
+    if (formula.destination || !isFixed(formula.extents) || top->kind != Term::Kind::Guard ||
         top->bounds[0].index.summands().size() != 1)
       return {};
     axis = top->bounds[0].index.summands()[0].atom.variable;
     parts.resize(formula.inputs.size());
     bool isWhole =
-        matchRange(top, 0, formula.extents[axis]) &&
+        matchRange(top, 0, formula.size(axis)) &&
         llvm::all_of(parts, [](const Rows &rows) { return rows.count; });
     return isWhole ? parts : SmallVector<Rows>();
   }
@@ -69,22 +69,23 @@ private:
     Indices at = formula.loops();
     at[axis] = at[axis] - low;
     if (term->kind == Term::Kind::Guard) {
-      const auto &[index, limit] = term->bounds[0];
-      return term->bounds.size() == 1 && index == at[axis] &&
+      const Bound &bound = term->bounds[0];
+      int64_t limit = bound.limit.typical();
+      return term->bounds.size() == 1 && bound.index == at[axis] && bound.isFixed() &&
              low + limit < high &&
              matchRange(term->operands[0], low, low + limit) &&
              matchRange(term->operands[1], low + limit, high);
     }
-    SmallVector<int64_t> shape(formula.extents);
+    SmallVector<int64_t> shape = typicalOf(formula.extents);
     shape[axis] = high - low;
     if (term->kind != Term::Kind::Read || !term->lookups.empty() ||
         term->type != formula.result->type || parts[term->input].count != 0 ||
-        term->index != linearize(at, shape) ||
+        term->index != linearize(at, Shape(ArrayRef(shape))) ||
         formula.inputs[term->input].elements != llvm::product_of(shape))
       return false;
     int64_t inner = llvm::product_of(ArrayRef(shape).drop_front(axis + 1));
     parts[term->input] = {llvm::product_of(ArrayRef(shape).take_front(axis)),
-                          low * inner, formula.extents[axis] * inner};
+                          low * inner, formula.size(axis) * inner};
     return true;
   }
 
@@ -96,7 +97,7 @@ private:
 /// The dimensions of `tensor` that make `rows` rows, and the others.
 std::optional<SmallVector<ReassociationIndices>> groupsOf(Value tensor,
                                                           int64_t rows) {
-  ArrayRef<int64_t> shape = shapeOf(tensor);
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
   for (int64_t split : llvm::seq(std::ssize(shape))) {
     if (llvm::product_of(shape.take_front(split)) != rows)
       continue;
@@ -210,7 +211,7 @@ private:
     return launch && !launch.getInPlace() && !homes.contains(part) &&
            isOnlyRead(part) && groupsOf(part, rows.count) &&
            (rows.count == 1 ||
-            leadOf(part, rows) + elementsOf(part) / rows.count <= rows.pitch) &&
+            leadOf(part, rows) + elementsOf(part).fixed() / rows.count <= rows.pitch) &&
            rows.start % joinGranule == 0 && rows.pitch % joinGranule == 0 &&
            llvm::none_of(part.getUses(), [&](OpOperand &use) {
              return llvm::any_of(kernelOf(use.getOwner())

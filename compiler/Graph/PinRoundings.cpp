@@ -33,7 +33,7 @@ Value tensorBehind(Value scalar) {
 
 bool isZero(Value scalar) {
   Value tensor = tensorBehind(scalar);
-  return matchPattern(tensor ? tensor : scalar, m_AnyZeroFloat());
+  return tensor ? isZeros(tensor) : matchPattern(scalar, m_AnyZeroFloat());
 }
 
 bool testsEquality(CmpFOp test) {

@@ -1,18 +1,19 @@
-// Gives each input and each launch's result an offset in one arena. The largest
-// tensors go first, each into the lowest gap that is free for all its life. The
-// parts of a join, and the states of a tensor that is updated in place, count
-// as one.
+// Finds how long each input and each launch's result must be kept. With fixed
+// shapes they then get offsets in one arena; with open ones, the runtime does
+// that. The parts of a join, and the states of a tensor that is updated in
+// place, count as one.
 
 #include "compiler/Passes.h"
 
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Graph/TensorOps.h"
 #include "dialects/Tilewright.h"
+#include "runtime/Package/ArenaPlan.h"
 #include "runtime/Package/Variant.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/EquivalenceClasses.h"
-#include "llvm/ADT/IntervalTree.h"
+
 
 namespace mlir::tw {
 
@@ -23,19 +24,19 @@ namespace {
 
 struct Buffer {
   SmallVector<Value> tensors;
-  int64_t bytes = 0;
-  /// The operations that write it and that read it last, by position.
+  Extent bytes;
+  /// The launches that write it and that read it last, by number.
   int64_t birth = 0;
   int64_t death = 0;
-  /// Negative until it is placed.
-  int64_t offset = -1;
+  
 };
 
 /// In order of birth.
 SmallVector<Buffer> findBuffers(Block &body) {
   DenseMap<Operation *, int64_t> positions;
-  for (auto [position, op] : llvm::enumerate(body))
-    positions[&op] = int64_t(position);
+  int64_t launches = 0;
+  for (Operation &op : body)
+    positions[&op] = isa<LaunchOp>(op) ? launches++ : launches;
   SmallVector<Value> tensors(body.getArguments());
   llvm::EquivalenceClasses<void *> sharing;
   for (Operation &op : body) {
@@ -59,12 +60,9 @@ SmallVector<Buffer> findBuffers(Block &body) {
       buffers.push_back({.birth = birth});
     Buffer &buffer = buffers[number->second];
     buffer.tensors.push_back(tensor);
-    buffer.bytes = std::max<int64_t>(
-        buffer.bytes,
-        insetOf(tensor).value_or(0) +
-            llvm::alignTo(elementsOf(tensor) *
-                              storageBytes(getElementTypeOrSelf(tensor)),
-                          tilewright::operandAlignment));
+    buffer.bytes = Extent::max(
+        buffer.bytes, elementsOf(tensor) * storageBytes(getElementTypeOrSelf(tensor)) +
+                          insetOf(tensor).value_or(0));
     buffer.death = std::max(buffer.death, birth);
     for (Operation *user : tensor.getUsers())
       buffer.death = std::max(buffer.death, positions.lookup(user));
@@ -72,56 +70,32 @@ SmallVector<Buffer> findBuffers(Block &body) {
   return buffers;
 }
 
-/// Finds the buffers that live at the same time as one, without a look at all.
-class Lifetimes {
-public:
-  explicit Lifetimes(ArrayRef<Buffer> buffers)
-      : buffers(buffers), tree(allocator) {
-    for (const Buffer &buffer : buffers)
-      tree.insert(buffer.birth, buffer.death, &buffer);
-    tree.create();
-  }
+/// Both return where each buffer is, as `tw.offset` gives that.
+SmallVector<int64_t> placeInArena(func::FuncOp function,
+                                  ArrayRef<Buffer> buffers) {
+  std::vector<tilewright::Tenant> tenants;
+  for (const Buffer &buffer : buffers)
+    tenants.push_back(
+        {llvm::alignTo(buffer.bytes.fixed(), tilewright::operandAlignment),
+         buffer.birth, buffer.death});
+  function->setAttr(arenaBytesAttrName,
+                    Builder(function).getI64IntegerAttr(
+                        int64_t(tilewright::planArena(tenants))));
+  return llvm::map_to_vector(
+      tenants, [](const auto &tenant) { return int64_t(tenant.offset); });
+}
 
-  /// Those that are placed, and live at the birth of `buffer` or are born in
-  /// its life.
-  SmallVector<const Buffer *> neighbours(const Buffer &buffer) const {
-    SmallVector<const Buffer *> found;
-    for (const auto *life : tree.getContaining(buffer.birth))
-      found.push_back(life->value());
-    for (const Buffer *later = std::ranges::upper_bound(buffers, buffer.birth,
-                                                        {}, &Buffer::birth);
-         later != buffers.end() && later->birth <= buffer.death; ++later)
-      found.push_back(later);
-    llvm::erase_if(found,
-                   [](const Buffer *other) { return other->offset < 0; });
-    return found;
-  }
-
-private:
-  ArrayRef<Buffer> buffers;
-  llvm::BumpPtrAllocator allocator;
-  llvm::IntervalTree<int64_t, const Buffer *> tree;
-};
-
-/// Sets the offsets, and returns the arena's size.
-int64_t place(MutableArrayRef<Buffer> buffers) {
-  Lifetimes lifetimes(buffers);
-  auto largestFirst = llvm::to_vector(llvm::make_pointer_range(buffers));
-  std::ranges::stable_sort(largestFirst, std::greater(), &Buffer::bytes);
-  int64_t size = 0;
-  for (Buffer *buffer : largestFirst) {
-    SmallVector<const Buffer *> neighbours = lifetimes.neighbours(*buffer);
-    std::ranges::sort(neighbours, {}, &Buffer::offset);
-    int64_t offset = 0;
-    for (const Buffer *neighbour : neighbours) {
-      if (offset + buffer->bytes <= neighbour->offset)
-        break;
-      offset = std::max(offset, neighbour->offset + neighbour->bytes);
-    }
-    buffer->offset = offset;
-    size = std::max(size, offset + buffer->bytes);
-  }
-  return size;
+SmallVector<int64_t> listLifetimes(func::FuncOp function,
+                                   ArrayRef<Buffer> buffers) {
+  Builder builder(function);
+  // Empty tensors lie in the first.
+  SmallVector<Attribute> lifetimes{builder.getAttr<LifetimeAttr>(
+      Extent(), 0, llvm::range_size(function.getOps<LaunchOp>()))};
+  for (const Buffer &buffer : buffers)
+    lifetimes.push_back(builder.getAttr<LifetimeAttr>(
+        buffer.bytes, buffer.birth, buffer.death));
+  function->setAttr(lifetimesAttrName, builder.getArrayAttr(lifetimes));
+  return llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(lifetimes)));
 }
 
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
@@ -129,10 +103,11 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     func::FuncOp function = getOperation();
     Builder builder(function);
     SmallVector<Buffer> buffers = findBuffers(function.front());
-    function->setAttr(arenaBytesAttrName,
-                      builder.getI64IntegerAttr(place(buffers)));
-    for (const Buffer &buffer : buffers) {
-      IntegerAttr offset = builder.getI64IntegerAttr(buffer.offset);
+    auto place =
+        function->hasAttr(dimensionsAttrName) ? listLifetimes : placeInArena;
+    for (auto [buffer, where] :
+         llvm::zip_equal(buffers, place(function, buffers))) {
+      IntegerAttr offset = builder.getI64IntegerAttr(where);
       for (Value tensor : buffer.tensors)
         if (auto input = dyn_cast<BlockArgument>(tensor))
           function.setArgAttr(input.getArgNumber(), offsetAttrName, offset);

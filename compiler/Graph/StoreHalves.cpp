@@ -4,12 +4,11 @@
 //
 // - the model's inputs and outputs, and what a scatter updates;
 // - weights outside the range of f16, and whatever is computed from such
-// numbers by
-//   adding and multiplying, as attention masks are;
+//   numbers by adding and multiplying, as attention masks are;
 // - plain sums, such as a variance, and powers of e, which may overflow;
 // - a few computed numbers, such as a scale, as that would save nothing;
 // - whatever becomes an index, an integer or an angle, back to the last real
-// layer;
+//   layer;
 // - results that the caller has seen to come near the limit.
 //
 // Where any other result may overflow, its kernel checks that it does not.
@@ -19,6 +18,7 @@
 #include "compiler/Formula/Constants.h"
 #include "compiler/Formula/Formula.h"
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Formula/Structured.h"
 #include "compiler/Formula/Types.h"
 #include "compiler/Graph/TensorOps.h"
 
@@ -100,7 +100,7 @@ Value convert(OpBuilder &builder, Value tensor, Type element,
   Location location = tensor.getLoc();
   RankedTensorType type = withElement(tensor, element);
   Value empty =
-      tensor::EmptyOp::create(builder, location, type.getShape(), element);
+      createEmpty(builder, location, shapeOf(tensor), element);
   return linalg::GenericOp::create(
              builder, location, type, tensor, empty,
              SmallVector<AffineMap>(
@@ -237,7 +237,7 @@ private:
       if (term->kind == Term::Kind::Reduce &&
           isa<arith::AddFOp, arith::MulFOp>(term->op) &&
           !isContraction(*term) &&
-          formula->pointCount(term->freeLoops) == elementsOf(launch))
+          formula->points(term->freeLoops) == elementsOf(launch))
         kept.insert(launch);
       if (isa_and_present<arith::FPToSIOp, arith::FPToUIOp, arith::RemFOp,
                           math::FloorOp, math::CeilOp, math::RoundOp,
@@ -246,7 +246,7 @@ private:
         for (const Term *read : termsUnder(term, Term::Kind::Read))
           exact.insert(launch.getInputs()[read->input]);
     }
-    if (elementsOf(launch) < few || launch.getInPlace() ||
+    if (elementsOf(launch).typical() < few || launch.getInPlace() ||
         isa_and_present<math::ExpOp>(formula->result->op))
       kept.insert(launch);
     if (llvm::none_of(loopOwnersUnder(formula->result), [&](const Term *owner) {

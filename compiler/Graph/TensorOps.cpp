@@ -2,7 +2,7 @@
 
 #include "compiler/Graph/TensorOps.h"
 
-#include "compiler/Formula/Types.h"
+#include "compiler/Formula/Structured.h"
 #include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,7 +15,7 @@ bool widensWeight(Operation *op) {
   auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
   return generic && generic.getNumDpsInputs() == 1 &&
          generic.getInputs()[0].getDefiningOp<arith::ConstantOp>() &&
-         elementsOf(generic.getInputs()[0]) > smallWeight &&
+         elementsOf(generic.getInputs()[0]).fixed() > smallWeight &&
          getElementTypeOrSelf(generic.getResult(0)).isF32() &&
          llvm::all_of(generic.getIndexingMapsArray(),
                       std::mem_fn(&AffineMap::isIdentity)) &&
@@ -33,6 +33,13 @@ bool isView(Operation *op) {
              tensor::ExtractSliceOp, tensor::PadOp>(op);
 }
 
+Value beforeReshapes(Value tensor) {
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
 bool isReduction(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
   return generic && generic.getNumReductionLoops() > 0;
@@ -41,8 +48,7 @@ bool isReduction(Operation *op) {
 Value createTranspose(OpBuilder &builder, Value tensor,
                       ArrayRef<int64_t> order) {
   Location location = tensor.getLoc();
-  Value output = tensor::EmptyOp::create(
-      builder, location, applyPermutation(shapeOf(tensor), order),
+  Value output = createEmpty(builder, location, applyPermutation(shapeOf(tensor), order),
       getElementTypeOrSelf(tensor));
   SmallVector<AffineMap> maps{
       AffineMap::getMultiDimMapWithTargets(

@@ -22,6 +22,8 @@ bool isView(Operation *op);
 /// the weight keeps its type, and each kernel widens what it reads.
 bool widensWeight(Operation *op);
 bool isReduction(Operation *op);
+/// What `tensor` is a reshape of, or else itself.
+Value beforeReshapes(Value tensor);
 
 /// A copy whose dimension i is dimension order[i] of `tensor`.
 Value createTranspose(OpBuilder &builder, Value tensor,

@@ -1,4 +1,4 @@
-// The first stage: a model's file becomes a function on static tensors, in
+// The first stage: a model's file becomes a function on tensors, in
 // linalg, tensor, arith and math.
 
 #pragma once
@@ -24,6 +24,10 @@ struct ImportOptions {
   /// Whole shapes by input name, and open dimensions by their own.
   std::map<std::string, SmallVector<int64_t>> shapes;
   std::map<std::string, int64_t> dims;
+  /// For dimensions that stay open: their lowest and highest extents, and the
+  /// extents that schedules are chosen for.
+  std::map<std::string, std::pair<int64_t, int64_t>> bounds;
+  std::map<std::string, int64_t> typical;
   /// Inputs to freeze. Each function gives its array in the input's type.
   std::map<std::string, std::function<Array(ElementType)>> constants;
   /// Values to give as the outputs, in place of the model's own.

@@ -45,7 +45,7 @@ int64_t laneCount(const Index &index) {
   int64_t count = 1;
   index.walk([&](const Atom &atom) {
     if (!atom.dividend && atom.variable == laneVariable)
-      count = atom.size;
+      count = atom.size.fixed();
   });
   return count;
 }
@@ -102,7 +102,7 @@ Value CodeBuilder::once(Value left, Value right) {
               [&] { return Op::create(builder, left, right); });
 }
 
-Index CodeBuilder::bind(Value value, int64_t extent) {
+Index CodeBuilder::bind(Value value, const Extent &extent) {
   const Value *known = llvm::find(variables, value);
   if (known != variables.end())
     return Index::variable(known - variables.begin(), extent);
@@ -110,24 +110,25 @@ Index CodeBuilder::bind(Value value, int64_t extent) {
   return Index::variable(variables.size() - 1, extent);
 }
 
-Index CodeBuilder::within(const Index &index, int64_t extent) {
+Index CodeBuilder::within(const Index &index, const Extent &extent) {
   int64_t width = laneCount(index);
   Index first = index.substitute(laneVariable, 0).floorDiv(width);
   if (first.isConstant())
     return index;
-  return bind(emit(first), std::min(extent / width, first.range().high + 1)) *
-             width +
+  Extent count = extent.floorDiv(width);
+  Extent reach = first.range().high + 1;
+  return bind(emit(first), reach.atMost(count) ? reach : count) * width +
          lanes(width);
 }
 
-Index CodeBuilder::clamped(const Index &index, int64_t extent) {
-  if (index.range().high < extent)
+Index CodeBuilder::clamped(const Index &index, const Extent &extent) {
+  if (index.range().high.atMost(extent - 1))
     return index;
   int64_t width = laneCount(index);
   Value first = once<arith::MinSIOp>(
       emit(index.substitute(laneVariable, 0).floorDiv(width)),
-      emit(extent / width - 1));
-  return bind(first, extent / width) * width + lanes(width);
+      emit(extent.floorDiv(width) - 1));
+  return bind(first, extent.floorDiv(width)) * width + lanes(width);
 }
 
 Value CodeBuilder::constant(TypedAttr value) {
@@ -139,18 +140,102 @@ Value CodeBuilder::constant(TypedAttr value) {
   return known;
 }
 
+void CodeBuilder::loadSymbols(unsigned array) {
+  Value buffer = argument(array);
+  for (int64_t number :
+       llvm::seq(cast<MemRefType>(buffer.getType()).getNumElements()))
+    symbols.push_back(arith::IndexCastOp::create(
+        builder, builder.getIndexType(), load(buffer, number)));
+  preamble = symbols.back().getDefiningOp();
+}
+
+Value CodeBuilder::emit(const Extent::Unknown &unknown) {
+  using enum Extent::Unknown::Kind;
+  if (unknown.kind == Symbol)
+    return symbols[unknown.number];
+  bool divides = unknown.kind == Quotient || unknown.kind == Remainder;
+  Value left = emitExtent(unknown.left);
+  Value right =
+      emitExtent(divides ? Extent::max(unknown.right, 1) : unknown.right);
+  auto b = ImplicitLocOpBuilder(builder.getLoc(), builder.getContext());
+  b.setInsertionPointAfter(preamble);
+  if (divides)
+    preamble = unknown.kind == Quotient
+                   ? arith::DivUIOp::create(b, left, right).getOperation()
+                   : arith::RemUIOp::create(b, left, right);
+  else
+    preamble = unknown.kind == Minimum
+                   ? arith::MinSIOp::create(b, left, right).getOperation()
+                   : arith::MaxSIOp::create(b, left, right);
+  return preamble->getResult(0);
+}
+
+Value CodeBuilder::emitExtent(const Extent &extent) {
+  if (extent.isFixed())
+    return constant(builder.getIndexAttr(extent.fixed()));
+  auto key = builder.getAttr<ExtentAttr>(extent);
+  if (Value known = extents.lookup(key))
+    return known;
+  auto append = [&]<typename Op>(Op, Value left, Value right) {
+    OpBuilder b(builder.getContext());
+    b.setInsertionPointAfter(preamble);
+    preamble = Op::create(b, builder.getLoc(), left, right);
+    return preamble->getResult(0);
+  };
+  const auto &[factors, scale] = extent.monomials().front();
+  Extent first = Extent::of(*factors.front());
+  Value result;
+  if (extent == first) {
+    result = emit(*factors.front());
+  } else if (std::optional<Extent> rest = extent.exactDiv(first)) {
+    Value left = emitExtent(first);
+    result = append(arith::MulIOp(), left, emitExtent(*rest));
+  } else {
+    Extent whole = extent.separate(first).first * first;
+    Value left = emitExtent(whole);
+    result = append(arith::AddIOp(), left, emitExtent(extent - whole));
+  }
+  return extents[key] = result;
+}
+
 /// Targets divide only numbers that are not negative, so a dividend that may be
 /// negative is first raised by a multiple of the divisor.
 Value CodeBuilder::emit(const Atom &atom) {
   if (!atom.dividend)
     return variables[atom.variable];
-  int64_t lift = std::max<int64_t>(
-      llvm::divideCeilSigned(-atom.dividend->range().low, atom.size), 0);
-  Value dividend = emit(*atom.dividend + lift * atom.size);
+  if (atom.kind == Atom::Kind::Clamp) {
+    Value position = emit(*atom.dividend);
+    return once<arith::MinSIOp>(position, emit(atom.size - 1));
+  }
+  // A driver may divide ahead of the test that an empty tensor would fail.
+  Extent divisor = Extent::max(atom.size, 1);
+  Extent low = atom.dividend->range().low;
+  if (low.lowest() < 0 && !(low.isFixed() && divisor.isFixed()))
+    return divideSigned(atom, emit(divisor));
+  int64_t lift = low.lowest() >= 0
+                     ? 0
+                     : llvm::divideCeilSigned(-low.fixed(), divisor.fixed());
+  Value dividend = emit(*atom.dividend + divisor * lift);
   if (atom.kind == Atom::Kind::Remainder)
-    return once<arith::RemUIOp>(dividend, emit(atom.size));
-  Value quotient = once<arith::DivUIOp>(dividend, emit(atom.size));
+    return once<arith::RemUIOp>(dividend, emit(divisor));
+  Value quotient = once<arith::DivUIOp>(dividend, emit(divisor));
   return lift == 0 ? quotient : once<arith::AddIOp>(quotient, emit(-lift));
+}
+
+/// Where no multiple is known to be enough: the quotient of x is -1 less that of
+/// -1 - x.
+Value CodeBuilder::divideSigned(const Atom &atom, Value divisor) {
+  Value x = emit(*atom.dividend);
+  Value isNegative =
+      arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, x, emit(0));
+  auto mirrored = [&](Value y) -> Value {
+    return arith::SelectOp::create(builder, isNegative,
+                                   once<arith::SubIOp>(emit(-1), y), y);
+  };
+  Value quotient = mirrored(once<arith::DivUIOp>(mirrored(x), divisor));
+  return atom.kind == Atom::Kind::Quotient
+             ? quotient
+             : once<arith::SubIOp>(x, once<arith::MulIOp>(quotient, divisor));
 }
 
 /// Outer variables come first and the constant last, so that the accesses of a
@@ -160,28 +245,28 @@ Value CodeBuilder::emit(const Index &index) {
   for (const auto &[atom, scale] : index.summands()) {
     Value part = emit(atom);
     if (scale != 1)
-      part = once<arith::MulIOp>(part, emit(scale));
+      part = once<arith::MulIOp>(part, emitExtent(scale));
     sum = sum ? once<arith::AddIOp>(sum, part) : part;
   }
   if (sum && index.constant() == 0)
     return sum;
-  Value offset = constant(builder.getIndexAttr(index.constant()));
+  Value offset = emitExtent(index.constant());
   return sum ? once<arith::AddIOp>(sum, offset) : offset;
 }
 
 Value CodeBuilder::test(ArrayRef<Bound> bounds) {
   Value all;
   auto require = [&](arith::CmpIPredicate predicate, const Index &index,
-                     int64_t edge) {
+                     const Extent &edge) {
     Value holds =
         arith::CmpIOp::create(builder, predicate, emit(index), emit(edge));
     all = all ? arith::AndIOp::create(builder, all, holds) : holds;
   };
   for (const Bound &bound : bounds) {
     Interval range = bound.index.range();
-    if (range.low < 0)
+    if (!Extent(0).atMost(range.low))
       require(arith::CmpIPredicate::sge, bound.index, 0);
-    if (range.high >= bound.limit)
+    if (!range.high.atMost(bound.limit - 1))
       require(arith::CmpIPredicate::slt, bound.index, bound.limit);
   }
   return all;
@@ -327,33 +412,50 @@ void CodeBuilder::fill(Block *block, function_ref<Values()> body) {
 
 Values CodeBuilder::loop(Value begin, Value end, const Values &carried,
                          function_ref<Values(Value, const Values &)> body,
-                         int64_t mostTrips) {
+                         const Extent &mostTrips) {
   auto op = scf::ForOp::create(builder, begin, end, emit(1), carried,
                                [](OpBuilder &, Location, Value, ValueRange) {});
   if (mostTrips != 0)
-    op->setAttr(tripsAttrName, builder.getI64IntegerAttr(mostTrips));
+    op->setAttr(tripsAttrName, builder.getAttr<ExtentAttr>(mostTrips));
   fill(op.getBody(), [&] {
     return body(op.getInductionVar(), Values(op.getRegionIterArgs()));
   });
   return op.getResults();
 }
 
-Values CodeBuilder::inChunks(
-    int64_t total, int64_t size, Values carried,
-    function_ref<Values(const Index &, int64_t, const Values &)> body) {
-  int64_t trips = total / size;
+Values CodeBuilder::inParts(
+    const Extent &total, int64_t size, Values carried,
+    function_ref<Values(const Index &, const Extent &, const Values &)> body) {
+  Extent trips = total.floorDiv(size);
   if (trips == 1)
     carried = body(0, size, carried);
-  if (trips > 1)
-    carried = loop(emit(0), emit(trips), carried,
-                   [&](Value trip, const Values &values) {
-                     return body(bind(trip, trips) * size, size, values);
-                   });
-  return total % size == 0 ? carried
-                           : body(trips * size, total % size, carried);
+  else if (!trips.atMost(0))
+    carried = loop(
+        emit(0), emit(trips), carried,
+        [&](Value trip, const Values &values) {
+          return body(bind(trip, trips) * size, size, values);
+        },
+        trips.isFixed() ? 0 : trips);
+  Extent rest = total.mod(size);
+  return rest == 0 ? carried : body(trips * size, rest, carried);
 }
 
-void CodeBuilder::forEach(int64_t count,
+Values CodeBuilder::inChunks(
+    const Extent &total, int64_t size, Values carried,
+    function_ref<Values(const Index &, int64_t, const Values &)> body) {
+  return inParts(
+      total, size, std::move(carried),
+      [&](const Index &first, const Extent &count, const Values &values) {
+        if (count.isFixed())
+          return body(first, count.fixed(), values);
+        return inChunks(count, 1, values,
+                        [&](const Index &step, int64_t, const Values &now) {
+                          return body(first + step, 1, now);
+                        });
+      });
+}
+
+void CodeBuilder::forEach(const Extent &count,
                           function_ref<void(const Index &)> body) {
   inChunks(count, 1, {}, [&](const Index &step, int64_t, const Values &) {
     body(step);
@@ -362,11 +464,14 @@ void CodeBuilder::forEach(int64_t count,
 }
 
 void CodeBuilder::when(ArrayRef<Bound> bounds, function_ref<void()> body) {
-  auto taken = [&] {
-    body();
-    return Values();
-  };
-  branch(bounds, taken, [] { return Values(); });
+  either(bounds, body, [] {});
+}
+
+void CodeBuilder::either(ArrayRef<Bound> bounds, function_ref<void()> taken,
+                         function_ref<void()> skipped) {
+  branch(
+      bounds, [&] { return taken(), Values(); },
+      [&] { return skipped(), Values(); });
 }
 
 void CodeBuilder::when(Value condition, function_ref<void()> body) {
@@ -395,8 +500,10 @@ Values CodeBuilder::branch(Value condition, function_ref<Values()> taken,
   std::array<Region, 2> sides;
   fill(&sides[0].emplaceBlock(), taken);
   TypeRange types = sides[0].front().back().getOperandTypes();
-  if (!types.empty())
+  if (skipped)
     fill(&sides[1].emplaceBlock(), skipped);
+  if (types.empty() && skipped && llvm::hasSingleElement(sides[1].front()))
+    sides[1].front().erase();
   auto op = scf::IfOp::create(builder, types, condition, /*addThenBlock=*/false,
                               /*addElseBlock=*/false);
   op.getThenRegion().takeBody(sides[0]);

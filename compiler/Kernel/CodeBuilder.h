@@ -30,13 +30,16 @@ public:
 
   ImplicitLocOpBuilder builder;
 
+  /// Reads the kernel's symbols from `array`. It must come before all else.
+  void loadSymbols(unsigned array);
+
   /// A variable for `value`, which lies in [0, extent).
-  Index bind(Value value, int64_t extent);
+  Index bind(Value value, const Extent &extent);
   /// `index` in a variable of its own, where it is known to lie in [0, extent).
   /// Any lanes must be consecutive, and start at a multiple of their number.
-  Index within(const Index &index, int64_t extent);
+  Index within(const Index &index, const Extent &extent);
   /// The same for the nearest such index.
-  Index clamped(const Index &index, int64_t extent);
+  Index clamped(const Index &index, const Extent &extent);
   /// `index` must not use the lane.
   Value emit(const Index &index);
   Value constant(TypedAttr value);
@@ -73,17 +76,25 @@ public:
   /// Unless it runs from zero to a constant, `mostTrips` must bound its length.
   Values loop(Value begin, Value end, const Values &carried,
               function_ref<Values(Value, const Values &)> body,
-              int64_t mostTrips = 0);
-  /// Runs `body` on the first number and the size of each chunk of [0, total),
-  /// with a loop for the chunks of full `size` if there are several.
+              const Extent &mostTrips = 0);
+  /// Runs `body` on the first number and the size of each part of [0, total): in
+  /// a loop for those of full `size` if there may be several, and then for the
+  /// rest.
+  Values inParts(
+      const Extent &total, int64_t size, Values carried,
+      function_ref<Values(const Index &, const Extent &, const Values &)> body);
+  /// The same, but a rest that is open comes in chunks of one.
   Values
-  inChunks(int64_t total, int64_t size, Values carried,
+  inChunks(const Extent &total, int64_t size, Values carried,
            function_ref<Values(const Index &, int64_t, const Values &)> body);
   /// Runs `body` for each number below `count`.
-  void forEach(int64_t count, function_ref<void(const Index &)> body);
+  void forEach(const Extent &count, function_ref<void(const Index &)> body);
   /// Runs `body` where all the bounds hold.
   void when(ArrayRef<Bound> bounds, function_ref<void()> body);
   void when(Value condition, function_ref<void()> body);
+  /// Runs `taken` where all the bounds hold, and `skipped` elsewhere.
+  void either(ArrayRef<Bound> bounds, function_ref<void()> taken,
+              function_ref<void()> skipped);
   /// The results of `taken` if `condition` holds, else those of `skipped`.
   Values branch(Value condition, function_ref<Values()> taken,
                 function_ref<Values()> skipped);
@@ -100,6 +111,10 @@ private:
   using OperationKey = std::pair<const void *, SmallVector<void *, 3>>;
 
   Value emit(const Atom &atom);
+  Value divideSigned(const Atom &atom, Value divisor);
+  Value emit(const Extent::Unknown &unknown);
+  /// Open ones are worked out once, at the start of the function.
+  Value emitExtent(const Extent &extent);
   Value once(const void *kind, ValueRange operands, function_ref<Value()> make);
   template <typename Op>
   Value once(Value left, Value right);
@@ -111,6 +126,10 @@ private:
   unsigned written;
   Values variables{Value()};
   DenseMap<Attribute, Value> constants;
+  Values symbols;
+  DenseMap<Attribute, Value> extents;
+  /// The last of those that the function starts with.
+  Operation *preamble = nullptr;
   ScopedCache<OperationKey, Value> operations;
   ScopedCache<std::pair<void *, Index>, Value> loads;
 };

@@ -5,29 +5,68 @@
 
 #include "compiler/Kernel/Lowering.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+
 namespace mlir::tw {
 namespace {
+
+int64_t limitOf(const Extent &count) {
+  return count.isFixed() ? count.fixed() : maxTensorElements;
+}
 
 void eraseUnusedArguments(gpu::GPUFuncOp function) {
   llvm::BitVector unused(function.getNumArguments());
   for (BlockArgument argument : function.getArguments().drop_back())
-    unused[argument.getArgNumber()] = argument.use_empty();
+    unused[argument.getArgNumber()] = argument.use_empty() && !function.getArgAttr(argument.getArgNumber(), symbolsAttrName);
   (void)function.eraseArguments(unused);
 }
 
 } // namespace
 
 gpu::GPUFuncOp createLaunch(OpBuilder &builder, StringRef name,
-                            TypeRange arguments, int64_t groups,
+                            TypeRange arguments, const Extent &groups,
                             int64_t groupSize) {
   auto function =
       gpu::GPUFuncOp::create(builder, builder.getUnknownLoc(), name,
                              builder.getFunctionType(arguments, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
-  function.setKnownGridSize(ArrayRef<int32_t>{int32_t(groups), 1, 1});
+  function.setKnownGridSize(ArrayRef<int32_t>{int32_t(limitOf(groups)), 1, 1});
+  if (!groups.isFixed())
+    function->setAttr(countAttrName, builder.getAttr<ExtentAttr>(groups));
   function.setKnownBlockSize(ArrayRef<int32_t>{int32_t(groupSize), 1, 1});
   return function;
+}
+
+Extent elementCountOf(gpu::GPUFuncOp function, unsigned argument) {
+  auto open = function.getArgAttrOfType<ExtentAttr>(argument, countAttrName);
+  return open ? open.getValue()
+              : cast<MemRefType>(function.getArgument(argument).getType())
+                    .getNumElements();
+}
+
+Extent groupCountOf(gpu::GPUFuncOp function) {
+  auto open = function->getAttrOfType<ExtentAttr>(countAttrName);
+  return open ? open.getValue() : function.getKnownGridSize()->front();
+}
+
+void skipSpareGroups(gpu::GPUFuncOp function) {
+  Block &body = function.front();
+  auto work = llvm::to_vector(llvm::make_pointer_range(body.without_terminator()));
+  CodeBuilder code(function, function.getNumArguments() - 1);
+  code.builder.setInsertionPoint(body.getTerminator());
+  for (unsigned argument : llvm::seq(function.getNumArguments()))
+    if (function.getArgAttr(argument, symbolsAttrName))
+      code.loadSymbols(argument);
+  Index group = code.bind(gpu::BlockIdOp::create(code.builder, gpu::Dimension::x),
+                          maxTensorElements);
+  code.when(Bound{group, groupCountOf(function)}, [&] {
+    Block *inside = code.builder.getBlock();
+    for (Operation *op : work)
+      if (!isa<memref::AllocOp, memref::AllocaOp>(op))
+        op->moveBefore(inside, inside->end());
+  });
 }
 
 unsigned arrayNumber(gpu::GPUFuncOp function, unsigned argument) {
@@ -41,32 +80,32 @@ Launches::Launches(OpBuilder &builder, StringRef name,
       module(gpu::GPUModuleOp::create(builder, builder.getUnknownLoc(),
                                       (name + "_code").str())) {
   for (const FormulaInput &input : formula.inputs)
-    arrays.push_back(MemRefType::get(input.elements, input.elementType));
+    arrays.emplace_back(input.elementType, input.elements);
   if (!formula.destination)
-    arrays.push_back(
-        MemRefType::get(ShapedType::getNumElements(formula.parallelExtents()),
-                        formula.result->type));
+    arrays.emplace_back(formula.result->type, productOf(formula.parallelExtents()));
   uint64_t checks = 0;
   for (const Term *term : formula.terms())
     if (auto check = dyn_cast_if_present<CheckOp>(term->op))
       checks = std::max(checks, check.getNumber() + 1);
   if (checks > 0)
-    faultWords = addScratch(builder.getI32Type(), int64_t(checks));
+    faultWords = addScratch(builder.getI32Type(), checks);
+  if (!formula.typical.empty())
+    symbols = addScratch(builder.getI32Type(), formula.typical.size());
 }
 
-unsigned Launches::addScratch(Type element, int64_t elements) {
-  arrays.push_back(MemRefType::get(elements, element));
+unsigned Launches::addScratch(Type element, const Extent &elements) {
+  arrays.emplace_back(element, elements);
   return arrays.size() - 1;
 }
 
-void Launches::add(unsigned written, int64_t groups,
+void Launches::add(unsigned written, const Extent &groups,
                    function_ref<void(TermEmitter &)> body) {
   auto order = llvm::to_vector(llvm::seq<unsigned>(arrays.size()));
   llvm::erase(order, written);
   order.push_back(written);
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   auto types =
-      llvm::map_to_vector(order, [&](unsigned array) { return arrays[array]; });
+      llvm::map_to_vector(order, [&](unsigned array) -> Type { return MemRefType::get(limitOf(arrays[array].second), arrays[array].first); });
   gpu::GPUFuncOp function = createLaunch(
       builder, count == 0 ? name : name + "_" + std::to_string(count), types,
       groups, groupSize);
@@ -76,20 +115,27 @@ void Launches::add(unsigned written, int64_t groups,
       function.setArgAttr(argument, packingAttrName, packed.packings[array]);
     if (array == faultWords)
       function.setArgAttr(argument, faultWordsAttrName, builder.getUnitAttr());
+    if (array == symbols)
+      function.setArgAttr(argument, symbolsAttrName, builder.getUnitAttr());
+    if (const Extent &elements = arrays[array].second; !elements.isFixed())
+      function.setArgAttr(argument, countAttrName,
+                          builder.getAttr<ExtentAttr>(elements));
     if (arrays.size() > output() + 1)
       function.setArgAttr(argument, arrayAttrName,
                           builder.getI64IntegerAttr(array));
   }
   CodeBuilder code(function, written);
+  if (symbols)
+    code.loadSymbols(*symbols);
   TermEmitter terms(code, packed);
   body(terms);
   gpu::ReturnOp::create(code.builder);
   eraseDeadCode(function.front());
 }
 
-void Launches::addTasks(unsigned written, int64_t tasks,
+void Launches::addTasks(unsigned written, const Extent &tasks,
                         function_ref<void(TermEmitter &, const Index &)> body) {
-  int64_t groups = llvm::divideCeilSigned(tasks, groupSize);
+  Extent groups = tasks.ceilDiv(groupSize);
   add(written, groups, [&](TermEmitter &terms) {
     CodeBuilder &code = terms.code;
     Value number = gpu::GlobalIdOp::create(code.builder, gpu::Dimension::x);
@@ -99,7 +145,7 @@ void Launches::addTasks(unsigned written, int64_t tasks,
 }
 
 void Launches::addGroups(
-    unsigned written, int64_t groups,
+    unsigned written, const Extent &groups,
     function_ref<void(TermEmitter &, const Index &, const Index &)> body) {
   add(written, groups, [&](TermEmitter &terms) {
     CodeBuilder &code = terms.code;

@@ -8,7 +8,7 @@ namespace mlir::tw {
 
 /// A function with an empty body.
 gpu::GPUFuncOp createLaunch(OpBuilder &builder, StringRef name,
-                            TypeRange arguments, int64_t groups,
+                            TypeRange arguments, const Extent &groups,
                             int64_t groupSize);
 
 /// Arrays are numbered as the formula's inputs, its output, and then scratch. A
@@ -26,16 +26,16 @@ public:
     return read && packed.packings[read->input];
   }
   /// Returns the array's number.
-  unsigned addScratch(Type element, int64_t elements);
+  unsigned addScratch(Type element, const Extent &elements);
 
   /// Adds a launch of one work-item for each task, which `body` gets the number
   /// of.
-  void addTasks(unsigned written, int64_t tasks,
+  void addTasks(unsigned written, const Extent &tasks,
                 function_ref<void(TermEmitter &, const Index &)> body);
   /// Adds a launch of whole groups. `body` gets the number of the
   /// group, and that of the work-item in it.
   void addGroups(
-      unsigned written, int64_t groups,
+      unsigned written, const Extent &groups,
       function_ref<void(TermEmitter &, const Index &, const Index &)> body);
 
   gpu::GPUModuleOp finish();
@@ -44,15 +44,17 @@ public:
   const int64_t groupSize;
 
 private:
-  void add(unsigned written, int64_t groups,
+  void add(unsigned written, const Extent &groups,
            function_ref<void(TermEmitter &)> body);
 
   const PackedFormula &packed;
   std::string name;
   gpu::GPUModuleOp module;
-  SmallVector<Type> arrays;
+  SmallVector<std::pair<Type, Extent>> arrays;
   /// The number of the array of fault words, if the formula has checks.
   std::optional<unsigned> faultWords;
+  /// That of the values of its symbols, if it has any.
+  std::optional<unsigned> symbols;
   unsigned count = 0;
 };
 

@@ -20,6 +20,14 @@ void roundExactly(gpu::GPUModuleOp module);
 /// first. One whose inputs are of too many types keeps more.
 void mergeArguments(gpu::GPUModuleOp module, size_t limit);
 
+/// Makes groups past the last of an open count do nothing, for a grid that has
+/// spare ones.
+void skipSpareGroups(gpu::GPUFuncOp function);
+
+/// The elements of a function's argument, or the groups that it runs in.
+Extent elementCountOf(gpu::GPUFuncOp function, unsigned argument);
+Extent groupCountOf(gpu::GPUFuncOp function);
+
 /// The number of a function's argument among the kernel's operands, followed by
 /// its scratch arrays.
 unsigned arrayNumber(gpu::GPUFuncOp function, unsigned argument);

@@ -18,13 +18,14 @@ int64_t sizeOf(Value buffer) {
   return cast<MemRefType>(buffer.getType()).getNumElements();
 }
 
-/// Up to `count` inputs of the commonest type.
+/// Up to `count` inputs of a fixed size, and of the commonest type.
 SmallVector<BlockArgument> chooseInputs(gpu::GPUFuncOp function, size_t count) {
   SmallVector<BlockArgument> best;
   for (BlockArgument model : function.getArguments().drop_back()) {
     auto alike = llvm::filter_to_vector<6>(
         function.getArguments().drop_back(), [&](BlockArgument other) {
           return !holdsFaultWords(other) &&
+ elementCountOf(function, other.getArgNumber()).isFixed() &&
                  getElementTypeOrSelf(other) == getElementTypeOrSelf(model);
         });
     if (alike.size() > best.size())

@@ -3,6 +3,8 @@
 
 #include "compiler/Kernel/Outlet.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace mlir::tw {
 namespace {
 
@@ -18,13 +20,23 @@ Value withStart(TermEmitter &terms, const Term &reduce, const Point &point,
   return terms.code.apply(reduce.op, {terms.value(start, point), value});
 }
 
+Value inverseOfSum(TermEmitter &terms, const Term &attend, Value sum) {
+  CodeBuilder &code = terms.code;
+  Value one = code.widen(
+      code.constant(code.builder.getFloatAttr(attend.type, 1)), widthOf(sum));
+  return code.branch(
+      Bound{0, terms.formula.points(attend.loops)},
+      [&] { return Values{arith::DivFOp::create(code.builder, one, sum)}; },
+      [&] { return Values{one}; })[0];
+}
+
 Outlet::Outlet(Launches &launches, const Term &reduce, int64_t split)
     : launches(launches), reduce(reduce), split(split),
       outputs(launches.formula,
               llvm::to_vector(llvm::seq(launches.formula.parallelLoops))),
       target(split == 1
                  ? launches.output()
-                 : launches.addScratch(reduce.type, split * outputs.size())) {}
+                 : launches.addScratch(reduce.type, outputs.extent() * split)) {}
 
 void Outlet::storeWhole(TermEmitter &terms, const Point &point,
                         Value value) const {
@@ -37,7 +49,7 @@ void Outlet::store(TermEmitter &terms, const Point &point, const Index &part,
   if (split == 1)
     return storeWhole(terms, point, value);
   terms.code.store(terms.code.argument(target),
-                   part * outputs.size() +
+                   part * outputs.extent() +
                        terms.formula.pointIndex().substitute(point),
                    value);
 }
@@ -56,7 +68,7 @@ void Outlet::finish() {
           for (int64_t part : llvm::seq(count))
             sum[0] = code.apply(
                 reduce.op, {sum[0], code.load(code.argument(target),
-                                              (first + part) * outputs.size() +
+                                              (first + part) * outputs.extent() +
                                                   position)});
           return sum;
         });
@@ -64,7 +76,7 @@ void Outlet::finish() {
     terms.place(point, outputs, position);
     storeWhole(terms, point, total[0]);
   };
-  launches.addTasks(launches.output(), outputs.size() / width, combine);
+  launches.addTasks(launches.output(), outputs.extent().floorDiv(width), combine);
 }
 
 } // namespace mlir::tw

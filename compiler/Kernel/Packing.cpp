@@ -27,14 +27,13 @@ PackedRead pack(const Formula &formula, const Nest &nest, int64_t size,
   auto addLoops = [&](bool parallel) {
     for (unsigned loop : nest.nested(read.freeLoops))
       if (loop != nest.vectorLoop && parallel == (loop < formula.parallelLoops))
-        packed.addAxis(formula.loop(loop), formula.extents[loop],
-                       *read.index.stride(loop));
+        packed.addAxis(formula.loop(loop), formula.size(loop), read.index.stride(loop)->fixed());
   };
   Index along = formula.loop(nest.vectorLoop);
-  int64_t stride = *read.index.stride(nest.vectorLoop);
+  int64_t stride = read.index.stride(nest.vectorLoop)->fixed();
   addLoops(/*parallel=*/true);
   packed.addAxis(along.floorDiv(size),
-                 llvm::divideCeilSigned(formula.extents[nest.vectorLoop], size),
+                 llvm::divideCeilSigned(formula.size(nest.vectorLoop), size),
                  stride * size);
   addLoops(/*parallel=*/false);
   packed.addAxis(along.mod(size), size, stride);
@@ -51,7 +50,8 @@ SmallVector<const Term *> packableReads(const Formula &formula,
     return input.isConstant && read->lookups.empty() &&
            read->dependsOn(vectorLoop) &&
            read->freeLoops.back() >= formula.parallelLoops &&
-           formula.pointCount(read->freeLoops) <= input.elements &&
+           read->index.isFixed() &&
+ formula.pointCount(read->freeLoops) <= input.elements.fixed() &&
            read->index.isLinear() &&
            llvm::count_if(reads, [&](const Term *other) {
              return other->input == read->input;
@@ -109,17 +109,17 @@ PackedFormula packConstants(const Formula &formula, const Nest &nest,
     for (const Term *read : packableReads(formula, nest.vectorLoop))
       reads[read->input] =
           pack(formula, nest,
-               std::min(panelWidth, formula.extents[nest.vectorLoop]), *read);
+               std::min(panelWidth, formula.size(nest.vectorLoop)), *read);
   Formula result = formula.rewritten([&](Formula &owner, Term &term) {
     if (term.kind != Term::Kind::Read || !reads.contains(term.input))
       return;
     const PackedRead &packed = reads.at(term.input);
     packings[term.input] =
-        PackingAttr::get(term.type.getContext(), term.index.constant(),
+        PackingAttr::get(term.type.getContext(), term.index.constant().fixed(),
                          packed.extents, packed.strides, {}, {});
     owner.inputs[term.input].elements =
         ShapedType::getNumElements(packed.extents);
-    term.index = linearize(packed.indices, packed.extents);
+    term.index = linearize(packed.indices, Shape(ArrayRef(packed.extents)));
   });
   return {std::move(result), nest, packings};
 }

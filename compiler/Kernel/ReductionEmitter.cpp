@@ -21,11 +21,13 @@ namespace {
 /// Rounding errors grow with the length of a sum, so one of more steps than
 /// this is taken in parts.
 constexpr int64_t maxSerialSteps = 8192;
+/// Of each part of a sum whose length is open.
+constexpr int64_t openPartSteps = 1024;
 
 /// Steps of one loop: `count` values, `stride` apart, from `begin`.
 struct Sweep {
-  int64_t begin = 0;
-  int64_t count = 0;
+  Extent begin;
+  Extent count;
   int64_t stride = 1;
   int64_t unroll = 1;
 };
@@ -54,7 +56,7 @@ public:
     if (reduce.bounds.empty())
       terms.hoistReductions(reduce.operands[1], points, loops);
     Tile tile{SmallVector<Point>(points),
-              llvm::to_vector_of<Bound>(reduce.bounds)};
+              terms.doubtful(reduce.bounds)};
     Values partial;
     for (Point &point : tile.points) {
       for (unsigned loop : loops)
@@ -75,7 +77,7 @@ public:
                         widthAt(&reduce, point));
     });
     Tile tile{SmallVector<Point>(points),
-              llvm::to_vector_of<Bound>(reduce.bounds)};
+              terms.doubtful(reduce.bounds)};
     outermostSteps = slice.count;
     return descend(0, tile.movedAlong(loops.front(), slice.first), partial);
   }
@@ -85,9 +87,9 @@ private:
   /// unrolled step, then what is left of it in single vectors and in scalars.
   Values reduceAcrossLanes(const Tile &tile, Values totals) {
     int64_t width = nest.vectorWidth;
-    int64_t extent = formula.extents[loops.back()];
-    int64_t vectors = extent / width;
-    int64_t copies = std::min(nest.tile[loops.back()], vectors);
+    Extent extent = formula.extents[loops.back()];
+    Extent vectors = extent.floorDiv(width);
+    int64_t copies = std::min(nest.tile[loops.back()], vectors.highest());
     auto accumulate = [&](const Sweep &steps, int64_t count,
                           const Values &partial) {
       Tile wide{{}, tile.bounds};
@@ -100,7 +102,7 @@ private:
 
     size_t size = totals.size();
     Values sums =
-        accumulate({0, vectors / copies, copies * width}, copies,
+        accumulate({0, vectors.floorDiv(copies), copies * width}, copies,
                    Values(copies * size,
                           code.widen(code.constant(reduce.constant), width)));
     for (; sums.size() > size; sums.pop_back()) {
@@ -108,11 +110,11 @@ private:
       first = code.apply(reduce.op, {first, sums.back()});
     }
     sums = accumulate(
-        {vectors / copies * copies * width, vectors % copies, width}, 1, sums);
+        {vectors.floorDiv(copies) * copies * width, vectors.mod(copies), width}, 1, sums);
     for (auto [total, sum] : llvm::zip_equal(totals, sums))
       total = code.apply(reduce.op, {total, combineLanes(sum, 0, 1)});
-    innermost = Sweep{vectors * width, extent % width};
-    return extent % width == 0 ? totals : descend(0, tile, totals);
+    innermost = Sweep{vectors * width, extent.mod(width)};
+    return extent.mod(width) == 0 ? totals : descend(0, tile, totals);
   }
 
   /// Combines lanes first, first + stride, ... as a tree.
@@ -145,14 +147,14 @@ private:
     if (innermost && depth + 1 == loops.size())
       return {*innermost};
     unsigned loop = loops[depth];
-    int64_t extent = depth == 0 ? outermostSteps.value_or(formula.extents[loop])
+    Extent extent = depth == 0 ? outermostSteps.value_or(formula.extents[loop])
                                 : formula.extents[loop];
     int64_t unroll = nest.tile[loop];
-    if (!nest.peel || extent > maxCutExtent || tile.bounds.empty())
+    if (!nest.peel || !extent.isFixed() || extent.fixed() > maxCutExtent || tile.bounds.empty())
       return {{0, extent, 1, unroll}};
     SmallVector<Sweep> parts;
     SmallVector<std::optional<bool>> previous;
-    for (int64_t step : llvm::seq(extent)) {
+    for (int64_t step : llvm::seq(extent.fixed())) {
       auto now = answers(tile.movedAlong(loop, step), depth + 1);
       // A test that one step needs costs little in the others.
       if (llvm::is_contained(now, std::nullopt) && isUniform(tile, depth + 1))
@@ -161,7 +163,7 @@ private:
         parts.push_back({step, 0, 1, unroll});
       if (std::ssize(parts) > maxCuts)
         return {{0, extent, 1, unroll}};
-      ++parts.back().count;
+      parts.back().count += 1;
       previous = now;
     }
     return parts;
@@ -221,19 +223,21 @@ private:
   }
 
   Values iterate(size_t depth, const Tile &tile, Values partial) {
-    int64_t inner = formula.pointCount(ArrayRef(loops).drop_front(depth + 1));
+    Extent inner = formula.points(ArrayRef(loops).drop_front(depth + 1));
     for (const Sweep &sweep : sweeps(depth, tile)) {
       if (!isa<arith::AddFOp>(reduce.op) ||
-          sweep.count * inner <= maxSerialSteps) {
+          (sweep.count * inner).atMost(maxSerialSteps)) {
         partial = take(depth, tile, sweep, 0, sweep.count, partial);
         continue;
       }
       // Parts about as long as they are many keep both sums short.
-      auto size = int64_t(llvm::alignTo(
-          int64_t(std::sqrt(sweep.count / inner)) + 1, sweep.unroll));
-      partial = code.inChunks(
-          sweep.count, size, partial,
-          [&](const Index &first, int64_t count, Values totals) {
+      int64_t steps =
+          !inner.isFixed()        ? 0
+          : sweep.count.isFixed() ? int64_t(std::sqrt(sweep.count.fixed() / inner.fixed()))
+                                  : (openPartSteps - 1) / inner.fixed();
+      partial = code.inParts(
+          sweep.count, int64_t(llvm::alignTo(steps + 1, sweep.unroll)), partial,
+          [&](const Index &first, const Extent &count, Values totals) {
             Values zeros = llvm::map_to_vector(totals, [&](Value total) {
               return code.widen(code.constant(reduce.constant), widthOf(total));
             });
@@ -248,7 +252,7 @@ private:
 
   /// Takes `total` steps of a sweep, from its step `start`.
   Values take(size_t depth, const Tile &tile, const Sweep &sweep,
-              const Index &start, int64_t total, const Values &partial) {
+              const Index &start, const Extent &total, const Values &partial) {
     return code.inChunks(total, sweep.unroll, partial,
                          [&](const Index &first, int64_t count, Values values) {
                            for (int64_t step : llvm::seq(count)) {
@@ -316,7 +320,7 @@ private:
 
   Values step(const Tile &tile, Values partial) {
     if (std::optional<unsigned> side = weightSide();
-        side && !nest.peel && !tile.bounds.empty())
+        side && !tile.bounds.empty() && (!nest.peel || !llvm::all_of(tile.bounds, std::mem_fn(&Bound::isFixed))))
       return stepWithZeros(tile, partial, *side);
     const Term *value = reduce.operands[1];
     if (tile.bounds.empty())
@@ -349,7 +353,7 @@ private:
   /// The part of the innermost loop to take, while it is taken in parts.
   std::optional<Sweep> innermost;
   /// Of a slice.
-  std::optional<int64_t> outermostSteps;
+  std::optional<Extent> outermostSteps;
 };
 
 } // namespace

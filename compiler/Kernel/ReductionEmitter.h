@@ -13,7 +13,7 @@ Values emitReduction(TermEmitter &terms, const Term &reduce,
 /// Some steps of a reduction's outermost loop.
 struct Slice {
   Index first;
-  int64_t count = 0;
+  Extent count;
 };
 
 /// The same for one slice, starting from the identity. The reduction must vary

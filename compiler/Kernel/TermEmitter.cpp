@@ -36,7 +36,7 @@ Index Stage::position(const Point &point) const {
   size_t which = llvm::find(keys, key) - keys.begin();
   // Lanes lie side by side, whether they belong to the tile or to the span.
   if (int64_t(keys.size()) == lanes)
-    return step + offsets[which] * ShapedType::getNumElements(extents);
+    return step + productOf(extents) * offsets[which];
   return step * lanes + offsets[which] + tw::lanes(width);
 }
 
@@ -54,7 +54,7 @@ Stage TermEmitter::makeStage(const Term *term, ArrayRef<unsigned> spanned,
     stage.lanes += widthAt(term, point);
   }
   stage.buffer =
-      code.allocate(term->type, stage.lanes * formula.pointCount(spanned));
+      code.allocate(term->type, stage.lanes * formula.points(spanned).fixed());
   return stage;
 }
 
@@ -89,8 +89,8 @@ void TermEmitter::place(Point &point, const Axis &axis, const Index &position) {
   if (axis.loops.empty())
     return;
   int64_t width = laneCount(position);
-  SmallVector<int64_t> shape = axis.extents;
-  shape.back() /= width;
+  Shape shape = axis.extents;
+  shape.back() = shape.back().floorDiv(width);
   Indices indices =
       delinearize(position.substitute(laneVariable, 0).floorDiv(width), shape);
   indices.back() = indices.back() * width + lanes(width);
@@ -155,12 +155,19 @@ Value TermEmitter::read(const Term *term, const Point &point) {
   });
 }
 
+SmallVector<Bound> TermEmitter::doubtful(ArrayRef<Bound> bounds) const {
+  return SmallVector<Bound>(
+      llvm::make_filter_range(bounds, [&](const Bound &bound) {
+        return !llvm::is_contained(assumed, bound);
+      }));
+}
+
 Value TermEmitter::guarded(ArrayRef<Bound> bounds, const Point &point,
                            int64_t width,
                            function_ref<Value(const Point &)> inside,
                            function_ref<Value(const Point &)> outside) {
   SmallVector<Bound> open;
-  for (const Bound &bound : bounds) {
+  for (const Bound &bound : doubtful(bounds)) {
     Bound here = bound.substitute(point);
     std::optional<bool> holds = here.decide();
     if (holds == false)

@@ -24,7 +24,7 @@ struct Stage {
   Value buffer;
   /// The term's free loops: those that are spanned whole, and the others.
   SmallVector<unsigned> spanned;
-  SmallVector<int64_t> extents;
+  Shape extents;
   SmallVector<unsigned> fixed;
   /// For each point of the tile, its fixed coordinates and its first lane.
   SmallVector<Indices> keys;
@@ -61,6 +61,8 @@ public:
   /// must lie on it. Its lanes must not cross the end of the innermost loop.
   void place(Point &point, const Axis &axis, const Index &position);
 
+  /// Those of `bounds` that are not `assumed`.
+  SmallVector<Bound> doubtful(ArrayRef<Bound> bounds) const;
   /// `inside` where all `bounds` hold at `point`, else `outside`.
   Value guarded(ArrayRef<Bound> bounds, const Point &point, int64_t width,
                 function_ref<Value(const Point &)> inside,
@@ -89,6 +91,8 @@ public:
   const Formula &formula;
   ArrayRef<Prefetch> prefetches;
   const Nest &nest;
+  /// Bounds of the formula that a test has shown to hold in the whole tile.
+  SmallVector<Bound> assumed;
 
 private:
   Value emit(const Term *term, const Point &point);

@@ -4,6 +4,7 @@
 #include "compiler/Package/Draft.h"
 
 #include "compiler/Formula/Constants.h"
+#include "compiler/Package/ExtentList.h"
 #include "compiler/Package/KernelSource.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -46,6 +47,44 @@ indexRanges(func::FuncOp function, BlockArgument input) {
   return ranges;
 }
 
+template <typename Attribute>
+auto listed(Operation *op, StringRef name) {
+  auto all = op->getAttrOfType<ArrayAttr>(name);
+  return (all ? all : ArrayAttr::get(op->getContext(), {}))
+      .template getAsRange<Attribute>();
+}
+
+/// An input's port names each dimension's own symbol, whatever the conditions
+/// make that equal to.
+void describeOpenShapes(func::FuncOp function, format::ProgramT &program,
+                        ExtentList &extents) {
+  for (auto [number, open] :
+       llvm::enumerate(listed<DimensionAttr>(function, dimensionsAttrName))) {
+    auto &dimension = program.dimensions.emplace_back(
+        std::make_unique<format::DimensionT>());
+    dimension->name = open.getName().str();
+    dimension->lowest = open.getLowest();
+    dimension->highest = open.getHighest();
+    format::PortT &port = *program.inputs[open.getInput()];
+    if (port.extents.empty())
+      for (int64_t size : port.shape)
+        port.extents.push_back(extents.add(size));
+    port.extents[open.getAxis()] = extents.add(Extent::symbol(number, 0));
+  }
+  for (auto needed : listed<ConditionAttr>(function, conditionsAttrName)) {
+    auto &condition = program.conditions.emplace_back(
+        std::make_unique<format::ConditionT>());
+    condition->left = extents.add(needed.getLeft());
+    condition->right = extents.add(needed.getRight());
+    condition->is_equality = needed.getIsEquality();
+    condition->node = needed.getNode().str();
+    condition->complaint = needed.getComplaint().str();
+  }
+  for (auto life : listed<LifetimeAttr>(function, lifetimesAttrName))
+    program.lifetimes.emplace_back(extents.add(life.getBytes()),
+                                   life.getFirst(), life.getLast());
+}
+
 class Drafter {
 public:
   explicit Drafter(Workspace &workspace) : workspace(workspace) {
@@ -61,20 +100,28 @@ public:
 
   void add(func::FuncOp function) {
     auto program = std::make_unique<format::ProgramT>();
-    program->arena_bytes.push_back(
-        function->getAttrOfType<IntegerAttr>(arenaBytesAttrName).getInt());
+    ExtentList extents(program->extents);
+    isOpenProgram = function->hasAttr(lifetimesAttrName);
+    if (!isOpenProgram)
+      program->arena_bytes.push_back(
+          function->getAttrOfType<IntegerAttr>(arenaBytesAttrName).getInt());
     for (BlockArgument input : function.getArguments()) {
       program->inputs.push_back(
           port(input, function.getArgAttrOfType<PortAttr>(input.getArgNumber(),
                                                           portAttrName)));
       program->inputs.back()->index_ranges = indexRanges(function, input);
     }
+    describeOpenShapes(function, *program, extents);
     // A result with no port is there only for the checks on its way.
     for (auto [position, output] :
          llvm::enumerate(function.front().back().getOperands()))
       if (auto attribute =
-              function.getResultAttrOfType<PortAttr>(position, portAttrName))
+              function.getResultAttrOfType<PortAttr>(position, portAttrName)) {
         program->outputs.push_back(port(output, attribute));
+        if (isOpen(output))
+          for (const Extent &extent : shapeOf(output))
+            program->outputs.back()->extents.push_back(extents.add(extent));
+      }
     for (LaunchOp launch : function.getOps<LaunchOp>()) {
       auto &step =
           program->steps.emplace_back(std::make_unique<format::StepT>());
@@ -83,6 +130,8 @@ public:
       if (auto faults = launch->getAttrOfType<ArrayAttr>(faultsAttrName))
         for (StringRef message : faults.getAsValueRange<StringAttr>())
           step->faults.push_back(message.str());
+      for (auto size : listed<ExtentAttr>(launch, sizesAttrName))
+        step->sizes.push_back(extents.add(size.getValue()));
       SmallVector<Value> operands(
           launch.getInputs().drop_back(launch.getInPlace() ? 1 : 0));
       operands.push_back(launch);
@@ -105,27 +154,28 @@ private:
     result->name = attribute.getName().str();
     result->type =
         toElementType(getElementTypeOrSelf(tensor), attribute.getIsUnsigned());
-    result->shape = shapeOf(tensor).vec();
+    llvm::append_range(result->shape, typicalOf(shapeOf(tensor)));
     result->place = std::make_unique<format::Place>(placeOf(tensor));
     return result;
   }
 
   format::Place placeOf(Value tensor) {
+    auto at = [&](uint64_t planned) -> format::Place {
+      if (isOpenProgram)
+        return {format::Space::Lifetime, uint32_t(planned), 0};
+      return {format::Space::Arena, 0, planned};
+    };
     if (elementsOf(tensor) == 0)
-      return {format::Space::Arena, 0, 0};
+      return at(0);
     while (auto join = tensor.getDefiningOp<JoinOp>())
       tensor = join.getParts().back();
     if (auto launch = tensor.getDefiningOp<LaunchOp>())
-      return {format::Space::Arena, 0, *launch.getOffset()};
+      return at(*launch.getOffset());
     if (auto constant = tensor.getDefiningOp<arith::ConstantOp>())
       return {format::Space::Weight, segmentOf(constant.getValue()), 0};
     auto input = cast<BlockArgument>(tensor);
     auto function = cast<func::FuncOp>(input.getOwner()->getParentOp());
-    return {format::Space::Arena, 0,
-            uint64_t(function
-                         .getArgAttrOfType<IntegerAttr>(input.getArgNumber(),
-                                                        offsetAttrName)
-                         .getInt())};
+    return at(function.getArgAttrOfType<IntegerAttr>(input.getArgNumber(), offsetAttrName).getInt());
   }
 
   uint32_t segmentOf(Attribute constant) {
@@ -145,6 +195,7 @@ private:
   }
 
   Workspace &workspace;
+  bool isOpenProgram = false;
   llvm::StringMap<uint32_t> kernels;
   DenseMap<const void *, uint32_t> segments;
 };

@@ -5,6 +5,7 @@
 #include "compiler/Formula/Key.h"
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Kernel/Lowering.h"
+#include "compiler/Package/ExtentList.h"
 #include "runtime/Package/Variant.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -16,12 +17,16 @@
 namespace mlir::tw {
 namespace {
 
-void addOperand(format::KernelT &kernel, Value tensor, format::Role role) {
-  auto &operand =
-      kernel.operands.emplace_back(std::make_unique<format::OperandT>());
-  operand->type = toElementType(getElementTypeOrSelf(tensor));
-  operand->elements = elementsOf(tensor);
+std::unique_ptr<format::OperandT> describeArray(Value array,
+                                                const Extent &elements,
+                                                format::Role role,
+                                                ExtentList &extents) {
+  auto operand = std::make_unique<format::OperandT>();
+  operand->type = toElementType(getElementTypeOrSelf(array));
+  operand->elements = elements.typical();
+  operand->extent = extents.addIfOpen(elements);
   operand->role = role;
+  return operand;
 }
 
 void addPacking(format::VariantT &variant, unsigned operand,
@@ -39,12 +44,13 @@ void addPacking(format::VariantT &variant, unsigned operand,
 }
 
 void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function,
-               size_t operands) {
+               size_t operands, ExtentList &extents) {
   auto &launch =
       variant.launches.emplace_back(std::make_unique<format::LaunchT>());
   launch->entry = function.getName().str();
   launch->takes_offset = CodeFormat::of(variant.format).api == "opencl";
-  llvm::append_range(launch->groups, *function.getKnownGridSize());
+  launch->groups = {uint32_t(groupCountOf(function).typical()), 1, 1};
+  launch->groups_extent = extents.addIfOpen(groupCountOf(function));
   llvm::append_range(launch->group_size, *function.getKnownBlockSize());
   if (auto size = function->getAttrOfType<IntegerAttr>(subgroupSizeAttrName))
     launch->subgroup_size = size.getInt();
@@ -59,15 +65,14 @@ void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function,
         attribute && !tilewright::findPacking(variant, array))
       addPacking(variant, array, attribute);
     if (array >= operands) {
-      auto type = cast<MemRefType>(function.getArgumentTypes()[argument]);
       variant.scratch.resize(
           std::max(variant.scratch.size(), array - operands + 1));
-      auto &scratch = variant.scratch[array - operands] =
-          std::make_unique<format::OperandT>();
-      scratch->type = toElementType(type.getElementType());
-      scratch->elements = type.getNumElements();
-      if (function.getArgAttr(argument, faultWordsAttrName))
-        scratch->role = format::Role::Faults;
+      variant.scratch[array - operands] = describeArray(
+          function.getArgument(argument), elementCountOf(function, argument),
+          function.getArgAttr(argument, faultWordsAttrName) ? format::Role::Faults
+          : function.getArgAttr(argument, symbolsAttrName)  ? format::Role::Sizes
+                                                            : format::Role::Input,
+          extents);
     }
   }
 }
@@ -82,14 +87,20 @@ format::KernelT describeKernel(Workspace &workspace, KernelOp kernel) {
   description.name = kernel.getSymName().str();
   description.summary = summarize(*formula);
   description.flops = formula->flops();
+  llvm::append_range(description.typical, formula->typical);
+  ExtentList extents(description.extents);
+  auto addOperand = [&](Value tensor, format::Role role) {
+    description.operands.push_back(
+        describeArray(tensor, elementsOf(tensor), role, extents));
+  };
   for (BlockArgument input : kernel.getInputs())
-    addOperand(description, input,
+    addOperand(input,
                kernel.isConstant(input.getArgNumber()) ? format::Role::Constant
                                                        : format::Role::Input);
   if (kernel.getInPlace())
     description.operands.back()->role = format::Role::Updated;
   else
-    addOperand(description, kernel.getOutput(), format::Role::Output);
+    addOperand(kernel.getOutput(), format::Role::Output);
   llvm::raw_string_ostream source(description.source);
   kernel->print(source, OpPrintingFlags().useLocalScope().assumeVerified());
   return description;
@@ -137,8 +148,9 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
   format::VariantT variant;
   variant.format = profile.format;
   variant.schedule = schedule.text();
+  ExtentList extents(variant.extents);
   for (auto function : lowered->getOps<gpu::GPUFuncOp>())
-    addLaunch(variant, function, description.operands.size());
+    addLaunch(variant, function, description.operands.size(), extents);
   workspace.check(profile.code().emit(*lowered, profile, variant));
   variant.generator = generatorVersion;
   variant.convention = tilewright::operandConvention;

@@ -66,7 +66,7 @@ double GpuWork::streaming(double tasks, double values, double taskSlots) const {
 
 double GpuWork::combining(int64_t split) const {
   return split == 1 ? 0
-                    : streaming(llvm::product_of(formula.parallelExtents()),
+                    : streaming(formula.outputSize(),
                                 split + 1, split);
 }
 

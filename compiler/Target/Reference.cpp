@@ -4,6 +4,7 @@
 
 #include "compiler/Target/Interruptible.h"
 #include "compiler/Target/Llvm.h"
+#include "compiler/Target/TypicalKernel.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -58,7 +59,7 @@ void scatterInto(ScatterOp op, Value output) {
   auto number = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(b, value);
   };
-  std::array<int64_t, 3> grid = op.getGrid();
+  SmallVector<int64_t> grid = typicalOf(op.getGrid());
   Value base = memref::ReinterpretCastOp::create(
       b, MemRefType::get(grid, op.getType().getElementType()), output, 0, grid,
       {grid[1] * grid[2], grid[2], 1});
@@ -273,7 +274,7 @@ LogicalResult runReference(KernelOp kernel,
                            const std::function<void()> &watcher) {
   loadDialects(*kernel.getContext());
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
-  func::FuncOp function = wrap(kernel, *module);
+  func::FuncOp function = wrap(*atTypicalSizes(kernel), *module);
   for (auto op : function.getOps<linalg::GenericOp>()) {
     widenSum(op);
     walkAlongRows(op);

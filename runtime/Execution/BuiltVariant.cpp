@@ -3,6 +3,7 @@
 #include "runtime/Execution/BuiltVariant.h"
 
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Features.h"
 #include "runtime/Package/Packing.h"
 
 #include <algorithm>
@@ -26,6 +27,14 @@ void checkBinding(const DeviceInfo &device, const Argument &array) {
                 "a tensor would take " + std::to_string(array.bytes) +
                     " bytes, and " + device.identity.name + " allows " +
                     std::to_string(limit) + " for one of an open size");
+}
+
+/// Such a device would end the loops early, and give a wrong answer.
+void checkTrips(const DeviceInfo &device, std::int64_t trips) {
+  if ((trips < 0 || trips >= feature::shortLoopTrips) &&
+      !device.has(feature::vulkanLongLoops))
+    throw Error(Fault::Device, "its loops would be longer than " +
+                                   device.identity.name + " allows");
 }
 
 std::uint64_t scale(std::uint64_t flops, std::uint32_t groups,
@@ -77,6 +86,8 @@ KernelSizes BuiltVariant::measure(const DeviceInfo &device,
   for (const auto &launch : description.launches) {
     KernelSizes::Launch &own = sizes.launches.emplace_back(
         KernelSizes::Launch{launch->groups[0], kernel.flops});
+    if (launch->trips_extent >= 0)
+      checkTrips(device, values[launch->trips_extent]);
     if (launch->groups_extent >= 0) {
       own.groups = checkedCount(values[launch->groups_extent]);
       own.flops = scale(kernel.flops, own.groups, launch->groups[0]);

@@ -2,11 +2,27 @@
 
 #include "runtime/Package/FlatBuffer.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace tilewright {
 
 using namespace flatbuffers;
+
+namespace {
+
+/// Whether a field of `owner` is a 64-bit number, or a struct that has one.
+bool holdsLongWords(TypeCode code, const TypeTable &owner) {
+  if (code.base_type != ET_SEQUENCE)
+    return code.base_type == ET_LONG || code.base_type == ET_ULONG ||
+           code.base_type == ET_DOUBLE;
+  const TypeTable &inner = *owner.type_refs[code.sequence_ref]();
+  return std::ranges::any_of(
+      std::span(inner.type_codes, inner.num_elems),
+      [&](TypeCode field) { return holdsLongWords(field, inner); });
+}
+
+} // namespace
 
 bool hasAlignedVectors(const Table &table, const TypeTable &type) {
   for (std::size_t i = 0; i < type.num_elems; ++i) {
@@ -26,9 +42,7 @@ bool hasAlignedVectors(const Table &table, const TypeTable &type) {
     } else if (holdsTables) {
       if (!hasAlignedVectors(*table.GetPointer<const Table *>(field), *inner))
         return false;
-    } else if (code.is_repeating &&
-               (inner != nullptr || code.base_type == ET_LONG ||
-                code.base_type == ET_ULONG || code.base_type == ET_DOUBLE)) {
+    } else if (code.is_repeating && holdsLongWords(code, type)) {
       const auto *vector =
           table.GetPointer<const Vector<std::uint8_t> *>(field);
       if (vector->size() > 0 &&

@@ -22,7 +22,7 @@ std::vector<std::byte> encodeTable(const Object &object) {
   return {bytes.begin(), bytes.end()};
 }
 
-/// Whether the vectors of structs and of 64-bit numbers under a verified table
+/// Whether the vectors that hold 64-bit numbers, under a verified table,
 /// start at multiples of eight bytes, which FlatBuffers' verifier leaves open.
 bool hasAlignedVectors(const flatbuffers::Table &table,
                        const flatbuffers::TypeTable &type);

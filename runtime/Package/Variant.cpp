@@ -22,6 +22,8 @@ std::uint64_t variantChecksum(const format::VariantT &variant) {
       digest.add(launch->code_start, launch->code_bytes, launch->takes_offset);
     if (launch->groups_extent != -1 || launch->folds_groups)
       digest.add(launch->groups_extent, launch->folds_groups);
+    if (launch->trips_extent != -1)
+      digest.add(launch->trips_extent);
   }
   digest.add(variant.packings.size());
   for (const auto &packing : variant.packings)

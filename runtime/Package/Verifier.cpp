@@ -103,6 +103,9 @@ void verifyLaunch(const LaunchT &launch, std::size_t arrays,
   for (const std::uint32_t argument : launch.arguments)
     subject.require(argument < arrays, "passes an argument that it lacks");
   verifyCount(launch.groups[0], launch.groups_extent, typical, subject);
+  subject.require(launch.trips_extent >= -1 &&
+                      launch.trips_extent < std::ssize(typical),
+                  "uses an extent that does not exist");
   subject.require((launch.groups_extent == -1 && !launch.folds_groups) ||
                       (launch.groups[1] == 1 && launch.groups[2] == 1),
                   "has an open launch with groups along y or z");

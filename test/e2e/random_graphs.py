@@ -68,7 +68,7 @@ class Grower:
         for _ in range(self.between(0, MAX_RANK - 1)):
             extents.append(self.pick(n for n in range(1, rest + 1) if rest % n == 0))
             rest //= extents[-1]
-        return self.op("Reshape", [*extents, rest], x, self.integers([*extents, rest]))
+        return self.op("Reshape", [*extents, rest], x, self.integers([*extents, -1]))
 
     def slice(self, x, shape):
         axis = self.between(0, len(shape) - 1)
@@ -199,6 +199,28 @@ class Case:
         self.model = graph.model()
         self.inputs = graph.inputs
         self.expected = onnx_evaluator(self.model, self.inputs)
+
+    def with_open_dimensions(self, extents: set[int]) -> onnx.ModelProto:
+        """Each dimension of a float input that has one of `extents` is named after it, as `n5`."""
+        model = onnx.ModelProto()
+        model.CopyFrom(self.model)
+        for port in model.graph.input:
+            if port.type.tensor_type.elem_type == onnx.TensorProto.FLOAT:
+                for dim in port.type.tensor_type.shape.dim:
+                    if dim.dim_value in extents:
+                        dim.dim_param = f"n{dim.dim_value}"
+        for port in model.graph.output:
+            port.type.tensor_type.ClearField("shape")
+        return model
+
+    def resized(self, extent: int, size: int) -> dict:
+        """Other inputs, with `size` in place of that extent."""
+        random = np.random.default_rng(size)
+        return self.inputs | {
+            name: random.standard_normal([size if n == extent else n for n in x.shape], np.float32)
+            for name, x in self.inputs.items()
+            if x.dtype == np.float32
+        }
 
     def __repr__(self) -> str:
         return onnx.printer.to_text(self.model)

@@ -275,20 +275,23 @@ def test_refusal_gives_the_place(tw, case):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ([], "12:1: input 'x': tensor<?x256xf32> has open dimensions; give them with --shape x="),
         (["--shape", "x=8x255"], "12:1: input 'x': expected tensor<?x256xf32>, found the shape"),
         (["--shape", "z=8"], "12:1: --shape names 'z', but the function's inputs are: x, gate"),
-        (["--dim", "rows=8"], "12:1: MLIR's dimensions have no names for --dim"),
+        (
+            ["--dim", "rows=8"],
+            "12:1: --dim names 'rows', but the function's open dimensions are: x:0",
+        ),
         (["--shape", "x=8x256", "--shape", "gate=7x256"], "30:8: loop d0 has the extent 8, but 7"),
     ],
 )
-def test_shapes_must_be_bound_and_agree(tw, flags, message):
+def test_shapes_must_agree(tw, flags, message):
     tw.fails("compile", EXAMPLE, *flags, "-o", "out.twp", mentions=[f"{EXAMPLE}:{message}"])
 
 
 def test_bytecode_errors_name_both_files(tw):
     bytecode = to_bytecode(tw, EXAMPLE)
-    tw.fails("compile", bytecode, "-o", "out.twp", mentions=[f"{bytecode}: {EXAMPLE}:12:1: "])
+    mentions = [f"{bytecode}: {EXAMPLE}:12:1: "]
+    tw.fails("compile", bytecode, "--shape", "x=8x255", "-o", "out.twp", mentions=mentions)
     bytecode.write_bytes(bytecode.read_bytes()[:200])
     tw.fails("compile", bytecode, "-o", "out.twp", mentions=[bytecode])
 

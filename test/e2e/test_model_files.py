@@ -107,14 +107,12 @@ class TestOpenDimensions:
         assert_compiles_as(tw, model, small_cnn(3), "--shape", "pixels=3x3x20x20")
 
     def test_left_open(self, tw, batched):
-        mentions = ["pixels", "batch", "--dim"]
-        tw.fails("compile", tw.save(batched), "-o", "out.twp", mentions=mentions)
+        assert_compiles_as(tw, tw.save(batched), small_cnn(3))
 
-    def test_all_that_are_open_are_named_at_once(self, tw, g):
-        x = g.input(2, 3, name="x", declared=["batch", "tokens"])
-        g.output(g.op("Add", x, g.input(2, 3, name="y", declared=[None, 3])))
-        flags = "--dim batch=N --dim tokens=N --shape y=?x3"
-        tw.fails("compile", tw.save(g), "-o", "out.twp", mentions=[flags])
+    @pytest.mark.parametrize("extent", [None, -1, "?"])
+    def test_bound_by_place(self, tw, extent):
+        model = tw.save(small_cnn(3, declared=[extent, 3, 20, 20]))
+        assert_compiles_as(tw, model, small_cnn(3), "--dim", "pixels:0=3")
 
     @pytest.mark.parametrize(
         ("flags", "mention"),

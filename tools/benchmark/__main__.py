@@ -7,7 +7,7 @@ from dataclasses import asdict
 from math import inf
 from pathlib import Path
 
-from benchmark import lab, peers, python_calls, scaling, shipping
+from benchmark import lab, open_shapes, peers, python_calls, scaling, shipping
 from benchmark.comparison import Settings, compare
 from benchmark.library import address_of, find_cpu
 from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, Recipe, locate, tolerance_of
@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "models",
         nargs="*",
-        default=list(STANDARD_MODELS),
+        
         metavar="MODEL",
         help="an .onnx file; a timm architecture; matmul-N, or matmul-N-inputs for one with no"
         " weights; scatter-N-into-M, for N rows added into M;"
@@ -59,10 +59,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--chart", type=Path, metavar="FILE.svg", help="draw the speed ratios")
     add("--scaling", action="store_true", help="measure compile time and memory on large graphs")
     add("--shipping", action="store_true", help="measure size, first start, host and short tunes")
+    add("--open", action="store_true", help="measure open dimensions; also RapidOCR's models")
     add("--python", action="store_true", help="measure calls from Python, and torch.compile")
     add("--lab", choices=lab.MEASURES, help="measure the tuner, on models of its own choice")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
+    options.models = options.models or list(open_shapes.MODELS if options.open else STANDARD_MODELS)
     if options.rounds < 2:
         parser.error("--rounds must be at least 2, to give a spread")
     if options.no_tune and options.db and not options.db.exists():
@@ -104,6 +106,9 @@ def main() -> None:
     )
     if options.lab:
         lab.report(options.lab, settings.device, settings.rounds, options.db, as_json=options.json)
+        return
+    if options.open:
+        open_shapes.report(options.models, settings.device, settings.rounds, options.json)
         return
     if options.python:
         recipes = [KNOWN_MODELS.get(name, Recipe(name)) for name in options.models]

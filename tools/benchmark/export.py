@@ -21,9 +21,9 @@ def as_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:
     return {name: tensor.numpy() for name, tensor in tensors.items()}
 
 
-def trace(name: str, draft: Path, dynamo: bool) -> tuple[Arrays, str]:
+def trace(name: str, draft: Path, dynamo: bool, is_open: bool = False) -> tuple[Arrays, str]:
     network = networks.create(name)
-    network.export(draft, dynamo)
+    network.export(draft, dynamo, is_open)
     return as_arrays(network.inputs), network.weights
 
 
@@ -56,6 +56,7 @@ def quantize(name: str, draft: Path) -> tuple[Arrays, str]:
 EXPORTERS: Mapping[str, Callable[[str, Path], tuple[Arrays, str]]] = {
     "dynamo": partial(trace, dynamo=True),
     "torchscript": partial(trace, dynamo=False),
+    "open": partial(trace, dynamo=False, is_open=True),
     "hub": download,
     "qdq": quantize,
 }

@@ -49,6 +49,11 @@ KNOWN_MODELS = STANDARD_MODELS | {
     "lstm": Recipe("lstm", "torchscript"),
     "resnet18-int8": Recipe("resnet18.a1_in1k", "qdq"),
 }
+KNOWN_MODELS |= {
+    f"open-{name}": Recipe(recipe.source, "open")
+    for name, recipe in STANDARD_MODELS.items()
+    if not recipe.dims
+}
 
 
 def export(recipe: Recipe, path: Path) -> bool:

@@ -30,7 +30,14 @@ class Network:
     outputs: tuple[str, ...]
     weights: str  # "pretrained" or "seeded".
 
-    def export(self, path: Path, dynamo: bool = True) -> None:
+    def export(self, path: Path, dynamo: bool = True, is_open: bool = False) -> None:
+        """`is_open` leaves open the batch, a text's length, and the sides of a convolutional
+        network's image."""
+        axes = {0: "batch"}
+        if "input_ids" in self.inputs:
+            axes[1] = "length"
+        elif not isinstance(self.module, Adapter):
+            axes |= {2: "height", 3: "width"}
         with torch.no_grad():
             torch.onnx.export(
                 self.module,
@@ -39,6 +46,7 @@ class Network:
                 input_names=list(self.inputs),
                 output_names=list(self.outputs),
                 dynamo=dynamo,
+                dynamic_axes=dict.fromkeys(self.inputs, axes) if is_open else None,
                 verbose=False,
             )
 

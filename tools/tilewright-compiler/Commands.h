@@ -15,6 +15,7 @@ struct ModelFlags {
   /// Each is NAME=VALUE.
   std::vector<std::string> shapes;
   std::vector<std::string> dims;
+  std::vector<std::string> typical;
   std::vector<std::string> constants;
   std::vector<std::string> stops;
   /// Empty for the default.

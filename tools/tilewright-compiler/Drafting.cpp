@@ -5,9 +5,13 @@
 #include "compiler/Checking/SelfCheck.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
+#include "runtime/Package/ElementType.h"
+#include "runtime/Package/ShapedProgram.h"
 #include "runtime/Package/Work.h"
 #include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Inputs.h"
+
+#include <fmt/format.h>
 
 namespace tilewright {
 
@@ -22,7 +26,7 @@ constexpr std::uint64_t maxArenaBytes = std::uint64_t{4} << 30;
 bool isCostly(const format::PackageT &table) {
   return llvm::any_of(table.programs, [&](const auto &program) {
     return countFlops(table, *program) > maxFlops ||
-           llvm::sum_of(program->arena_bytes) > maxArenaBytes;
+           countArenaBytes(*program) > maxArenaBytes;
   });
 }
 
@@ -35,6 +39,15 @@ GivenInputs readCheckInputs(const format::PackageT &table,
   GivenInputs given;
   for (const std::string &archive : flags.checkInputs) {
     command::Feed feed = command::readInputs(table.programs, {archive});
+    const format::ProgramT &program = *table.programs[feed.program];
+    for (auto [port, shape] : llvm::zip_equal(program.inputs, feed.shapes))
+      if (shape != port->shape)
+        throw Error(Fault::Usage,
+                    fmt::format("{}: the self-check runs at the typical sizes, so "
+                                "input '{}' must be {}, not {}; choose those "
+                                "with --typical NAME=N",
+                                archive, port->name, shapeText(port->shape),
+                                shapeText(shape)));
     if (!given.emplace(feed.program, std::move(feed.tensors)).second)
       throw Error(Fault::Usage,
                   archive + ": --check-inputs already has inputs of these "

@@ -26,8 +26,10 @@ void addModelFlags(CLI::App &command, ModelFlags &flags, const char *purpose) {
   command.add_option("MODEL", flags.path, purpose)->required();
   addList(command, "--shape", flags.shapes, "NAME=1x3x224x224",
           "The shape of an input");
-  addList(command, "--dim", flags.dims, "NAME=N[,N...]",
-          "The extent of an open dimension; several give a program each");
+  addList(command, "--dim", flags.dims, "NAME=N[,N...]|LO..HI",
+          "Fix an open dimension, with a program for each extent; or bound it");
+  addList(command, "--typical", flags.typical, "NAME=N[,N...]",
+          "The extents of an open dimension that schedules are chosen for");
   addList(command, "--const", flags.constants, "NAME=FILE.npy",
           "Freeze an input");
   addList(command, "--stop-at", flags.stops, "VALUE",

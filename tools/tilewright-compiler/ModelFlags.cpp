@@ -72,20 +72,50 @@ std::optional<std::vector<int64_t>> parseExtents(StringRef text) {
   return extents;
 }
 
-/// Each of `programs` with each extent of one more dimension.
-std::vector<ImportOptions> combine(const std::vector<ImportOptions> &programs,
-                                   const std::string &dim,
-                                   const std::vector<int64_t> &extents) {
-  if (programs.size() * extents.size() > maxPrograms)
-    throw Error(Fault::Usage,
-                fmt::format("--dim asks for more than the limit of {} programs "
-                            "in one package; give fewer extents",
-                            maxPrograms));
-  std::vector<ImportOptions> combined;
-  for (const ImportOptions &program : programs)
-    for (int64_t extent : extents)
-      combined.emplace_back(program).dims[dim] = extent;
-  return combined;
+std::optional<std::pair<int64_t, int64_t>> parseBounds(StringRef text) {
+  auto [first, second] = text.split("..");
+  std::optional<int64_t> lowest = parseExtent(first);
+  std::optional<int64_t> highest = parseExtent(second);
+  if (!lowest || !highest || *lowest > *highest ||
+      *highest > mlir::tw::maxTensorElements)
+    return std::nullopt;
+  return std::pair(*lowest, *highest);
+}
+
+/// Gives each of `programs` each extent that `flag` lists for each dimension, in
+/// its `field`.
+void multiply(std::vector<ImportOptions> &programs,
+              const std::vector<std::string> &texts, StringRef flag,
+              StringRef form,
+              std::map<std::string, int64_t> ImportOptions::*field) {
+  std::map<std::string, std::vector<int64_t>> dims;
+  readAll(texts, flag, form, dims, parseExtents);
+  for (const auto &[name, extents] : dims) {
+    if (programs.size() * extents.size() > maxPrograms)
+      throw Error(Fault::Usage,
+                  fmt::format("{} asks for more than the limit of {} programs "
+                              "in one package; give fewer extents",
+                              flag.str(), maxPrograms));
+    for (const ImportOptions &program : std::exchange(programs, {}))
+      for (int64_t extent : extents)
+        (programs.emplace_back(program).*field)[name] = extent;
+  }
+}
+
+void checkDimensions(const ImportOptions &options) {
+  for (const auto &[name, bounds] : options.bounds)
+    if (options.dims.contains(name))
+      misused("--dim", "each name once", name);
+  for (const auto &[name, extent] : options.typical) {
+    if (options.dims.contains(name))
+      misused("--typical", "a dimension that --dim leaves open", name);
+    auto bounds = options.bounds.find(name);
+    if (extent > mlir::tw::maxTensorElements ||
+        (bounds != options.bounds.end() &&
+         (extent < bounds->second.first || extent > bounds->second.second)))
+      misused("--typical", "extents within the dimension's bounds",
+              fmt::format("{}={}", name, extent));
+  }
 }
 
 mlir::tw::Array readConstant(const std::string &name, const std::string &file,
@@ -117,13 +147,21 @@ std::vector<ImportOptions> readModelFlags(const ModelFlags &flags) {
       return readConstant(entry.first, entry.second, type);
     };
 
-  std::map<std::string, std::vector<int64_t>> dims;
-  readAll(flags.dims, "--dim",
-          "NAME=N, or several distinct extents as NAME=1,8", dims,
-          parseExtents);
+  std::vector<std::string> bounds, extents;
+  for (const std::string &text : flags.dims)
+    (StringRef(text).rsplit('=').second.contains("..") ? bounds : extents)
+        .push_back(text);
+  readAll(bounds, "--dim", "bounds as NAME=1..512", options.bounds,
+          parseBounds);
   std::vector<ImportOptions> programs{options};
-  for (const auto &[name, extents] : dims)
-    programs = combine(programs, name, extents);
+  multiply(programs, extents, "--dim",
+           "NAME=N, several distinct extents as NAME=1,8, or bounds as "
+           "NAME=1..512",
+           &ImportOptions::dims);
+  multiply(programs, flags.typical, "--typical",
+           "NAME=N, or several distinct extents as NAME=16,512",
+           &ImportOptions::typical);
+  llvm::for_each(programs, checkDimensions);
   return programs;
 }
 

@@ -8,7 +8,7 @@
 namespace tilewright {
 
 /// The options of each program: one for every combination of the extents in
-/// --dim. Throws a usage Error for a malformed flag.
+/// --dim and --typical. Throws a usage Error for a malformed flag.
 std::vector<mlir::tw::ImportOptions> readModelFlags(const ModelFlags &flags);
 
 /// As checkOutput, and it also refuses the model itself.

@@ -5,24 +5,19 @@
 #pragma once
 
 #include "compiler/Schedule/Space.h"
-#include "tuner/Search/Traits.h"
+
 
 namespace tilewright::tuner {
 
 /// The first is the logarithm of the estimate over the default schedule's.
 using Features = std::vector<float>;
 
-struct Description {
-  Features features;
-  Traits traits;
-};
-
 class FeatureMaker {
 public:
   FeatureMaker(const mlir::tw::Formula &formula,
                const mlir::tw::Profile &profile);
 
-  Description operator()(const mlir::tw::Schedule &schedule) const;
+  Features operator()(const mlir::tw::Schedule &schedule) const;
 
 private:
   const mlir::tw::Formula &formula;

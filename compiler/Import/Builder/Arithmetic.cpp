@@ -90,24 +90,42 @@ Value convertScalar(ImplicitLocOpBuilder &b, Value x, ElementType from,
 
 } // namespace
 
-Shape broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> right) {
+Shape broadcastShapes(Graph &graph, ArrayRef<Extent> left,
+                      ArrayRef<Extent> right) {
   bool leftIsLonger = left.size() >= right.size();
   Shape shape(leftIsLonger ? left : right);
-  for (auto [extent, other] : llvm::zip(
-           llvm::reverse(shape), llvm::reverse(leftIsLonger ? right : left))) {
-    require(extent == other || extent == 1 || other == 1,
-            "the shapes {} and {} do not broadcast", spell(left), spell(right));
-    if (extent == 1)
-      extent = other;
+  for (auto [extent, a, b] : llvm::zip(
+           llvm::reverse(shape), llvm::reverse(left), llvm::reverse(right))) {
+    std::optional<Extent> both = graph.open.broadcast(a, b, graph.node());
+    if (!both)
+      refuse("the shapes {} and {} do not broadcast", spell(left),
+             spell(right));
+    extent = *both;
   }
   return shape;
 }
 
-Access broadcastAccess(const Tensor &tensor, ArrayRef<AffineExpr> loops) {
+Access broadcastAccess(const Tensor &tensor, ArrayRef<AffineExpr> loops,
+                       ArrayRef<Extent> extents) {
+  Graph &graph = tensor.graph();
   Access access{tensor, llvm::to_vector(loops.take_back(tensor.rank()))};
-  for (auto [index, extent] : llvm::zip_equal(access.indices, tensor.shape()))
-    if (extent == 1)
-      index = tensor.graph().builder.getAffineConstantExpr(0);
+  Shape sizes = tensor.shape();
+  Shape strides(sizes.size(), 1);
+  for (auto [index, size, stride, wanted] : llvm::zip_equal(
+           access.indices, sizes, strides, extents.take_back(sizes.size()))) {
+    if (size == 1 || (size != wanted && graph.facts.equal(size, 1))) {
+      index = graph.builder.getAffineConstantExpr(0);
+    } else if (size != wanted) {
+      if (graph.open.mayStretch(size, wanted))
+        stride = Extent::min(graph.facts.settled(size - 1), 1);
+      size = wanted;
+    }
+  }
+  if (!tensor.isEmpty())
+    access.tensor = {graph,
+                     graph.extractSlice(tensor.value(), Shape(sizes.size(), 0),
+                                        sizes, strides),
+                     tensor.type()};
   return access;
 }
 
@@ -115,12 +133,13 @@ Tensor elementwise(ElementType type, ArrayRef<Tensor> inputs, Body body) {
   Graph &graph = inputs.front().graph();
   Shape shape;
   for (const Tensor &input : inputs)
-    shape = broadcastShapes(shape, input.shape());
+    shape = broadcastShapes(graph, shape, input.shape());
   SmallVector<AffineExpr> loops = graph.loops(shape.size());
   SmallVector<Access> accesses;
   for (const Tensor &input : inputs)
-    accesses.push_back(input.shape() == shape ? Access{input, loops}
-                                              : broadcastAccess(input, loops));
+    accesses.push_back(input.shape() == shape
+                           ? Access{input, loops}
+                           : broadcastAccess(input, loops, shape));
   return graph.map(type, shape, accesses, body);
 }
 
@@ -137,6 +156,8 @@ void requireSameType(const Tensor &left, const Tensor &right) {
 std::array<Tensor, 2> unify(const Operand &left, const Operand &right) {
   const Tensor &typed = left.tensor ? left.tensor : right.tensor;
   auto resolve = [&](const Operand &operand) {
+    if (operand.extent)
+      return typed.graph().number(typed.type(), *operand.extent);
     return operand.tensor ? operand.tensor
                           : typed.graph().scalar(typed.type(), operand.number);
   };
@@ -268,7 +289,7 @@ Tensor notEqual(const Operand &left, const Operand &right) {
                  CmpIPredicate::ne);
 }
 
-Tensor isWithin(const Tensor &x, double limit) {
+Tensor isWithin(const Tensor &x, const Operand &limit) {
   return lessEqual(0, x) & less(x, limit);
 }
 

@@ -10,10 +10,13 @@ namespace mlir::tw {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The shape that two broadcast to.
-Shape broadcastShapes(ArrayRef<int64_t> left, ArrayRef<int64_t> right);
+Shape broadcastShapes(Graph &graph, ArrayRef<Extent> left,
+                      ArrayRef<Extent> right);
 
-/// Reads `tensor` at the last of `loops`, repeating its dimensions of one.
-Access broadcastAccess(const Tensor &tensor, ArrayRef<AffineExpr> loops);
+/// Reads `tensor` at the last of `loops`, repeating its dimensions of one. It
+/// must broadcast to `extents`, which are those of the loops.
+Access broadcastAccess(const Tensor &tensor, ArrayRef<AffineExpr> loops,
+                       ArrayRef<Extent> extents);
 
 Tensor elementwise(ElementType type, ArrayRef<Tensor> inputs, Body body);
 
@@ -24,9 +27,11 @@ void requireSameType(const Tensor &left, const Tensor &right);
 struct Operand {
   Operand(const Tensor &tensor) : tensor(tensor) {}
   Operand(double number) : number(number) {}
+  Operand(const Extent &extent) : extent(extent) {}
 
   Tensor tensor;
   double number = 0;
+  std::optional<Extent> extent;
 };
 
 /// Both as tensors of one type. At least one must be a tensor.
@@ -80,7 +85,7 @@ Tensor lessEqual(const Operand &left, const Operand &right);
 Tensor equal(const Operand &left, const Operand &right);
 Tensor notEqual(const Operand &left, const Operand &right);
 /// Whether 0 <= x < limit.
-Tensor isWithin(const Tensor &x, double limit);
+Tensor isWithin(const Tensor &x, const Operand &limit);
 Tensor where(const Tensor &condition, const Operand &chosen,
              const Operand &otherwise);
 

@@ -12,15 +12,15 @@ Value emitCheck(ImplicitLocOpBuilder &builder, Value value, Value fails,
                 StringRef complaint);
 
 /// Integers that must lie from `lowest` to `highest`.
-Tensor checkedWithin(const Tensor &x, int64_t lowest, int64_t highest,
-                     StringRef what = "indices");
+Tensor checkedWithin(const Tensor &x, const Extent &lowest,
+                     const Extent &highest, StringRef what = "indices");
 /// Indices into a dimension of `extent`, which may count from its end.
-inline Tensor checkedIndices(const Tensor &indices, int64_t extent) {
-  return checkedWithin(indices, -extent, extent - 1);
+inline Tensor checkedIndices(const Tensor &indices, const Extent &extent) {
+  return checkedWithin(indices, extent * -1, extent - 1);
 }
 /// The same for one i64, which may not count from the end.
 Value emitIndexCheck(ImplicitLocOpBuilder &builder, Value index,
-                     int64_t extent);
+                     const Extent &extent);
 
 /// An integer divisor must not be zero. Floats pass as they are.
 Tensor checkedDivisor(const Tensor &y);

@@ -4,6 +4,7 @@
 #include "compiler/Import/Builder/IndexRanges.h"
 
 #include "compiler/Formula/Formula.h"
+#include "compiler/Formula/Structured.h"
 #include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -51,14 +52,14 @@ bool readsAll(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic)
     return !isa<tensor::ExtractSliceOp>(op);
-  SmallVector<int64_t> loops = generic.getStaticLoopRanges();
+  Shape loops = loopExtents(generic);
   AffineMap map = generic.getIndexingMapsArray().front();
   llvm::SmallDenseSet<unsigned> used;
   for (auto [index, extent] :
        llvm::zip_equal(map.getResults(), shapeOf(op->getOperand(0)))) {
     auto loop = dyn_cast<AffineDimExpr>(index);
-    if (extent > 1 && !(loop && loops[loop.getPosition()] == extent &&
-                        used.insert(loop.getPosition()).second))
+    if (extent != 1 && !(loop && loops[loop.getPosition()] == extent &&
+                         used.insert(loop.getPosition()).second))
       return false;
   }
   return true;
@@ -67,27 +68,31 @@ bool readsAll(Operation *op) {
 /// The elements of an input that a view reads, as in the package format.
 struct Elements {
   int64_t origin = 0;
-  Shape extents;
+  Integers extents;
   SmallVector<int64_t> strides;
 };
 
 std::optional<Elements> elementsRead(Value view, Value input) {
   if (view == input)
-    return Elements{0, {elementsOf(input)}, {1}};
+    return Elements{0, {elementsOf(input).typical()}, {1}};
+  if (isOpen(view) || isOpen(input))
+    return std::nullopt;
   FailureOr<Formula> traced = traceFormula(view, input);
   if (failed(traced))
     return std::nullopt;
   Formula formula = normalize(*traced);
   const Index &index =
       termsUnder(formula.result, Term::Kind::Read).front()->index;
-  Elements elements{index.constant()};
+  if (!index.isFixed())
+    return std::nullopt;
+  Elements elements{index.constant().fixed()};
   for (const Summand &summand : index.summands()) {
     if (summand.atom.kind != Atom::Kind::Variable)
       return std::nullopt;
-    elements.extents.push_back(summand.atom.size);
-    elements.strides.push_back(summand.scale);
+    elements.extents.push_back(summand.atom.size.fixed());
+    elements.strides.push_back(summand.scale.fixed());
   }
-  if (ShapedType::getNumElements(elements.extents) > elementsOf(input))
+  if (ShapedType::getNumElements(elements.extents) > elementsOf(input).fixed())
     return std::nullopt;
   return elements;
 }
@@ -95,7 +100,7 @@ std::optional<Elements> elementsRead(Value view, Value input) {
 } // namespace
 
 bool recordIndexRange(const Tensor &indices, int64_t lowest, int64_t highest) {
-  if (indices.size() == 0)
+  if (indices.isEmpty())
     return true;
   SmallVector<Operation *> chain;
   Value source = indices.value();

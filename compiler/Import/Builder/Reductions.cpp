@@ -5,9 +5,44 @@
 #include "compiler/Import/Builder/Views.h"
 
 namespace mlir::tw {
+namespace {
 
-Tensor contract(Combiner combiner, ArrayRef<int64_t> shape,
-                ArrayRef<int64_t> window, ArrayRef<Access> factors) {
+constexpr int64_t block = 32;
+constexpr int64_t shortScan = 4 * block;
+
+/// A reduction under a window that ends at each element.
+Tensor scanByWindow(Combiner combiner, const Tensor &x, int64_t axis) {
+  Extent extent = x.extent(axis);
+  Access window{padAxis(x, axis, x.graph().facts.settled(extent - 1), 0,
+                        identityOf(combiner)),
+                x.graph().loops(x.rank() + 1)};
+  AffineExpr step = window.indices.pop_back_val();
+  window.indices[axis] = window.indices[axis] + step;
+  return contract(combiner, x.shape(), extent, window);
+}
+
+/// Each short block takes in the scanned totals of those before it. Of an open
+/// number of blocks, the typical one decides whether they are cut again.
+Tensor scanByBlocks(Combiner combiner, const Tensor &x, int64_t axis) {
+  Extent extent = x.extent(axis);
+  double identity = identityOf(combiner);
+  Extent blocks = extent.ceilDiv(block);
+  Shape shape = x.shape();
+  shape[axis] = blocks;
+  shape.insert(shape.begin() + axis + 1, block);
+  Tensor padded = padAxis(x, axis, 0, blocks * block - extent, identity);
+  Tensor within = scanByWindow(combiner, reshape(padded, shape), axis + 1);
+  Tensor totals = (blocks.typical() <= shortScan ? scanByWindow : scanByBlocks)(
+      combiner, slice(within, axis + 1, block - 1, 1), axis);
+  Tensor whole =
+      combine(combiner, within, padAxis(totals, axis, 1, -1, identity));
+  return sliceUnchecked(joinAxes(whole, axis), axis, 0, extent);
+}
+
+} // namespace
+
+Tensor contract(Combiner combiner, ArrayRef<Extent> shape,
+                ArrayRef<Extent> window, ArrayRef<Access> factors) {
   const Tensor &first = factors.front().tensor;
   for (const Access &factor : factors)
     requireSameType(first, factor.tensor);
@@ -51,9 +86,9 @@ Tensor min(const Tensor &x, ArrayRef<int64_t> axes) {
 }
 
 Tensor mean(const Tensor &x, ArrayRef<int64_t> axes) {
-  double count = 1;
+  Extent count = 1;
   for (int64_t axis : axes)
-    count *= x.dim(axis);
+    count *= x.extent(axis);
   return sum(x, axes) / count;
 }
 
@@ -67,9 +102,12 @@ Tensor norm(const Tensor &x, ArrayRef<int64_t> axes, int64_t p) {
 }
 
 Tensor positionOf(Combiner extreme, const Tensor &x, int64_t axis, bool last) {
-  require(x.dim(axis) > 0, "axis {} is empty", axis);
+  require(x.graph().needAtMost(1, x.extent(axis),
+                               "the dimension that it searches is empty"),
+          "axis {} is empty", axis);
   Tensor hit = equal(x, reduce(extreme, x, axis)) | notEqual(x, x);
-  Tensor hits = where(hit, positionsAlong(x, axis), last ? 0 : x.dim(axis) - 1);
+  Tensor hits =
+      where(hit, positionsAlong(x, axis), last ? 0 : x.extent(axis) - 1);
   return promote(last ? max(hits, axis) : min(hits, axis), ElementType::I64);
 }
 
@@ -83,51 +121,44 @@ Tensor logSoftmax(const Tensor &x, ArrayRef<int64_t> axes) {
   return shifted - log(sum(exp(shifted), axes));
 }
 
-/// A short axis is a reduction under a window that ends at each element. A long
-/// one is cut into short blocks, each of which then takes in the scanned totals
-/// of those before it.
 Tensor scan(Combiner combiner, const Tensor &x, int64_t axis) {
-  constexpr int64_t block = 32;
-  int64_t extent = x.dim(axis);
-  double identity = identityOf(combiner);
-  if (x.size() == 0 || extent == 1)
+  if (x.isEmpty() || x.extent(axis) == 1)
     return x;
-  if (extent <= 4 * block) {
-    Access window{padAxis(x, axis, extent - 1, 0, identity),
-                  x.graph().loops(x.rank() + 1)};
-    AffineExpr step = window.indices.pop_back_val();
-    window.indices[axis] = window.indices[axis] + step;
-    return contract(combiner, x.shape(), extent, window);
-  }
-  int64_t blocks = llvm::divideCeilSigned(extent, block);
-  Tensor padded = padAxis(x, axis, 0, blocks * block - extent, identity);
-  Tensor within = scan(combiner, splitAxis(padded, axis, blocks), axis + 1);
-  Tensor totals = scan(combiner, slice(within, axis + 1, block - 1, 1), axis);
-  Tensor whole =
-      combine(combiner, within, padAxis(totals, axis, 1, -1, identity));
-  return slice(reshape(whole, padded.shape()), axis, 0, extent);
+  return x.extent(axis).atMost(shortScan) ? scanByWindow(combiner, x, axis)
+                                          : scanByBlocks(combiner, x, axis);
 }
 
 Tensor matmul(const Tensor &left, const Tensor &right) {
-  require(left.rank() > 0 && right.rank() > 0 &&
-              left.dim(-1) == right.dim(right.rank() > 1 ? -2 : -1),
-          "cannot multiply the matrices {} and {}", spell(left.shape()),
-          spell(right.shape()));
-  int64_t depth = left.dim(-1);
+  require(
+      left.rank() > 0 && right.rank() > 0 &&
+          left.graph().needEqual(
+              left.extent(-1), right.extent(right.rank() > 1 ? -2 : -1),
+              "it cannot multiply a matrix of {0} columns by one of {1} rows"),
+      "cannot multiply the matrices {} and {}", spell(left.shape()),
+      spell(right.shape()));
+  Extent depth = left.extent(-1);
   if (left.rank() == 1) {
     Tensor product = matmul(reshape(left, {1, depth}), right);
     return squeeze(product, product.axis(right.rank() > 1 ? -2 : -1));
   }
   if (right.rank() == 1)
-    return squeeze(matmul(left, reshape(right, {depth, 1})), left.rank() - 1);
+    return squeeze(matmul(left, unsqueeze(right, 1)), left.rank() - 1);
 
-  Shape shape = broadcastShapes(ArrayRef<int64_t>(left.shape()).drop_back(2),
-                                ArrayRef<int64_t>(right.shape()).drop_back(2));
+  Shape shape =
+      broadcastShapes(left.graph(), ArrayRef<Extent>(left.shape()).drop_back(2),
+                      ArrayRef<Extent>(right.shape()).drop_back(2));
   SmallVector<AffineExpr> loops = left.graph().loops(shape.size() + 3);
-  shape.append({left.dim(-2), right.dim(-1)});
   AffineExpr inner = loops.pop_back_val();
-  Access rows = broadcastAccess(left, loops);
-  Access columns = broadcastAccess(right, loops);
+  auto read = [&](const Tensor &matrices) {
+    Shape extents = shape;
+    extents.append({matrices.extent(-2), matrices.extent(-1)});
+    return broadcastAccess(matrices, loops, extents);
+  };
+  Access rows = read(left);
+  Access columns = read(right);
+  shape.append({left.extent(-2), right.extent(-1)});
+  if (right.extent(-2).isFixed())
+    depth = right.extent(-2);
   rows.indices[left.rank() - 1] = inner;
   columns.indices[right.rank() - 2] = inner;
   return contract(Combiner::Sum, shape, depth, {rows, columns});

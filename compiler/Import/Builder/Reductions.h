@@ -8,8 +8,8 @@ namespace mlir::tw {
 
 /// The tensor of `shape` whose elements combine, over a `window` of further
 /// loops, the product of the `factors`.
-Tensor contract(Combiner combiner, ArrayRef<int64_t> shape,
-                ArrayRef<int64_t> window, ArrayRef<Access> factors);
+Tensor contract(Combiner combiner, ArrayRef<Extent> shape,
+                ArrayRef<Extent> window, ArrayRef<Access> factors);
 
 /// These keep the reduced axes, with one element each.
 Tensor reduce(Combiner combiner, const Tensor &x, ArrayRef<int64_t> axes);

@@ -138,23 +138,24 @@ Split scanAlong(const Tensor &x, int64_t axis) {
 } // namespace
 
 Tensor product(const Tensor &x, ArrayRef<int64_t> axes) {
-  if (!isFloat(x.type()) || x.size() == 0 || axes.empty())
+  if (!isFloat(x.type()) || x.isEmpty() || axes.empty())
     return reduce(Combiner::Product, x, axes);
   Axes order = x.axesFrom(0);
   std::ranges::stable_partition(
       order, [&](int64_t axis) { return !llvm::is_contained(axes, axis); });
   Shape shape = x.shape();
+  Extent columns = 1;
   for (int64_t axis : axes)
-    shape[axis] = 1;
-  int64_t rows = elementCount(shape);
+    columns *= std::exchange(shape[axis], 1);
   return reshape(
-      multiplyAlong(reshape(transpose(x, order), {rows, x.size() / rows}), 1)
+      multiplyAlong(reshape(transpose(x, order), {productOf(shape), columns}),
+                    1)
           .joined(),
       shape);
 }
 
 Tensor runningProduct(const Tensor &x, int64_t axis) {
-  return isFloat(x.type()) && x.size() > 0 ? scanAlong(x, axis).joined()
+  return isFloat(x.type()) && !x.isEmpty() ? scanAlong(x, axis).joined()
                                            : scan(Combiner::Product, x, axis);
 }
 

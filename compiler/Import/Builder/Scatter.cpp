@@ -24,7 +24,7 @@ constexpr int64_t sparsestTable = 8;
 /// For each of `extent` positions along `axis`, the last of the constant
 /// `targets` that names it, or -1.
 Tensor invert(const Tensor &targets, int64_t axis, int64_t extent) {
-  Shape shape = targets.shape();
+  Integers shape = fixedExtents(targets.shape());
   int64_t count = std::exchange(shape[axis], extent);
   int64_t inner = elementCount(ArrayRef(shape).drop_front(axis + 1));
   SmallVector<int64_t> sources(elementCount(shape), -1);
@@ -34,7 +34,7 @@ Tensor invert(const Tensor &targets, int64_t axis, int64_t extent) {
       sources[(row / count * extent + target) * inner + flat % inner] =
           row % count;
   }
-  return targets.graph().integers(shape, sources, ElementType::I32);
+  return targets.graph().integers(asShape(shape), sources, ElementType::I32);
 }
 
 /// For each of `extent` positions along `axis`, the combination of the `values`
@@ -66,8 +66,9 @@ Value folded(Graph &graph, ScatterOp op) {
   ScalarCodec positions(graph.builder.getI32Type());
   Operation *step = &op.getCombiner().front().front();
   ScalarFunction meet = isa<YieldOp>(step) ? nullptr : hostFunction(step);
-  auto [outer, extent, inner] = op.getGrid();
-  int64_t total = elementsOf(op.getUpdates());
+  Integers grid = fixedExtents(op.getGrid());
+  auto [outer, extent, inner] = std::tie(grid[0], grid[1], grid[2]);
+  int64_t total = elementsOf(op.getUpdates()).fixed();
   for (int64_t at : llvm::seq(total)) {
     int64_t target = positions.load(targets, at).integer;
     if (target < 0 || target >= extent)
@@ -87,8 +88,8 @@ Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
                       const Tensor &updates, int64_t axis,
                       std::optional<Combiner> combiner) {
   Shape shape = updates.shape();
-  Shape grid{elementCount(ArrayRef(shape).take_front(axis)), shape[axis],
-             elementCount(ArrayRef(shape).drop_front(axis + 1))};
+  Shape grid{productOf(ArrayRef(shape).take_front(axis)), shape[axis],
+             productOf(ArrayRef(shape).drop_front(axis + 1))};
   Value places = reshape(broadcast(targets, shape), grid).value();
   Value values = reshape(updates, grid).value();
   // A reshape would have to be copied.
@@ -110,7 +111,7 @@ Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
 
 } // namespace
 
-Tensor positionsIn(int64_t extent, const Tensor &indices) {
+Tensor positionsIn(const Extent &extent, const Tensor &indices) {
   Tensor wide = convert(checkedIndices(indices, extent), ElementType::I64);
   Tensor wrapped = where(less(wide, 0), wide + extent, wide);
   return convert(where(isWithin(wrapped, extent), wrapped, -1),
@@ -119,8 +120,16 @@ Tensor positionsIn(int64_t extent, const Tensor &indices) {
 
 Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
                int64_t axis, std::optional<Combiner> combiner) {
-  if (x.size() == 0 || updates.size() == 0)
+  if (x.isEmpty() || updates.isEmpty())
     return x;
+  if (isOpen(x.value()) || isOpen(updates.value()) || isOpen(targets.value())) {
+    Shape shape = x.shape();
+    shape[axis] = updates.extent(axis);
+    // A kernel reads the element that it replaces.
+    x.graph().needAtMost(Extent::min(productOf(shape), 1), x.extent(axis),
+                         "it cannot index a dimension of {1}");
+    return scatterInPlace(x, targets, seenAs(updates, shape), axis, combiner);
+  }
   int64_t extent = x.dim(axis);
   int64_t count = targets.dim(axis);
   auto place = [&](const Tensor &sources) {

@@ -8,7 +8,7 @@ namespace mlir::tw {
 
 /// `indices` into a dimension of `extent` as I32 positions, where a negative
 /// one counts from the end. They are checked.
-Tensor positionsIn(int64_t extent, const Tensor &indices);
+Tensor positionsIn(const Extent &extent, const Tensor &indices);
 
 /// `x` with `updates` put at `targets` along `axis`. The updates differ from
 /// `x` only in that axis, and the I32 targets broadcast to them along the

@@ -103,7 +103,7 @@ Tensor sortingKeys(const Tensor &x) {
 }
 
 Tensor sortedOrder(const Tensor &keys, int64_t axis, int64_t count) {
-  if (keys.size() == 0 || count == 0)
+  if (keys.isEmpty() || count == 0)
     return promote(slice(keys, axis, 0, count), ElementType::I32);
   return swapAxes(orderOfLastAxis(swapAxes(keys, axis, -1), count), axis, -1);
 }

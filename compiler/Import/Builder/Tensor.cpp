@@ -3,6 +3,8 @@
 #include "compiler/Import/Builder/Tensor.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Formula/Structured.h"
+#include "compiler/Import/Builder/Arithmetic.h"
 #include "compiler/Import/Builder/Unknowns.h"
 #include "runtime/Package/ElementType.h"
 
@@ -10,11 +12,17 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <fmt/ranges.h>
+
 namespace mlir::tw {
 namespace {
 
-SmallVector<Scalar> scalarsOf(const Tensor &tensor) {
-  if (tensor.size() > maxKnownElements)
+/// Of the text of an extent, in unknowns.
+constexpr int64_t maxExtentLength = 2000;
+
+SmallVector<Scalar> scalarsOf(const Tensor &given) {
+  Tensor tensor = given.graph().shapeValues.simplified(given);
+  if (isOpen(tensor.value()) || tensor.size() > maxKnownElements)
     refuseUnknown(tensor);
   FailureOr<ArrayRef<char>> bytes = tensor.graph().folder.bytes(
       tensor.value(), ConstantFolder::Need::Required);
@@ -27,39 +35,24 @@ SmallVector<Scalar> scalarsOf(const Tensor &tensor) {
   return scalars;
 }
 
-Tensor constantOf(Graph &graph, ElementType type, ArrayRef<int64_t> shape,
-                  ArrayRef<Scalar> scalars) {
-  RankedTensorType held = graph.tensorType(type, shape);
-  require(held.getNumElements() == std::ssize(scalars),
-          "expected {} values for the shape {}, found {}",
-          held.getNumElements(), spell(shape), scalars.size());
-  ScalarCodec codec(held.getElementType());
-  std::vector<char> bytes(scalars.size() * storageBytes(held.getElementType()));
-  for (auto [position, scalar] : llvm::enumerate(scalars))
-    codec.store(bytes.data(), position, scalar);
-  return {graph,
-          arith::ConstantOp::create(graph.builder, makeConstant(held, bytes)),
-          type};
-}
-
 /// linalg takes a loop's extent from any dimension that the loop alone indexes,
 /// so such a dimension must be cut to that extent.
-Value trimmed(ImplicitLocOpBuilder &builder, const Access &access,
-              ArrayRef<int64_t> extents) {
+Value trimmed(const Access &access, ArrayRef<Extent> extents) {
   Shape sizes = access.tensor.shape();
   for (auto [size, index] : llvm::zip_equal(sizes, access.indices))
     if (auto loop = dyn_cast<AffineDimExpr>(index))
-      size = std::min(size, extents[loop.getPosition()]);
-  if (sizes == access.tensor.shape())
-    return access.tensor.value();
-  SmallVector<OpFoldResult> zeros(sizes.size(), builder.getIndexAttr(0));
-  SmallVector<OpFoldResult> ones(sizes.size(), builder.getIndexAttr(1));
-  return tensor::ExtractSliceOp::create(
-      builder, access.tensor.value(), zeros,
-      getAsIndexOpFoldResult(builder.getContext(), sizes), ones);
+      size = extents[loop.getPosition()];
+  return access.tensor.graph().extractSlice(access.tensor.value(),
+                                            Shape(sizes.size(), 0), sizes,
+                                            Shape(sizes.size(), 1));
 }
 
 } // namespace
+
+std::string spell(ArrayRef<Extent> shape) {
+  return isFixed(shape) ? spell(fixedExtents(shape))
+                        : fmt::format("[{}]", fmt::join(shape, ", "));
+}
 
 std::string spell(ArrayRef<int64_t> shape) {
   return tilewright::shapeText(shape);
@@ -84,11 +77,33 @@ int64_t elementCount(ArrayRef<int64_t> shape) {
   return llvm::is_contained(shape, 0) ? 0 : count;
 }
 
-Shape Tensor::shape() const { return Shape(shapeOf(held)); }
+Extent elementsIn(ArrayRef<Extent> shape) {
+  if (isFixed(shape))
+    return elementCount(fixedExtents(shape));
+  elementCount(llvm::map_to_vector(shape, [](const Extent &extent) {
+    return extent.isFixed() ? extent.fixed() : extent.knownDivisor();
+  }));
+  return productOf(shape);
+}
+
+int64_t fixedExtent(const Extent &extent) {
+  if (!extent.isFixed())
+    refuseOpen(extent);
+  return extent.fixed();
+}
+
+Integers fixedExtents(ArrayRef<Extent> extents) {
+  if (!isFixed(extents))
+    refuseOpen(extents);
+  return llvm::map_to_vector(extents, fixedExtent);
+}
+
+Shape Tensor::shape() const { return shapeOf(held); }
 
 int64_t Tensor::axis(int64_t position) const {
-  require(position >= -rank() && position < rank(),
-          "axis {} is out of range for the shape {}", position, spell(shape()));
+  if (position < -rank() || position >= rank())
+    refuse("axis {} is out of range for the shape {}", position,
+           spell(shape()));
   return position < 0 ? position + rank() : position;
 }
 
@@ -108,7 +123,9 @@ Axes Tensor::axesFrom(int64_t position) const {
       llvm::seq(position == rank() ? position : axis(position), rank()));
 }
 
-bool Tensor::isConstant() const { return succeeded(owner->folder.bytes(held)); }
+bool Tensor::isConstant() const {
+  return !isOpen(held) && succeeded(owner->folder.bytes(held));
+}
 
 SmallVector<int64_t> Tensor::integers() const {
   require(!isFloat(type()), "expected integers, found {}", spell(type()));
@@ -126,14 +143,48 @@ SmallVector<double> Tensor::reals() const {
                              [](Scalar scalar) { return scalar.real; });
 }
 
+Shape Tensor::extents() const {
+  std::optional<Shape> open = owner->shapeValues.extentsOf(*this);
+  return open && !isFloat(type()) ? *open : asShape(integers());
+}
+
+bool Graph::needEqual(const Extent &left, const Extent &right,
+                      StringRef complaint) {
+  return left == right || open.need({Condition::Kind::Equal, left, right,
+                                     complaint.str(), node()});
+}
+
+bool Graph::needAtMost(const Extent &left, const Extent &right,
+                       StringRef complaint) {
+  return left.atMost(right) || open.need({Condition::Kind::AtMost, left, right,
+                                          complaint.str(), node()});
+}
+
+bool Graph::needEqual(ArrayRef<Extent> left, ArrayRef<Extent> right) {
+  return llvm::equal(left, right, [&](const Extent &a, const Extent &b) {
+    return needEqual(a, b, "dimensions of {0} and {1} must be equal");
+  });
+}
+
+Extent Graph::asExtent(const Extent &number) {
+  if (number.isFixed())
+    return number;
+  require(needAtMost(0, number, "a dimension would be {1}"),
+          "the extent {} is negative", number);
+  return facts.settled(number);
+}
+
 Type Graph::scalarType(ElementType type) {
   bool isShort = type == ElementType::F16 || type == ElementType::BF16;
   return toMlirType(isShort ? ElementType::F32 : type, builder.getContext());
 }
 
-RankedTensorType Graph::tensorType(ElementType type, ArrayRef<int64_t> shape) {
-  elementCount(shape);
-  return RankedTensorType::get(shape, scalarType(type));
+RankedTensorType Graph::tensorType(ElementType type, ArrayRef<Extent> shape) {
+  for (const Extent &extent : shape)
+    if (facts.length(extent) > maxExtentLength)
+      refuseOpen(extent);
+  elementsIn(shape);
+  return tw::tensorType(shape, scalarType(type));
 }
 
 SmallVector<AffineExpr> Graph::loops(size_t count) {
@@ -141,9 +192,9 @@ SmallVector<AffineExpr> Graph::loops(size_t count) {
 }
 
 Value Graph::castElements(Value tensor, Type type, Body body) {
-  ArrayRef<int64_t> shape = shapeOf(tensor);
+  Shape shape = shapeOf(tensor);
   Access input{Tensor(*this, tensor, ElementType::F32), loops(shape.size())};
-  return generic(tensor::EmptyOp::create(builder, shape, type), {}, input,
+  return generic(createEmpty(builder, builder.getLoc(), shape, type), {}, input,
                  body);
 }
 
@@ -178,10 +229,21 @@ TypedAttr Graph::scalarAttr(ElementType type, double value) {
   return builder.getIntegerAttr(held, integer);
 }
 
-Tensor Graph::fill(ElementType type, ArrayRef<int64_t> shape, TypedAttr value) {
+Tensor Graph::fill(ElementType type, ArrayRef<Extent> shape, TypedAttr value) {
   RankedTensorType held = tensorType(type, shape);
-  if (held.getNumElements() == 0)
-    return {*this, tensor::EmptyOp::create(builder, held, ValueRange()), type};
+  if (llvm::is_contained(shape, 0))
+    return {
+        *this,
+        createEmpty(builder, builder.getLoc(), shape, held.getElementType()),
+        type};
+  if (!isFixed(shape)) {
+    Value element = arith::ConstantOp::create(builder, value);
+    return {
+        *this,
+        tensor::SplatOp::create(builder, held, element,
+                                openValues(builder, builder.getLoc(), shape)),
+        type};
+  }
   return {
       *this,
       arith::ConstantOp::create(builder, SplatElementsAttr::get(held, value)),
@@ -192,38 +254,71 @@ Tensor Graph::scalar(ElementType type, double value) {
   return fill(type, {}, scalarAttr(type, value));
 }
 
-Tensor Graph::constant(ElementType type, ArrayRef<int64_t> shape,
+Tensor Graph::number(ElementType type, const Extent &extent) {
+  if (extent.isFixed())
+    return scalar(type, double(extent.fixed()));
+  return promote(shapeValues.hold({}, extent, type == ElementType::I64), type);
+}
+
+Tensor Graph::scalars(ElementType type, ArrayRef<Extent> shape,
+                      ArrayRef<Scalar> values) {
+  RankedTensorType held = tensorType(type, shape);
+  require(elementsIn(shape) == values.size(),
+          "expected {} values for the shape {}, found {}", elementsIn(shape),
+          spell(shape), values.size());
+  ScalarCodec codec(held.getElementType());
+  std::vector<char> bytes(values.size() * storageBytes(held.getElementType()));
+  for (auto [position, scalar] : llvm::enumerate(values))
+    codec.store(bytes.data(), position, scalar);
+  return {*this, arith::ConstantOp::create(builder, makeConstant(held, bytes)),
+          type};
+}
+
+Tensor Graph::constant(ElementType type, ArrayRef<Extent> shape,
                        AsmResourceBlob bytes) {
-  auto stored =
-      RankedTensorType::get(shape, toMlirType(type, builder.getContext()));
+  auto stored = tw::tensorType(shape, toMlirType(type, builder.getContext()));
   return fromStored(arith::ConstantOp::create(
                         builder, makeConstant(stored, std::move(bytes))),
                     type);
 }
 
-Tensor Graph::integers(ArrayRef<int64_t> shape, ArrayRef<int64_t> values,
+Tensor Graph::integers(ArrayRef<Extent> shape, ArrayRef<int64_t> values,
                        ElementType type) {
-  return constantOf(*this, type, shape,
-                    llvm::map_to_vector(values, [](int64_t v) {
-                      return Scalar{.integer = v};
-                    }));
+  return scalars(type, shape, llvm::map_to_vector(values, [](int64_t v) {
+                   return Scalar{.integer = v};
+                 }));
 }
 
-Tensor Graph::reals(ArrayRef<int64_t> shape, ArrayRef<double> values,
+Tensor Graph::reals(ArrayRef<Extent> shape, ArrayRef<double> values,
                     ElementType type) {
   require(isFloat(type), "expected floats, found {}", spell(type));
-  return constantOf(
-      *this, type, shape,
-      llvm::map_to_vector(values, [](double v) { return Scalar{.real = v}; }));
+  return scalars(type, shape, llvm::map_to_vector(values, [](double v) {
+                   return Scalar{.real = v};
+                 }));
 }
 
-Value Graph::generic(Value output, ArrayRef<int64_t> window,
+Value Graph::extractSlice(Value tensor, ArrayRef<Extent> offsets,
+                          ArrayRef<Extent> sizes, ArrayRef<Extent> strides) {
+  if (sizes == ArrayRef(shapeOf(tensor)) &&
+      llvm::count(offsets, 0) == std::ssize(sizes) &&
+      llvm::count(strides, 1) == std::ssize(sizes))
+    return tensor;
+  std::array<SmallVector<OpFoldResult>, 3> operands{
+      asOperands(builder, builder.getLoc(), offsets),
+      asOperands(builder, builder.getLoc(), sizes),
+      asOperands(builder, builder.getLoc(), strides)};
+  return tensor::ExtractSliceOp::create(
+      builder, tw::tensorType(sizes, getElementTypeOrSelf(tensor)), tensor,
+      operands[0], operands[1], operands[2]);
+}
+
+Value Graph::generic(Value output, ArrayRef<Extent> window,
                      ArrayRef<Access> inputs, Body body) {
   auto type = cast<RankedTensorType>(output.getType());
-  if (type.getNumElements() == 0 || llvm::is_contained(window, 0))
-    return output;
-  Shape extents(type.getShape());
+  Shape extents = shapeOf(output);
   llvm::append_range(extents, window);
+  if (llvm::is_contained(extents, 0))
+    return output;
   SmallVector<AffineExpr> all = loops(extents.size());
   auto mapOf = [&](ArrayRef<AffineExpr> indices) {
     return AffineMap::get(extents.size(), 0, indices, builder.getContext());
@@ -232,9 +327,10 @@ Value Graph::generic(Value output, ArrayRef<int64_t> window,
   SmallVector<Value> operands;
   SmallVector<AffineMap> maps;
   for (const Access &input : inputs) {
-    require(input.tensor.size() > 0, "cannot read from the empty shape {}",
-            spell(input.tensor.shape()));
-    operands.push_back(trimmed(builder, input, extents));
+    if (input.tensor.isEmpty())
+      refuse("cannot read from the empty shape {}",
+             spell(input.tensor.shape()));
+    operands.push_back(trimmed(input, extents));
     maps.push_back(mapOf(input.indices));
   }
   // A window that no input spans gets its extents from an unread operand.
@@ -245,7 +341,7 @@ Value Graph::generic(Value output, ArrayRef<int64_t> window,
         });
       })) {
     operands.push_back(
-        tensor::EmptyOp::create(builder, window, type.getElementType()));
+        createEmpty(builder, builder.getLoc(), window, type.getElementType()));
     maps.push_back(mapOf(windowLoops));
   }
   maps.push_back(mapOf(ArrayRef(all).take_front(type.getRank())));
@@ -267,16 +363,16 @@ Value Graph::generic(Value output, ArrayRef<int64_t> window,
   return op.getResult(0);
 }
 
-Tensor Graph::map(ElementType type, ArrayRef<int64_t> shape,
+Tensor Graph::map(ElementType type, ArrayRef<Extent> shape,
                   ArrayRef<Access> inputs, Body body) {
-  Value output =
-      tensor::EmptyOp::create(builder, tensorType(type, shape), ValueRange());
+  Value output = createEmpty(builder, builder.getLoc(), shape,
+                             tensorType(type, shape).getElementType());
   return {*this, generic(output, {}, inputs, body), type};
 }
 
-Tensor Graph::fold(const Tensor &start, ArrayRef<int64_t> window,
+Tensor Graph::fold(const Tensor &start, ArrayRef<Extent> window,
                    ArrayRef<Access> inputs, Body body) {
-  elementCount(window);
+  elementsIn(window);
   Shape steps(window);
   if (steps.empty())
     steps.push_back(1);

@@ -6,20 +6,28 @@
 
 #include "compiler/Formula/Constants.h"
 #include "compiler/Formula/Types.h"
+#include "compiler/Import/Builder/OpenDimensions.h"
+#include "compiler/Import/Builder/ShapeValues.h"
 
 #include "mlir/IR/Builders.h"
 
 #include <fmt/format.h>
 #include <map>
 
+template <>
+struct fmt::formatter<mlir::tw::Extent> : formatter<std::string> {
+  auto format(const mlir::tw::Extent &extent, format_context &context) const {
+    return formatter<std::string>::format(extent.text(/*byName=*/true),
+                                          context);
+  }
+};
+
 namespace mlir::tw {
 
-using Shape = SmallVector<int64_t>;
+using Integers = SmallVector<int64_t>;
 /// Positions of dimensions, counted from zero.
 using Axes = SmallVector<int64_t>;
 
-/// Kernels index with 32 bits.
-constexpr int64_t maxTensorElements = (int64_t(1) << 31) - 1;
 constexpr size_t maxTensorRank = 16;
 
 template <typename... Arguments>
@@ -37,15 +45,25 @@ void require(bool condition, fmt::format_string<Arguments...> message,
 }
 
 /// 1x3x224x224, or "scalar".
+std::string spell(ArrayRef<Extent> shape);
 std::string spell(ArrayRef<int64_t> shape);
 std::string_view spell(ElementType type);
 
 /// Refuses a negative extent, and a shape past the limits above.
 int64_t elementCount(ArrayRef<int64_t> shape);
+/// The same for a shape that may be open, whose limit a run checks.
+Extent elementsIn(ArrayRef<Extent> shape);
+
+inline Shape asShape(ArrayRef<int64_t> extents) {
+  return {extents.begin(), extents.end()};
+}
+/// These refuse an open extent, and name the flags that fix it.
+int64_t fixedExtent(const Extent &extent);
+Integers fixedExtents(ArrayRef<Extent> extents);
 
 class Graph;
 
-/// A value of static shape. F16 and BF16 tensors are held and computed as f32,
+/// A value of fixed rank. F16 and BF16 tensors are held and computed as f32,
 /// and rounded by a cast or when they leave the model.
 class Tensor {
 public:
@@ -60,11 +78,16 @@ public:
   ElementType type() const { return elementType; }
   Shape shape() const;
   int64_t rank() const { return std::ssize(shape()); }
-  int64_t size() const { return elementCount(shape()); }
+  Extent elements() const { return elementsIn(shape()); }
+  /// Whether it is in every run.
+  bool isEmpty() const { return llvm::is_contained(shape(), 0); }
+  /// Like `dim`, this is for operators that cannot take an open extent.
+  int64_t size() const { return fixedExtent(elements()); }
 
   /// These take a position that counts from the end when it is negative.
   int64_t axis(int64_t position) const;
-  int64_t dim(int64_t position) const { return shape()[axis(position)]; }
+  Extent extent(int64_t position) const { return shape()[axis(position)]; }
+  int64_t dim(int64_t position) const { return fixedExtent(extent(position)); }
   /// Sorted. Refuses a repeat.
   Axes axes(ArrayRef<int64_t> positions) const;
   Axes axesFrom(int64_t position) const;
@@ -73,6 +96,8 @@ public:
   /// The elements, which must follow from constants alone.
   SmallVector<int64_t> integers() const;
   SmallVector<double> reals() const;
+  /// The same, where they may also follow from open extents.
+  Shape extents() const;
 
 private:
   Graph *owner = nullptr;
@@ -92,19 +117,34 @@ using Body = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
 /// Where tensors' operations go: the end of one block.
 class Graph {
 public:
-  Graph(Block *block, Location location)
-      : builder(ImplicitLocOpBuilder::atBlockEnd(location, block)) {}
+  Graph(Block *block, Location location, OpenDimensions &open)
+      : builder(ImplicitLocOpBuilder::atBlockEnd(location, block)), open(open),
+        facts(open.facts), shapeValues(*this) {}
 
   ImplicitLocOpBuilder builder;
+  OpenDimensions &open;
+  Facts &facts;
+  ShapeValues shapeValues;
   ConstantFolder folder;
   /// Tensors that are to be computed only for the sake of their checks.
   SmallVector<Value> assertions;
   /// Each concatenation so far, by its axis and its parts.
   std::map<std::pair<int64_t, std::vector<void *>>, Value> concatenations;
 
+  /// The name of the node that is being imported.
+  StringAttr node() const { return cast<NameLoc>(builder.getLoc()).getName(); }
+  /// These say whether the relation can hold. Where that depends on the run,
+  /// they make it a condition, whose `complaint` has {0} and {1} for the
+  /// values.
+  bool needEqual(const Extent &left, const Extent &right, StringRef complaint);
+  bool needAtMost(const Extent &left, const Extent &right, StringRef complaint);
+  bool needEqual(ArrayRef<Extent> left, ArrayRef<Extent> right);
+  /// A number that must not be negative, in the form for a shape.
+  Extent asExtent(const Extent &number);
+
   /// The type that tensors of `type` are held in.
   Type scalarType(ElementType type);
-  RankedTensorType tensorType(ElementType type, ArrayRef<int64_t> shape);
+  RankedTensorType tensorType(ElementType type, ArrayRef<Extent> shape);
   /// The first `count` loops, for an Access.
   SmallVector<AffineExpr> loops(size_t count);
 
@@ -116,26 +156,34 @@ public:
 
   /// `value` saturates in an integer type.
   TypedAttr scalarAttr(ElementType type, double value);
-  Tensor fill(ElementType type, ArrayRef<int64_t> shape, TypedAttr value);
+  Tensor fill(ElementType type, ArrayRef<Extent> shape, TypedAttr value);
   Tensor scalar(ElementType type, double value);
+  /// A scalar that holds the value of `extent`.
+  Tensor number(ElementType type, const Extent &extent);
+  Tensor scalars(ElementType type, ArrayRef<Extent> shape,
+                 ArrayRef<Scalar> values);
   /// From elements of the stored type, row-major.
-  Tensor constant(ElementType type, ArrayRef<int64_t> shape,
+  Tensor constant(ElementType type, ArrayRef<Extent> shape,
                   AsmResourceBlob bytes);
-  Tensor integers(ArrayRef<int64_t> shape, ArrayRef<int64_t> values,
+  Tensor integers(ArrayRef<Extent> shape, ArrayRef<int64_t> values,
                   ElementType type = ElementType::I64);
-  Tensor reals(ArrayRef<int64_t> shape, ArrayRef<double> values,
+  Tensor reals(ArrayRef<Extent> shape, ArrayRef<double> values,
                ElementType type);
 
+  /// A tensor.extract_slice, which the caller must keep within bounds.
+  Value extractSlice(Value tensor, ArrayRef<Extent> offsets,
+                     ArrayRef<Extent> sizes, ArrayRef<Extent> strides);
+
   /// The tensor whose element at each point of `shape` is `body` of the inputs.
-  Tensor map(ElementType type, ArrayRef<int64_t> shape, ArrayRef<Access> inputs,
+  Tensor map(ElementType type, ArrayRef<Extent> shape, ArrayRef<Access> inputs,
              Body body);
   /// Like map, with more loops of `window` extents after those of the result.
   /// `body` also gets the partial result, which starts as `start`.
-  Tensor fold(const Tensor &start, ArrayRef<int64_t> window,
+  Tensor fold(const Tensor &start, ArrayRef<Extent> window,
               ArrayRef<Access> inputs, Body body);
 
 private:
-  Value generic(Value output, ArrayRef<int64_t> window, ArrayRef<Access> inputs,
+  Value generic(Value output, ArrayRef<Extent> window, ArrayRef<Access> inputs,
                 Body body);
   Value convertFloats(Value tensor, Type type);
 };

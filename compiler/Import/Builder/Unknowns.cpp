@@ -11,15 +11,24 @@
 namespace mlir::tw {
 namespace {
 
-/// The names of the inputs that `tensor` depends on, nearest first.
-std::vector<std::string> inputsBehind(Value tensor) {
+/// The names of the inputs that `tensor` depends on, nearest first. The
+/// open extents on the way go into `extents`.
+std::vector<std::string> inputsBehind(Value tensor, Shape &extents) {
   std::vector<std::string> names;
   llvm::SetVector<Value> reached;
   reached.insert(tensor);
   for (size_t next = 0; next < reached.size(); ++next) {
     auto input = dyn_cast<BlockArgument>(reached[next]);
     if (!input) {
-      reached.insert_range(tensorsReadBy(reached[next].getDefiningOp()));
+      Operation *op = reached[next].getDefiningOp();
+      reached.insert_range(tensorsReadBy(op));
+      op->walk([&](ExtentOp inner) {
+        extents.push_back(inner.getExtent().getValue());
+      });
+      for (Value value :
+           llvm::concat<Value>(op->getOperands(), op->getResults()))
+        if (isa<RankedTensorType>(value.getType()))
+          extents.append(shapeOf(value));
       continue;
     }
     auto function = cast<func::FuncOp>(input.getOwner()->getParentOp());
@@ -33,8 +42,27 @@ std::vector<std::string> inputsBehind(Value tensor) {
 
 } // namespace
 
+bool dependsOnInputs(const Tensor &tensor) {
+  Shape extents;
+  return !inputsBehind(tensor.value(), extents).empty();
+}
+
+void refuseOpen(ArrayRef<Extent> extents) {
+  std::vector<std::string> names;
+  for (const Extent::Unknown *symbol : symbolsIn(extents))
+    if (!llvm::is_contained(names, symbol->name))
+      names.push_back(symbol->name);
+  refuse(
+      "the open dimension{} '{}' must be fixed when compiling; use --dim {}=N",
+      names.size() > 1 ? "s" : "", llvm::join(names, "' and '"),
+      llvm::join(names, "=N --dim "));
+}
+
 void refuseUnknown(const Tensor &tensor) {
-  std::vector<std::string> inputs = inputsBehind(tensor.value());
+  Shape extents;
+  std::vector<std::string> inputs = inputsBehind(tensor.value(), extents);
+  if (inputs.empty() && !isFixed(extents))
+    refuseOpen(tensor.graph().shapeValues.extentsOf(tensor).value_or(extents));
   require(!inputs.empty(),
           "a shape, an axis or a condition cannot be computed when compiling; "
           "the limits are {} elements for it, {} for a constant on the way, "

@@ -1,5 +1,5 @@
-// Follows a function's operations in order. Every shape is known on the way, so
-// open dimensions, calls and branches on shapes all vanish here.
+// Follows a function's operations in order. Calls vanish here, and so do
+// branches on shapes.
 
 #include "compiler/Import/Builder/Reductions.h"
 #include "compiler/Import/Builder/Views.h"
@@ -31,10 +31,10 @@ Tensor translateConstant(Graph &graph, arith::ConstantOp op) {
     return graph.fill(type, {}, heldScalar(graph, op.getValue()));
   int64_t count = elementCount(tensor.getShape());
   if (count == 0)
-    return graph.fill(type, tensor.getShape(), {});
+    return graph.fill(type, shapeOf(tensor), {});
   auto dense = dyn_cast<DenseElementsAttr>(op.getValue());
   if (dense && dense.isSplat())
-    return graph.fill(type, tensor.getShape(),
+    return graph.fill(type, shapeOf(tensor),
                       heldScalar(graph, dense.getSplatValue<Attribute>()));
 
   // Only booleans are not laid out as the builder wants them.
@@ -48,7 +48,7 @@ Tensor translateConstant(Graph &graph, arith::ConstantOp op) {
   require(bytes->size() == expected, "expected {} bytes for {}, found {}",
           expected, spell(tensor), bytes->size());
   return graph.constant(
-      type, tensor.getShape(),
+      type, shapeOf(tensor),
       storage.empty() ? UnmanagedAsmResourceBlob::allocateWithAlign(*bytes, 1)
                       : copyToBlob(*bytes));
 }
@@ -66,7 +66,8 @@ Tensor argmax(const Tensor &x, tosa::ArgMaxOp op) {
 Tensor translateElementwise(const Scope &scope, Operation *op) {
   Results inputs = scope.all(op->getOperands());
   for (const Tensor &input : inputs)
-    require(input.rank() == 0 || input.shape() == inputs.back().shape(),
+    require(input.rank() == 0 ||
+                scope.graph.needEqual(input.shape(), inputs.back().shape()),
             "expected equal shapes, found {} and {}", spell(input.shape()),
             spell(inputs.back().shape()));
   return elementwise(elementTypeOf(op->getResult(0).getType()), inputs,
@@ -200,9 +201,10 @@ private:
                   scope.all(site.getOperands()));
     if (auto branch = dyn_cast<scf::IfOp>(op);
         branch && op->getNumResults() > 0)
-      return run(scope, scope.known(branch.getCondition()).front() != 0
-                            ? *branch.thenBlock()
-                            : *branch.elseBlock());
+      return run(scope,
+                 fixedExtent(scope.known(branch.getCondition()).front()) != 0
+                     ? *branch.thenBlock()
+                     : *branch.elseBlock());
     if (auto check = dyn_cast<cf::AssertOp>(op)) {
       translateAssertion(scope[check.getArg()], check);
       return {};

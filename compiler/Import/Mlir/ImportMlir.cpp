@@ -90,15 +90,36 @@ void requireKnown(const Map &given, ArrayRef<Port> inputs, const char *flag) {
             names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
 }
 
-Shape inputShape(const Port &input, const ImportOptions &options) {
+/// With kDynamic where it is open.
+Integers inputShape(const Port &input, const ImportOptions &options) {
   if (auto given = options.shapes.find(input.name);
       given != options.shapes.end())
     return given->second;
   auto tensor = dyn_cast<TensorType>(input.declared);
-  require(!tensor || tensor.hasStaticShape(),
-          "{} has open dimensions; give them with --shape {}=NxM",
-          spell(input.declared), input.name);
-  return tensor ? Shape(tensor.getShape()) : Shape();
+  require(!tensor || tensor.hasRank(),
+          "input '{0}': {1} has no rank; give its shape with --shape {0}=NxM",
+          input.name, spell(input.declared));
+  Integers shape(tensor ? tensor.getShape() : ArrayRef<int64_t>());
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    if (auto given = options.dims.find(placeName(input.name, axis));
+        given != options.dims.end())
+      extent = given->second;
+  return shape;
+}
+
+template <typename Map>
+void requireOpen(const Map &given, ArrayRef<Port> inputs, const char *flag) {
+  SmallVector<std::string> names;
+  for (const Port &input : inputs)
+    if (auto tensor = dyn_cast<RankedTensorType>(input.declared))
+      for (int64_t axis : llvm::seq(tensor.getRank()))
+        if (tensor.isDynamicDim(axis))
+          names.push_back(placeName(input.name, axis));
+  for (const auto &[name, value] : given)
+    require(llvm::is_contained(names, name),
+            "{} names '{}', but the function's open dimensions are: {}", flag,
+            name,
+            names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
 }
 
 /// Freezes the input, or makes it an argument of `function`.
@@ -108,18 +129,17 @@ Tensor addInput(Graph &graph, func::FuncOp function, const Port &input,
   ElementType type = elementTypeOf(input.declared);
   if (options.constants.contains(input.name)) {
     Array array = options.constants.at(input.name)(input.type());
-    requireFit(array.shape, input.declared);
+    requireFit(graph, asShape(array.shape), input.declared);
     ArrayRef bytes(reinterpret_cast<const char *>(array.bytes.data()),
                    array.bytes.size());
-    return graph.constant(type, array.shape, copyToBlob(bytes));
+    return graph.constant(type, asShape(array.shape), copyToBlob(bytes));
   }
-  Shape shape = inputShape(input, options);
-  elementCount(shape);
-  requireFit(shape, input.declared);
   unsigned position = function.getNumArguments();
+  Shape shape = graph.open.shapeOfInput(position);
+  elementsIn(shape);
+  requireFit(graph, shape, input.declared);
   (void)function.insertArgument(
-      position,
-      RankedTensorType::get(shape, toMlirType(type, function.getContext())), {},
+      position, tensorType(shape, toMlirType(type, function.getContext())), {},
       graph.builder.getLoc());
   function.setArgAttr(position, portAttrName, input.attribute());
   return graph.fromStored(function.getArgument(position), type);
@@ -137,42 +157,53 @@ void refineArguments(func::FuncOp source, ArrayRef<Tensor> arguments) {
     if (!declared || declared.hasStaticShape())
       continue;
     Value refined = tensor::CastOp::create(
-        builder, source.getLoc(), declared.clone(given.shape()), argument);
+        builder, source.getLoc(),
+        declared.clone(cast<ShapedType>(given.value().getType()).getShape()),
+        argument);
     Value(argument).replaceUsesWithIf(refined, [](OpOperand &use) {
       return isa<tosa::TosaDialect>(use.getOwner()->getDialect());
     });
   }
 }
 
-void translate(ModuleOp module, func::FuncOp source, func::FuncOp function,
-               const ImportOptions &options) {
+OwningOpRef<ModuleOp> translate(ModuleOp module, func::FuncOp source,
+                                const ImportOptions &options) {
   SmallVector<Port> inputs =
       portsOf(source.getArgumentTypes(), source.getArgAttrsAttr(), "input");
   SmallVector<Port> outputs =
       portsOf(source.getResultTypes(), source.getResAttrsAttr(), "output");
   require(!outputs.empty(), "the function has no result");
-  require(options.dims.empty(),
-          "MLIR's dimensions have no names for --dim; use --shape NAME=NxM");
   require(options.stops.empty(), "MLIR's values have no names for --stop-at; "
                                  "return the value from the function");
   requireKnown(options.shapes, inputs, "--shape");
   requireKnown(options.constants, inputs, "--const");
 
-  Graph graph(function.addEntryBlock(), function.getLoc());
-  Results arguments;
+  requireOpen(options.dims, inputs, "--dim");
+  requireOpen(options.bounds, inputs, "--dim");
+  requireOpen(options.typical, inputs, "--typical");
+  OpenDimensions open;
   for (const Port &input : inputs)
-    arguments.push_back(addInput(graph, function, input, options));
-  refineArguments(source, arguments);
-  lowerTosa(module);
-  SmallVector<Value> results = llvm::map_to_vector(
-      translateFunction(graph, source, arguments),
-      [&](const Tensor &result) { return graph.toStored(result); });
-  results.append(graph.assertions);
-  func::ReturnOp::create(graph.builder, results);
-  function.setType(graph.builder.getFunctionType(function.getArgumentTypes(),
-                                                 ValueRange(results)));
-  for (auto [position, output] : llvm::enumerate(outputs))
-    function.setResultAttr(position, portAttrName, output.attribute());
+    if (!options.constants.contains(input.name))
+      open.addInput(input.name, input.type(), inputShape(input, options), {},
+                    options);
+
+  return open.import(*module.getContext(), [&](func::FuncOp function) {
+    Graph graph(function.addEntryBlock(), function.getLoc(), open);
+    Results arguments;
+    for (const Port &input : inputs)
+      arguments.push_back(addInput(graph, function, input, options));
+    refineArguments(source, arguments);
+    lowerTosa(module);
+    SmallVector<Value> results = llvm::map_to_vector(
+        translateFunction(graph, source, arguments),
+        [&](const Tensor &result) { return graph.toStored(result); });
+    results.append(graph.assertions);
+    func::ReturnOp::create(graph.builder, results);
+    function.setType(graph.builder.getFunctionType(function.getArgumentTypes(),
+                                                   ValueRange(results)));
+    for (auto [position, output] : llvm::enumerate(outputs))
+      function.setResultAttr(position, portAttrName, output.attribute());
+  });
 }
 
 /// Bytecode keeps the places in the text that it was made from.
@@ -197,16 +228,10 @@ OwningOpRef<ModuleOp> importMlir(const std::filesystem::path &path,
                                  const ImportOptions &options,
                                  MLIRContext &context) try {
   OwningOpRef<ModuleOp> source = parseMlir(path, context);
-  OpBuilder builder(&context);
-  Location nowhere = builder.getUnknownLoc();
-  func::FuncOp entry = blaming(nowhere, [&] { return findEntry(*source); });
-  OwningOpRef<ModuleOp> module = ModuleOp::create(nowhere);
-  builder.setInsertionPointToEnd(module->getBody());
-  auto function = func::FuncOp::create(builder, nowhere, "main",
-                                       builder.getFunctionType({}, {}));
-  blaming(entry.getLoc(),
-          [&] { translate(*source, entry, function, options); });
-  return module;
+  func::FuncOp entry =
+      blaming(UnknownLoc::get(&context), [&] { return findEntry(*source); });
+  return blaming(entry.getLoc(),
+                 [&] { return translate(*source, entry, options); });
 } catch (const SourceError &error) {
   refuse("{}: {}", spellPlace(path, error.location), error.what());
 }

@@ -44,8 +44,8 @@ StringRef skipToken(StringRef text) {
 
 /// The leading extents of a tensor type, up to an open one, if `text` starts
 /// with such a type.
-Shape leadingExtents(StringRef text) {
-  Shape shape;
+Integers leadingExtents(StringRef text) {
+  Integers shape;
   int64_t extent = 0;
   if (text.consume_front("tensor<"))
     while (!text.consumeInteger(10, extent) && text.consume_front("x"))

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Mlir/ScalarProgram.h"
 
+#include "compiler/Formula/Structured.h"
 #include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Mlir/ScalarOps.h"
 #include "compiler/Import/Mlir/SourceError.h"
@@ -29,14 +30,21 @@ ValueRange scalarOperands(Operation *op) {
 }
 
 /// A loop's own number needs no check if the loop is no longer than `extent`.
-Value asIndex(ImplicitLocOpBuilder &builder, Value integer, int64_t extent) {
+Value asIndex(Graph &graph, Value integer, const Extent &extent) {
+  ImplicitLocOpBuilder &builder = graph.builder;
   auto cast = integer.getDefiningOp<arith::IndexCastOp>();
   auto loop = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
-  if (loop && loop->getParentOfType<linalg::LinalgOp>()
-                      .getStaticLoopRanges()[loop.getDim()] <= extent)
+  Shape loops = loopExtents(
+      llvm::cast<linalg::GenericOp>(builder.getBlock()->getParentOp()));
+  if (loop && graph.facts.atMost(loops[loop.getDim()], extent))
     return loop;
+  graph.needAtMost(Extent::min(productOf(loops), 1), extent,
+                   "it cannot index a dimension of {1}");
   if (std::optional<int64_t> index = getConstantIntValue(integer))
-    require(*index >= 0 && *index < extent,
+    require(*index >= 0 && *index < maxTensorElements &&
+                graph.needAtMost(
+                    *index + 1, extent,
+                    "it needs a dimension of at least {0}, but has {1}"),
             "index {} is out of range for a dimension of {}", *index, extent);
   else
     integer = emitIndexCheck(builder, integer, extent);
@@ -139,15 +147,14 @@ Value ScalarProgram::emit(Operation *op,
   if (isa<tensor::DimOp>(op)) {
     auto axis = operands.front().getDefiningOp<arith::ConstantIntOp>();
     require(axis != nullptr, "the dimension must be a constant");
-    return arith::ConstantIntOp::create(b, b.getI64Type(),
-                                        table.dim(axis.value()));
+    return emitExtent(b, table.extent(axis.value()), b.getI64Type());
   }
-  require(table.size() > 0, "cannot index the empty shape {}",
+  require(!table.isEmpty(), "cannot index the empty shape {}",
           spell(table.shape()));
   if (TypedAttr value = splatOf(table))
     return arith::ConstantOp::create(b, value);
   for (auto [operand, extent] : llvm::zip(operands, table.shape()))
-    operand = asIndex(b, operand, extent);
+    operand = asIndex(scope.graph, operand, extent);
   return tensor::ExtractOp::create(b, table.value(), operands);
 }
 
@@ -173,7 +180,7 @@ Value ScalarProgram::emit(ValueRange elements) const {
   return value;
 }
 
-Tensor ScalarProgram::map(ArrayRef<int64_t> shape) const {
+Tensor ScalarProgram::map(ArrayRef<Extent> shape) const {
   ElementType type = elementTypeOf(result.getType());
   if (Tensor copied = ops.empty() && assertions.empty()
                           ? leaves.front().second.tensor
@@ -185,7 +192,7 @@ Tensor ScalarProgram::map(ArrayRef<int64_t> shape) const {
       [&](ImplicitLocOpBuilder &, ValueRange v) { return emit(v); });
 }
 
-Tensor ScalarProgram::fold(const Tensor &start, ArrayRef<int64_t> window,
+Tensor ScalarProgram::fold(const Tensor &start, ArrayRef<Extent> window,
                            OperationName combiner) const {
   return scope.graph.fold(start, window, inputs(),
                           [&](ImplicitLocOpBuilder &b, ValueRange v) {

@@ -22,10 +22,10 @@ public:
   bool reads(Value argument) const { return leaves.contains(argument); }
 
   /// The tensor of `shape` that holds the scalar at each point of the loops.
-  Tensor map(ArrayRef<int64_t> shape) const;
+  Tensor map(ArrayRef<Extent> shape) const;
   /// `start`, combined with the scalar at each point of `window`, as by
   /// `combiner`, which is an operation of two operands.
-  Tensor fold(const Tensor &start, ArrayRef<int64_t> window,
+  Tensor fold(const Tensor &start, ArrayRef<Extent> window,
               OperationName combiner) const;
 
 private:

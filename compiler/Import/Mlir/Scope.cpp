@@ -2,7 +2,8 @@
 
 #include "compiler/Import/Mlir/Scope.h"
 
-#include "mlir/IR/Matchers.h"
+#include "compiler/Import/Builder/Unknowns.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::tw {
@@ -28,25 +29,24 @@ ElementType elementTypeOf(Type type) {
   return found;
 }
 
-void requireFit(ArrayRef<int64_t> shape, Type declared) {
+void requireFit(Graph &graph, ArrayRef<Extent> shape, Type declared) {
   auto tensor = dyn_cast<TensorType>(declared);
+  auto fits = [&](const Extent &extent, int64_t stated) {
+    return ShapedType::isDynamic(stated) ||
+           graph.needEqual(extent, stated,
+                           "its type has a dimension of {1}, not {0}");
+  };
   require(tensor
-              ? !tensor.hasRank() ||
-                    succeeded(verifyCompatibleShape(shape, tensor.getShape()))
+              ? !tensor.hasRank() || llvm::equal(shape, tensor.getShape(), fits)
               : shape.empty(),
           "expected {}, found the shape {}", spell(declared), spell(shape));
 }
 
-TypedAttr splatOf(const Tensor &tensor) {
-  SplatElementsAttr splat;
-  if (!matchPattern(tensor.value(), m_Constant(&splat)))
-    return {};
-  return splat.getSplatValue<TypedAttr>();
-}
+TypedAttr splatOf(const Tensor &tensor) { return splatValueOf(tensor.value()); }
 
 void Scope::bind(Value value, const Tensor &tensor) {
-  requireFit(tensor.shape(), value.getType());
-  tensors[value] = tensor;
+  requireFit(graph, tensor.shape(), value.getType());
+  tensors[value] = graph.shapeValues.simplified(tensor);
 }
 
 Results Scope::all(ValueRange values) const {
@@ -54,26 +54,33 @@ Results Scope::all(ValueRange values) const {
                                 [&](Value value) { return (*this)[value]; });
 }
 
-SmallVector<int64_t> Scope::known(Value value) const {
+Shape Scope::known(Value value) const {
   Tensor tensor = (*this)[value];
-  require(tensor.isConstant(),
+  require(tensor.isConstant() || !dependsOnInputs(tensor),
           "a size, an offset or a condition depends on the inputs' values; "
           "freeze the input with --const NAME=FILE.npy, or use tensor.extract "
           "or arith.select");
-  return tensor.integers();
+  return tensor.extents();
 }
 
-SmallVector<int64_t> Scope::known(ArrayRef<OpFoldResult> numbers) const {
-  return llvm::map_to_vector(numbers, [&](OpFoldResult number) {
+Shape Scope::known(ArrayRef<OpFoldResult> numbers) const {
+  return llvm::map_to_vector<6>(numbers, [&](OpFoldResult number) {
     auto value = dyn_cast<Value>(number);
-    int64_t result = value
-                         ? known(value).front()
-                         : cast<IntegerAttr>(cast<Attribute>(number)).getInt();
-    require(result >= -maxTensorElements && result <= maxTensorElements,
+    Extent result = value ? known(value).front()
+                          : cast<IntegerAttr>(cast<Attribute>(number)).getInt();
+    require(result.constant() >= -maxTensorElements &&
+                result.constant() <= maxTensorElements,
             "the size or offset {} is past the limit of {}", result,
             maxTensorElements);
     return result;
   });
+}
+
+Shape Scope::shape(ArrayRef<OpFoldResult> numbers) const {
+  Shape extents = known(numbers);
+  for (Extent &extent : extents)
+    extent = graph.asExtent(extent);
+  return extents;
 }
 
 } // namespace mlir::tw

@@ -15,7 +15,7 @@ std::string spell(Type type);
 ElementType elementTypeOf(Type type);
 
 /// Refuses a shape that `declared` does not allow.
-void requireFit(ArrayRef<int64_t> shape, Type declared);
+void requireFit(Graph &graph, ArrayRef<Extent> shape, Type declared);
 
 /// The one value of all the elements of `tensor`, if it is stored as such.
 TypedAttr splatOf(const Tensor &tensor);
@@ -32,8 +32,10 @@ public:
 
   /// Sizes, offsets and conditions, which must follow from constants and
   /// shapes.
-  SmallVector<int64_t> known(Value value) const;
-  SmallVector<int64_t> known(ArrayRef<OpFoldResult> numbers) const;
+  Shape known(Value value) const;
+  Shape known(ArrayRef<OpFoldResult> numbers) const;
+  /// The same, for the extents of a tensor.
+  Shape shape(ArrayRef<OpFoldResult> numbers) const;
 
   Graph &graph;
 

@@ -44,11 +44,15 @@ Shape loopExtents(const Scope &scope, linalg::LinalgOp op) {
       auto loop = dyn_cast<AffineDimExpr>(index);
       if (!loop)
         continue;
-      int64_t &extent = extents[loop.getPosition()];
-      require(extent < 0 || extent == size,
+      Extent &extent = extents[loop.getPosition()];
+      require(extent == -1 ||
+                  scope.graph.needEqual(
+                      extent, size,
+                      "its operands give a loop the extents {0} and {1}"),
               "loop d{} has the extent {}, but {} in operand {}",
               loop.getPosition(), extent, size, operand.getOperandNumber());
-      extent = size;
+      if (extent == -1 || size.isFixed())
+        extent = size;
     }
   }
   require(!llvm::is_contained(extents, -1),
@@ -58,7 +62,7 @@ Shape loopExtents(const Scope &scope, linalg::LinalgOp op) {
 
 /// MLIR's verifier looks only at the first and last points of static shapes.
 void checkBounds(const Scope &scope, linalg::LinalgOp op,
-                 ArrayRef<int64_t> extents) {
+                 ArrayRef<Extent> extents) {
   Indices loops;
   for (auto [loop, extent] : llvm::enumerate(extents))
     loops.push_back(Index::variable(loop, extent));
@@ -67,7 +71,12 @@ void checkBounds(const Scope &scope, linalg::LinalgOp op,
          llvm::zip_equal(op.getMatchingIndexingMap(&operand).getResults(),
                          scope[operand.get()].shape())) {
       Interval range = apply(index, loops).range();
-      require(range.low >= 0 && range.high < size,
+      require(index.getKind() == AffineExprKind::DimId ||
+                  (scope.graph.needAtMost(0, range.low,
+                                          "it would read from position {1}") &&
+                   scope.graph.needAtMost(
+                       range.high + 1, size,
+                       "it needs a dimension of at least {0}, but has {1}")),
               "operand {} is indexed from {} to {} in a dimension of {}",
               operand.getOperandNumber(), range.low, range.high, size);
     }
@@ -81,7 +90,7 @@ struct Nest {
 };
 
 /// A reduction of whole rows keeps its dimensions, with one element each.
-Nest arrange(AffineMap output, ArrayRef<int64_t> extents, bool reducesRows) {
+Nest arrange(AffineMap output, ArrayRef<Extent> extents, bool reducesRows) {
   MLIRContext *context = output.getContext();
   AffineExpr zero = getAffineConstantExpr(0, context);
   Nest nest{.loops = SmallVector<AffineExpr>(extents.size(), zero)};
@@ -132,9 +141,10 @@ Access read(const Tensor &tensor, AffineMap map, const Nest &nest) {
     if (auto loop = dyn_cast<AffineDimExpr>(index))
       aligned[loop.getPosition()] = nest.shape[loop.getPosition()];
   Tensor original = beforeReshapes(tensor);
-  if (original.shape() != aligned || original.size() != tensor.size())
+  if (original.shape() != aligned || original.elements() != tensor.elements())
     return access;
-  return broadcastAccess(original, tensor.graph().loops(aligned.size()));
+  return broadcastAccess(original, tensor.graph().loops(aligned.size()),
+                         aligned);
 }
 
 class ResultTranslator {
@@ -145,10 +155,10 @@ public:
         start(scope[output->get()]),
         yielded(op.getBlock()->getTerminator()->getOperand(position)) {}
 
-  Tensor translate(ArrayRef<int64_t> extents) {
+  Tensor translate(ArrayRef<Extent> extents) {
     Nest nest = arrange(outputMap, extents, /*reducesRows=*/false);
     require(outputMap.isProjectedPermutation(/*allowZeroInResults=*/true) &&
-                nest.shape == start.shape(),
+                scope.graph.needEqual(nest.shape, start.shape()),
             "each dimension of a result must be indexed by a loop of its own");
     if (nest.window.empty())
       return program(yielded, nest).map(nest.shape);

@@ -13,11 +13,11 @@ namespace {
 
 /// The shape of `type`, with `sizes` for its open dimensions.
 Shape shapeWith(const Scope &scope, RankedTensorType type, ValueRange sizes) {
-  return scope.known(getMixedValues(type.getShape(), sizes, type.getContext()));
+  return scope.shape(getMixedValues(type.getShape(), sizes, type.getContext()));
 }
 
 /// The tensor of `shape` whose elements the region of `op` yields.
-Tensor generate(const Scope &scope, Operation *op, ArrayRef<int64_t> shape) {
+Tensor generate(const Scope &scope, Operation *op, ArrayRef<Extent> shape) {
   Value yielded = op->getRegion(0).front().getTerminator()->getOperand(0);
   return ScalarProgram(scope, op, yielded, scope.graph.loops(shape.size()))
       .map(shape);
@@ -27,12 +27,12 @@ Tensor generate(const Scope &scope, Operation *op, ArrayRef<int64_t> shape) {
 struct Grid {
   Shape offsets;
   Shape sizes;
-  Shape strides;
+  Integers strides;
 };
 
 Grid gridOf(const Scope &scope, OffsetSizeAndStrideOpInterface op) {
-  return {scope.known(op.getMixedOffsets()), scope.known(op.getMixedSizes()),
-          scope.known(op.getMixedStrides())};
+  return {scope.known(op.getMixedOffsets()), scope.shape(op.getMixedSizes()),
+          fixedExtents(scope.known(op.getMixedStrides()))};
 }
 
 Tensor extract(Tensor x, const Grid &grid) {
@@ -55,15 +55,15 @@ Tensor dilate(const Tensor &x, int64_t axis, int64_t stride) {
 }
 
 /// The tensor of `shape` that has `x` on `grid`, and zeros elsewhere.
-Tensor spread(Tensor x, const Grid &grid, ArrayRef<int64_t> shape) {
+Tensor spread(Tensor x, const Grid &grid, ArrayRef<Extent> shape) {
   Shape after;
   for (int64_t axis : llvm::seq(x.rank())) {
-    if (x.dim(axis) > 1 && grid.strides[axis] != 1) {
+    if (!x.extent(axis).atMost(1) && grid.strides[axis] != 1) {
       require(grid.strides[axis] > 0, "expected a positive stride, found {}",
               grid.strides[axis]);
       x = dilate(x, axis, grid.strides[axis]);
     }
-    after.push_back(shape[axis] - grid.offsets[axis] - x.dim(axis));
+    after.push_back(shape[axis] - grid.offsets[axis] - x.extent(axis));
   }
   return pad(x, grid.offsets, after);
 }
@@ -71,7 +71,7 @@ Tensor spread(Tensor x, const Grid &grid, ArrayRef<int64_t> shape) {
 /// `x` on `grid`, and `background` elsewhere.
 Tensor insert(const Tensor &x, const Grid &grid, const Tensor &background) {
   Tensor part = reshapeAfresh(x, grid.sizes);
-  if (part.size() == 0)
+  if (part.isEmpty())
     return background;
   // This refuses a grid that is out of bounds.
   extract(background, grid);
@@ -88,8 +88,10 @@ Tensor translatePad(const Scope &scope, tensor::PadOp op) {
   Shape after = scope.known(op.getMixedHighPad());
   Shape shape = x.shape();
   for (auto [extent, low, high] : llvm::zip_equal(shape, before, after)) {
-    require(low >= 0 && high >= 0, "the padding must not be negative");
-    extent += low + high;
+    require(scope.graph.needAtMost(0, low, "its padding would be {1}") &&
+                scope.graph.needAtMost(0, high, "its padding would be {1}"),
+            "the padding must not be negative");
+    extent = scope.graph.asExtent(extent + low + high);
   }
   Tensor background = generate(scope, op, shape);
   // The builder takes the value as a double, which not every integer fits.
@@ -98,25 +100,25 @@ Tensor translatePad(const Scope &scope, tensor::PadOp op) {
     if (scope.graph.scalarAttr(x.type(), value) == uniform)
       return pad(x, before, after, value);
   }
-  return insert(x, {before, x.shape(), Shape(x.rank(), 1)}, background);
+  return insert(x, {before, x.shape(), Integers(x.rank(), 1)}, background);
 }
 
 Tensor collapse(const Tensor &x, ArrayRef<ReassociationIndices> groups) {
   Shape shape;
   for (const ReassociationIndices &group : groups)
-    shape.push_back(elementCount(
-        llvm::map_to_vector(group, [&](int64_t axis) { return x.dim(axis); })));
+    shape.push_back(elementsIn(llvm::map_to_vector(
+        group, [&](int64_t axis) { return x.extent(axis); })));
   return reshapeAfresh(x, shape);
 }
 
 Tensor fromElements(const Scope &scope, tensor::FromElementsOp op) {
   Results parts = scope.all(op.getElements());
   if (parts.empty())
-    return scope.graph.fill(elementTypeOf(op.getType()),
-                            op.getType().getShape(), {});
+    return scope.graph.fill(elementTypeOf(op.getType()), shapeOf(op.getType()),
+                            {});
   for (Tensor &part : parts)
     part = reshapeAfresh(part, {1});
-  return reshape(concat(parts, 0), op.getType().getShape());
+  return reshape(concat(parts, 0), shapeOf(op.getType()));
 }
 
 /// Gives a slice the rank of its type, by dropping dimensions of one.
@@ -134,9 +136,9 @@ Tensor beforeReshapes(const Tensor &x) {
   return {x.graph(), value, x.type()};
 }
 
-Tensor reshapeAfresh(const Tensor &x, ArrayRef<int64_t> shape) {
+Tensor reshapeAfresh(const Tensor &x, ArrayRef<Extent> shape) {
   if (TypedAttr uniform = splatOf(x);
-      uniform && elementCount(shape) == x.size())
+      uniform && elementsIn(shape) == x.elements())
     return x.graph().fill(x.type(), shape, uniform);
   return x.shape() == shape ? x : reshape(beforeReshapes(x), shape);
 }
@@ -151,12 +153,12 @@ Tensor translateTensorOp(const Scope &scope, Operation *source) {
         return graph.scalar(ElementType::I64, double(first().rank()));
       })
       .Case([&](DimOp op) {
-        int64_t extent = first().dim(scope.known(op.getIndex()).front());
-        return graph.scalar(ElementType::I64, double(extent));
+        int64_t axis = fixedExtent(scope.known(op.getIndex()).front());
+        return graph.number(ElementType::I64, first().extent(axis));
       })
       .Case([&](EmptyOp op) {
         ElementType type = elementTypeOf(op.getType());
-        return graph.fill(type, scope.known(op.getMixedSizes()),
+        return graph.fill(type, scope.shape(op.getMixedSizes()),
                           graph.scalarAttr(type, 0));
       })
       .Case([&](SplatOp op) {
@@ -174,10 +176,13 @@ Tensor translateTensorOp(const Scope &scope, Operation *source) {
         return collapse(first(), op.getReassociationIndices());
       })
       .Case([&](ExpandShapeOp op) {
-        return reshapeAfresh(first(), scope.known(op.getMixedOutputShape()));
+        return reshapeAfresh(first(), scope.shape(op.getMixedOutputShape()));
       })
       .Case([&](ReshapeOp op) {
-        return reshapeAfresh(first(), scope.known(op.getShape()));
+        Shape shape = scope.known(op.getShape());
+        for (Extent &extent : shape)
+          extent = graph.asExtent(extent);
+        return reshapeAfresh(first(), shape);
       })
       .Case([&](ConcatOp op) {
         return concat(scope.all(op.getInputs()), int64_t(op.getDim()));
@@ -191,8 +196,9 @@ Tensor translateTensorOp(const Scope &scope, Operation *source) {
         return insert(first(), gridOf(scope, op), scope[op.getDest()]);
       })
       .Case([&](InsertOp op) {
-        Shape ones(op.getIndices().size(), 1);
-        Grid grid{scope.known(getAsOpFoldResult(op.getIndices())), ones, ones};
+        Integers ones(op.getIndices().size(), 1);
+        Grid grid{scope.known(getAsOpFoldResult(op.getIndices())),
+                  asShape(ones), ones};
         return insert(first(), grid, scope[op.getDest()]);
       })
       .Default(Tensor());

@@ -21,6 +21,6 @@ Tensor translateTensorOp(const Scope &scope, Operation *source);
 /// The tensor that `x` is a reshape of, or else `x`.
 Tensor beforeReshapes(const Tensor &x);
 /// Like reshape, but takes `x` from before any earlier reshapes.
-Tensor reshapeAfresh(const Tensor &x, ArrayRef<int64_t> shape);
+Tensor reshapeAfresh(const Tensor &x, ArrayRef<Extent> shape);
 
 } // namespace mlir::tw

@@ -43,16 +43,14 @@ Names outputNames(const onnx::GraphProto &graph, ArrayRef<std::string> stops) {
 
 class Importer {
 public:
-  Importer(ModelFile &file, func::FuncOp function)
+  Importer(ModelFile &file, func::FuncOp function, OpenDimensions &open)
       : file(file), function(function),
-        graph(function.addEntryBlock(), function.getLoc()) {}
+        graph(function.addEntryBlock(), function.getLoc(), open) {}
 
-  void run(const ImportOptions &options) {
-    const onnx::GraphProto &source = file.model().graph();
-    Names outputs = outputNames(source, options.stops);
+  void run(const Names &outputs, function_ref<ArrayRef<ModelInput>()> bound) {
     Walker walker(file, graph, outputs);
     llvm::StringMap<Item> inputs;
-    for (const ModelInput &input : bindInputs(source, options))
+    for (const ModelInput &input : bound())
       inputs[input.name] = addInput(input);
     addOutputs(outputs, walker.run(inputs));
   }
@@ -70,18 +68,20 @@ private:
 
   Tensor addInput(const ModelInput &input) try {
     locate(input.name);
-    elementCount(input.shape);
     if (input.frozen) {
+      elementCount(input.shape);
       ArrayRef bytes(reinterpret_cast<const char *>(input.frozen->data()),
                      input.frozen->size());
-      return graph.constant(input.type, input.shape, copyToBlob(bytes));
+      return graph.constant(input.type, asShape(input.shape),
+                            copyToBlob(bytes));
     }
     unsigned position = function.getNumArguments();
+    Shape shape = graph.open.shapeOfInput(position);
+    elementsIn(shape);
     (void)function.insertArgument(
         position,
-        RankedTensorType::get(input.shape,
-                              toMlirType(input.type, function.getContext())),
-        {}, graph.builder.getLoc());
+        tensorType(shape, toMlirType(input.type, function.getContext())), {},
+        graph.builder.getLoc());
     function.setArgAttr(position, portAttrName, port(input.name, input.type));
     return graph.fromStored(function.getArgument(position), input.type);
   } catch (const Error &error) {
@@ -112,17 +112,27 @@ OwningOpRef<ModuleOp> importOnnx(const std::filesystem::path &path,
                                  const ImportOptions &options,
                                  MLIRContext &context) {
   ModelFile file(path);
-  OpBuilder builder(&context);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
-  builder.setInsertionPointToEnd(module->getBody());
-  auto function = func::FuncOp::create(builder, builder.getUnknownLoc(), "main",
-                                       builder.getFunctionType({}, {}));
   try {
-    Importer(file, function).run(options);
+    const onnx::GraphProto &source = file.model().graph();
+    Names outputs = outputNames(source, options.stops);
+    OpenDimensions open;
+    // Unsupported operators are reported before any flag is asked for.
+    std::optional<std::vector<ModelInput>> inputs;
+    auto bound = [&]() -> ArrayRef<ModelInput> {
+      if (!inputs)
+        for (const ModelInput &input :
+             inputs.emplace(bindInputs(source, options)))
+          if (!input.frozen)
+            open.addInput(input.name, input.type, input.shape, input.names,
+                          options);
+      return *inputs;
+    };
+    return open.import(context, [&](func::FuncOp function) {
+      Importer(file, function, open).run(outputs, bound);
+    });
   } catch (const Error &error) {
     refuse("{}: {}", path.string(), error.what());
   }
-  return module;
 }
 
 } // namespace mlir::tw

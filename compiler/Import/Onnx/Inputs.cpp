@@ -24,6 +24,12 @@ bool isFixed(const Dimension &dim) {
   return dim.has_dim_value() && dim.dim_value() >= 0;
 }
 
+/// Exporters write `?` or `-1` for a dimension that they have no name for.
+std::string nameOf(const Dimension &dim) {
+  return dim.dim_param() == "?" || dim.dim_param() == "-1" ? ""
+                                                           : dim.dim_param();
+}
+
 std::string spellDeclared(const Declared &input) {
   std::vector<std::string> parts;
   for (const Dimension &dim : dimensionsOf(input))
@@ -35,10 +41,11 @@ std::string spellDeclared(const Declared &input) {
 
 template <typename Map>
 void requireKnown(const Map &given, const std::set<std::string> &known,
-                  const char *flag, const char *what) {
+                  const char *flag, const char *what,
+                  const std::set<std::string> &aliases = {}) {
   for (const auto &[name, value] : given)
-    require(known.contains(name), "{} names '{}', but the model's {} are: {}",
-            flag, name, what,
+    require(known.contains(name) || aliases.contains(name),
+            "{} names '{}', but the model's {} are: {}", flag, name, what,
             known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", ")));
 }
 
@@ -50,7 +57,7 @@ void learn(const Declared &input, ArrayRef<int64_t> shape, const Bindings &dims,
   bool fits = std::ssize(shape) == dimensionsOf(input).size();
   for (auto [dim, extent] : llvm::zip(dimensionsOf(input), shape)) {
     fits &= !isFixed(dim) || dim.dim_value() == extent;
-    if (dim.dim_param().empty())
+    if (nameOf(dim).empty())
       continue;
     bindings.emplace(dim.dim_param(), extent);
     require(!dims.contains(dim.dim_param()) ||
@@ -63,31 +70,21 @@ void learn(const Declared &input, ArrayRef<int64_t> shape, const Bindings &dims,
           spellDeclared(input), spell(shape));
 }
 
-/// Adds to `missing` the flags that would settle what `bindings` leave open.
-Shape resolve(const Declared &input, const Bindings &bindings,
-              std::vector<std::string> &missing) {
-  auto ask = [&](const std::string &flag) {
-    if (!llvm::is_contained(missing, flag))
-      missing.push_back(flag);
-  };
-  if (!input.type().tensor_type().has_shape())
-    ask(fmt::format("--shape {}=NxM", input.name()));
-  if (llvm::any_of(dimensionsOf(input), [](const Dimension &dim) {
-        return !isFixed(dim) && dim.dim_param().empty();
-      })) {
-    ask(fmt::format("--shape {}={}", input.name(), spellDeclared(input)));
-    return {};
+/// Leaves open what `bindings` do not settle.
+void resolve(const Declared &input, const Bindings &bindings,
+             ModelInput &bound) {
+  require(input.type().tensor_type().has_shape(),
+          "input '{0}' declares no shape; give it with --shape {0}=NxM",
+          input.name());
+  for (auto [axis, dim] : llvm::enumerate(dimensionsOf(input))) {
+    auto given = bindings.find(placeName(input.name(), axis));
+    if (given == bindings.end())
+      given = bindings.find(dim.dim_param());
+    bound.shape.push_back(isFixed(dim)              ? dim.dim_value()
+                          : given != bindings.end() ? given->second
+                                                    : ShapedType::kDynamic);
+    bound.names.push_back(nameOf(dim));
   }
-  Shape shape;
-  for (const Dimension &dim : dimensionsOf(input)) {
-    if (isFixed(dim))
-      shape.push_back(dim.dim_value());
-    else if (bindings.contains(dim.dim_param()))
-      shape.push_back(bindings.at(dim.dim_param()));
-    else
-      ask(fmt::format("--dim {}=N", dim.dim_param()));
-  }
-  return shape;
 }
 
 ElementType typeOf(const Declared &input) try {
@@ -110,23 +107,30 @@ std::vector<ModelInput> bindInputs(const onnx::GraphProto &graph,
   std::vector<const Declared *> declared;
   std::set<std::string> names;
   std::set<std::string> openDims;
+  std::set<std::string> aliases;
   for (const Declared &input : graph.input()) {
     if (weights.contains(input.name()))
       continue;
     require(names.insert(input.name()).second, "two inputs are named '{}'",
             input.name());
     declared.push_back(&input);
-    for (const Dimension &dim : dimensionsOf(input))
-      if (!dim.dim_param().empty())
-        openDims.insert(dim.dim_param());
+    for (auto [axis, dim] : llvm::enumerate(dimensionsOf(input)))
+      if (!isFixed(dim)) {
+        std::string place = placeName(input.name(), axis);
+        openDims.insert(nameOf(dim).empty() ? place : nameOf(dim));
+        aliases.insert({place, dim.dim_param()});
+      }
   }
   requireKnown(options.shapes, names, "--shape", "inputs");
   requireKnown(options.constants, names, "--const", "inputs");
-  requireKnown(options.dims, openDims, "--dim", "open dimensions");
+  requireKnown(options.dims, openDims, "--dim", "open dimensions", aliases);
+  requireKnown(options.bounds, openDims, "--dim", "open dimensions", aliases);
+  requireKnown(options.typical, openDims, "--typical", "open dimensions",
+               aliases);
 
   std::vector<ModelInput> inputs;
   Bindings bindings = options.dims;
-  std::map<std::string, Shape> shapes = options.shapes;
+  std::map<std::string, Integers> shapes = options.shapes;
   for (const Declared *input : declared) {
     ModelInput &bound = inputs.emplace_back(input->name(), typeOf(*input));
     if (options.constants.contains(bound.name)) {
@@ -137,19 +141,12 @@ std::vector<ModelInput> bindInputs(const onnx::GraphProto &graph,
     if (shapes.contains(bound.name))
       learn(*input, shapes[bound.name], options.dims, bindings);
   }
-  std::vector<std::string> missing;
-  std::string firstOpen;
   for (auto [input, bound] : llvm::zip_equal(declared, inputs)) {
-    if (missing.empty())
-      firstOpen = bound.name;
-    bound.shape = shapes.contains(bound.name)
-                      ? shapes[bound.name]
-                      : resolve(*input, bindings, missing);
+    if (shapes.contains(bound.name))
+      bound.shape = shapes[bound.name];
+    else
+      resolve(*input, bindings, bound);
   }
-  require(missing.empty(),
-          "input '{}' has an open dimension; give all that the model leaves "
-          "open with {}",
-          firstOpen, fmt::join(missing, " "));
   return inputs;
 }
 

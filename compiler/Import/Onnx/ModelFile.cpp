@@ -180,7 +180,7 @@ AsmResourceBlob ModelFile::readSideFile(const onnx::TensorProto &tensor,
 Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
   ElementType type = fromOnnxType(tensor.data_type());
   Shape shape(tensor.dims().begin(), tensor.dims().end());
-  size_t bytes = elementCount(shape) * tilewright::elementBytes(type);
+  size_t bytes = elementsIn(shape).fixed() * tilewright::elementBytes(type);
   AsmResourceBlob blob;
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     blob = readSideFile(tensor, bytes);
@@ -199,7 +199,7 @@ Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
 Tensor ModelFile::load(Graph &graph, const onnx::SparseTensorProto &tensor) {
   Shape shape(tensor.dims().begin(), tensor.dims().end());
   Tensor values = load(graph, tensor.values());
-  Tensor zeros = broadcast(graph.scalar(values.type(), 0), elementCount(shape));
+  Tensor zeros = broadcast(graph.scalar(values.type(), 0), elementsIn(shape));
   if (values.size() == 0)
     return reshape(zeros, shape);
   // An index is a flat position, or a row of coordinates.
@@ -212,8 +212,9 @@ Tensor ModelFile::load(Graph &graph, const onnx::SparseTensorProto &tensor) {
       flat = axis == 0 ? coordinate : flat * extent + coordinate;
     }
   return reshape(
-      scatter(zeros, positionsIn(zeros.size(), reshape(flat, values.size())),
-              reshape(values, values.size()), 0),
+      scatter(zeros,
+              positionsIn(zeros.size(), reshape(flat, values.elements())),
+              reshape(values, values.elements()), 0),
       shape);
 }
 

@@ -104,6 +104,26 @@ std::optional<Integers> Node::list(StringRef name, size_t position) const {
   return std::nullopt;
 }
 
+Shape Node::extents(StringRef name, size_t position) const {
+  if (has(name))
+    return asShape(integers(name));
+  Tensor given = optionalInput(position);
+  return given ? given.extents() : Shape();
+}
+
+Shape shapeIn(const Tensor &tensor) {
+  Shape shape = tensor.extents();
+  for (Extent &extent : shape)
+    extent = tensor.graph().asExtent(extent);
+  return shape;
+}
+
+Extent soleExtent(const Tensor &tensor) {
+  require(tensor.size() == 1, "expected one value, found the shape {}",
+          spell(tensor.shape()));
+  return tensor.extents().front();
+}
+
 int64_t soleInteger(const Tensor &tensor) {
   require(tensor.size() == 1, "expected one value, found the shape {}",
           spell(tensor.shape()));

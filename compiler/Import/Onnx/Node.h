@@ -14,7 +14,7 @@ namespace mlir::tw {
 class ModelFile;
 
 using Tensors = SmallVector<Tensor, 2>;
-using Integers = SmallVector<int64_t>;
+
 using Reals = SmallVector<double>;
 
 class Node {
@@ -55,6 +55,8 @@ public:
   /// A list that older opsets give as the attribute `name`, and newer ones as a
   /// constant input.
   std::optional<Integers> list(StringRef name, size_t position) const;
+  /// The same, where the input may follow from open extents. Empty if absent.
+  Shape extents(StringRef name, size_t position) const;
 
 private:
   const onnx::AttributeProto *find(StringRef name) const;
@@ -70,5 +72,9 @@ private:
 /// The only element of a constant.
 int64_t soleInteger(const Tensor &tensor);
 double soleReal(const Tensor &tensor);
+/// The same, where it may follow from open extents.
+Extent soleExtent(const Tensor &tensor);
+/// The shape that `tensor` lists.
+Shape shapeIn(const Tensor &tensor);
 
 } // namespace mlir::tw

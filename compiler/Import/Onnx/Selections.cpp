@@ -10,7 +10,7 @@ namespace {
 
 /// The row-major positions of the elements that are not zero.
 Integers nonZeroPositions(const Tensor &x) {
-  if (x.size() > 0 && !x.graph().folder.isConstant(x.value()))
+  if (!x.isEmpty() && !x.graph().folder.isConstant(x.value()))
     throw DataDependence();
   Integers positions;
   Integers flags = convert(x, ElementType::Bool).integers();
@@ -25,7 +25,7 @@ Items importNonZero(const StructureNode &node) {
   Integers positions = nonZeroPositions(x);
   Integers coordinates;
   int64_t stride = x.size();
-  for (int64_t extent : x.shape()) {
+  for (int64_t extent : fixedExtents(x.shape())) {
     stride /= std::max<int64_t>(extent, 1);
     for (int64_t position : positions)
       coordinates.push_back(position / stride % extent);
@@ -37,10 +37,14 @@ Items importNonZero(const StructureNode &node) {
 Items importCompress(const StructureNode &node) {
   Tensor x = node.input(0);
   if (!node.has("axis"))
-    x = reshape(x, x.size());
+    x = reshape(x, x.elements());
   Integers kept = nonZeroPositions(node.input(1));
-  return {gather(x, node.graph().integers(std::ssize(kept), kept),
-                 x.axis(node.integer("axis", 0)))};
+  int64_t axis = x.axis(node.integer("axis", 0));
+  if (!kept.empty() && !x.extent(axis).isFixed())
+    node.graph().needAtMost(
+        kept.back() + 1, x.extent(axis),
+        "it needs a dimension of at least {0}, but has {1}");
+  return {gather(x, node.graph().integers({kept.size()}, kept), axis)};
 }
 
 Items refuseDependence(const StructureNode &) { throw DataDependence(); }

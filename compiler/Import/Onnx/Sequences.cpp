@@ -113,9 +113,9 @@ Tensor stack(const Sequence &parts, int64_t axis) {
   layer.insert(layer.begin() + axis, 1);
   Sequence layers;
   for (const Tensor &part : parts) {
-    require(part.shape() == shape, "cannot stack {} and {}", spell(shape),
-            spell(part.shape()));
-    layers.push_back(reshape(part, layer));
+    require(part.graph().needEqual(part.shape(), shape),
+            "cannot stack {} and {}", spell(shape), spell(part.shape()));
+    layers.push_back(reshape(seenAs(part, shape), layer));
   }
   return concat(layers, axis);
 }

@@ -137,6 +137,9 @@ void Walker::addNode(const onnx::NodeProto &node, Scope &scope) {
         continue;
       require(position < results.size(), "output {} is not supported",
               position);
+      if (auto *tensor = std::get_if<Tensor>(&results[position]);
+          tensor && *tensor)
+        *tensor = graph.shapeValues.simplified(*tensor);
       scope.values[name] = std::move(results[position]);
     }
   } catch (const DataDependence &error) {

@@ -44,9 +44,15 @@ Tensor masked(const Node &node, Tensor scores) {
   if (Tensor mask = node.optionalInput(3)) {
     // Keys past the end of a short mask are hidden. Before opset 24, a mask of
     // one key broadcasts instead.
-    int64_t missing = node.opset() < 24 && mask.dim(-1) == 1
-                          ? 0
-                          : std::max<int64_t>(shape[3] - mask.dim(-1), 0);
+    Graph &graph = node.graph();
+    Extent missing =
+        node.opset() < 24 && (mask.extent(-1) == 1 ||
+                              graph.open.mayStretch(mask.extent(-1), shape[3]))
+            ? 0
+            : graph.facts.max(shape[3] - mask.extent(-1), 0);
+    if (!missing.isFixed())
+      graph.needAtMost(mask.extent(-1), shape[3],
+                       "its mask has {0} keys, but there are {1}");
     scores = mask.type() == ElementType::Bool
                  ? where(padAxis(mask, -1, 0, missing), scores, -infinity)
                  : scores + padAxis(promote(mask, scores.type()), -1, 0,
@@ -65,8 +71,7 @@ Tensor masked(const Node &node, Tensor scores) {
   // The queries follow the past, or are the last of a cache's valid positions.
   Tensor past = node.optionalInput(4);
   Operand first = lengths ? Operand(lengths - shape[2])
-                  : past  ? past.dim(2)
-                          : 0;
+                          : Operand(past ? past.extent(2) : 0);
   return where(lessEqual(keys, positionsAlong(scores, 2) + first), scores,
                -infinity);
 }
@@ -77,8 +82,9 @@ Tensor withoutBlindRows(const Node &node, const Tensor &scores,
                         const Tensor &rows) {
   if (!node.optionalInput(3) && !node.optionalInput(6))
     return rows;
-  Tensor bias = masked(node, broadcast(node.graph().scalar(scores.type(), 0),
-                                       {1, 1, scores.dim(2), scores.dim(3)}));
+  Tensor bias =
+      masked(node, broadcast(node.graph().scalar(scores.type(), 0),
+                             {1, 1, scores.extent(2), scores.extent(3)}));
   return where(equal(max(bias, 3), -infinity), 0, rows);
 }
 
@@ -86,12 +92,17 @@ Tensors importAttention(const Node &node) {
   Tensor q = byHead(node, node.input(0), "q_num_heads");
   Tensor k = withPast(node, 1, 4);
   Tensor v = withPast(node, 2, 5);
+  // Unlike a matrix product's, its batches do not broadcast.
+  for (const Tensor &other : {k, v})
+    if (!isFixed({q.extent(0), other.extent(0)}) && other.extent(0) != 1)
+      node.graph().needEqual(q.extent(0), other.extent(0),
+                             "it has batches of {0} and {1}");
   Tensor scores = matmul(q, swapAxes(sharedBy(q, k), 2, 3)) *
                   node.real("scale", 1 / std::sqrt(q.dim(3)));
   double cap = node.real("softcap", 0);
   Tensor capped = cap > 0 ? tanh(scores * (1 / cap)) * cap : scores;
   Tensor biased = masked(node, capped);
-  require(biased.shape() == scores.shape(),
+  require(node.graph().needEqual(biased.shape(), scores.shape()),
           "the mask does not suit scores of {}", spell(scores.shape()));
   Tensor weights = softmax(biased, 3);
   Tensor y = matmul(weights, promote(sharedBy(q, v), q.type()));
@@ -114,8 +125,9 @@ Tensors importLinearAttention(const Node &node) {
       node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   // As steps x batch x heads x 1 x features.
   auto rows = [&](const Tensor &x, int64_t parts) {
-    require(x.rank() == 3 && x.dim(0) == query.dim(0) &&
-                x.dim(1) == query.dim(1),
+    require(x.rank() == 3 &&
+                node.graph().needEqual({x.extent(0), x.extent(1)},
+                                       {query.extent(0), query.extent(1)}),
             "an input of {} does not suit queries of {}", spell(x.shape()),
             spell(query.shape()));
     return unsqueeze(
@@ -135,7 +147,7 @@ Tensors importLinearAttention(const Node &node) {
   Tensor past = node.optionalInput(3);
   Tensor state = broadcast(past ? promote(past, query.type())
                                 : node.graph().scalar(query.type(), 0),
-                           {q.dim(1), heads, k.dim(4), v.dim(4)});
+                           {q.extent(1), heads, k.dim(4), v.dim(4)});
   Tensors outputs;
   for (int64_t step : llvm::seq(q.dim(0))) {
     Tensor key = atStep(k, step);
@@ -167,7 +179,7 @@ Tensor importRotaryEmbedding(const Node &node) {
   auto table = [&](size_t position) {
     Tensor values = node.input(position);
     if (Tensor positions = node.optionalInput(3))
-      values = gather(values, checkedIndices(positions, values.dim(0)), 0);
+      values = gather(values, checkedIndices(positions, values.extent(0)), 0);
     require(values.rank() == 3 && values.dim(2) == turned / 2,
             "expected {} cosines and sines for each step, found {}", turned / 2,
             spell(values.shape()));
@@ -177,7 +189,7 @@ Tensor importRotaryEmbedding(const Node &node) {
       splitAxis(slice(x, 3, 0, turned), 3, interleaved ? turned / 2 : 2);
   Tensor partners = slice(pairs, pairAxis, 1, 2, -1);
   Tensor signs =
-      alongAxis(node.graph().reals(2, {-1, 1}, x.type()), pairAxis, 5);
+      alongAxis(node.graph().reals({2}, {-1, 1}, x.type()), pairAxis, 5);
   Tensor y = joinAxes(pairs * table(1) + partners * signs * table(2), 3);
   return laidOutLike(node.input(0),
                      concat({y, slice(x, 3, turned, x.dim(3) - turned)}, 3));

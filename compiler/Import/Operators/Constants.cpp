@@ -1,4 +1,4 @@
-// Operators whose results are known when compiling.
+// Operators whose results follow from constants and shapes.
 
 #include "compiler/Import/Operators/Operators.h"
 
@@ -7,8 +7,8 @@
 namespace mlir::tw {
 namespace {
 
-Tensor vectorOf(Graph &graph, ArrayRef<int64_t> values) {
-  return graph.integers(std::ssize(values), values);
+Tensor vectorOf(Graph &graph, ArrayRef<Extent> values) {
+  return graph.shapeValues.hold({values.size()}, values, /*isLong=*/true);
 }
 
 Tensor importConstant(const Node &node) {
@@ -16,12 +16,12 @@ Tensor importConstant(const Node &node) {
   if (node.has("value_int"))
     return graph.integers({}, node.integer("value_int"));
   if (node.has("value_ints"))
-    return vectorOf(graph, node.integers("value_ints"));
+    return vectorOf(graph, asShape(node.integers("value_ints")));
   if (node.has("value_float"))
     return graph.scalar(ElementType::F32, node.real("value_float"));
   if (node.has("value_floats")) {
     Reals values = node.reals("value_floats");
-    return graph.reals(std::ssize(values), values, ElementType::F32);
+    return graph.reals({values.size()}, values, ElementType::F32);
   }
   if (node.has("sparse_value"))
     return node.tensor("sparse_value");
@@ -32,7 +32,7 @@ Tensor importConstant(const Node &node) {
 Tensor importConstantOfShape(const Node &node) {
   Tensor value = node.has("value") ? reshape(node.tensor("value"), {})
                                    : node.graph().scalar(ElementType::F32, 0);
-  return broadcast(value, node.input(0).integers());
+  return broadcast(value, shapeIn(node.input(0)));
 }
 
 Tensor importShape(const Node &node) {
@@ -48,7 +48,8 @@ Tensor importShape(const Node &node) {
 }
 
 Tensor importSize(const Node &node) {
-  return node.graph().integers({}, node.input(0).size());
+  return node.graph().shapeValues.hold({}, node.input(0).elements(),
+                                       /*isLong=*/true);
 }
 
 /// Not in doubles, which cannot tell neighbouring integers of 64 bits apart.
@@ -61,17 +62,41 @@ double countSteps(int64_t start, int64_t limit, int64_t step) {
                                  llvm::AbsoluteValue(step)));
 }
 
-Tensor importRange(const Node &node) {
-  Tensor start = node.input(0);
-  Tensor limit = node.input(1);
-  Tensor step = node.input(2);
+/// Nothing unless the range's ends are whole and follow from open extents.
+std::optional<Extent> countOpenSteps(const Tensor &start, const Tensor &limit,
+                                     const Tensor &step) {
+  Graph &graph = start.graph();
+  if (graph.open.empty() || start.elements() != 1 || limit.elements() != 1)
+    return std::nullopt;
+  std::optional<Shape> span = graph.shapeValues.extentsOf(limit - start);
+  if (!span)
+    return std::nullopt;
+  double stride = soleReal(step);
+  if (stride == 0 || stride != std::floor(stride) ||
+      std::abs(stride) > maxTensorElements)
+    return std::nullopt;
+  return graph.facts.settled(span->front() * (stride < 0 ? -1 : 1))
+      .ceilDiv(int64_t(std::abs(stride)));
+}
+
+int64_t countFixedSteps(const Tensor &start, const Tensor &limit,
+                        const Tensor &step) {
   double count =
       isFloat(start.type())
           ? std::ceil((soleReal(limit) - soleReal(start)) / soleReal(step))
           : countSteps(soleInteger(start), soleInteger(limit),
                        soleInteger(step));
   require(count <= maxTensorElements, "the range is endless, or too long");
-  Tensor steps = iota(node.graph(), int64_t(std::max(count, 0.0)));
+  return int64_t(std::max(count, 0.0));
+}
+
+Tensor importRange(const Node &node) {
+  Tensor start = node.input(0);
+  Tensor limit = node.input(1);
+  Tensor step = node.input(2);
+  std::optional<Extent> count = countOpenSteps(start, limit, step);
+  Tensor steps =
+      iota(node.graph(), count ? *count : countFixedSteps(start, limit, step));
   return promote(steps, start.type()) * reshape(step, {}) + reshape(start, {});
 }
 

@@ -8,6 +8,11 @@
 namespace mlir::tw {
 namespace {
 
+bool needChannels(const Tensor &x, const Extent &channels) {
+  return x.graph().needEqual(x.extent(1), channels,
+                             "it needs {1} channels, but has {0}");
+}
+
 /// The loops of a convolution: the output's, then an input channel's within its
 /// group, then the taps'.
 struct Loops {
@@ -47,13 +52,14 @@ Window transposedWindow(const Node &node) {
           window.size());
   std::string mode = autoPad(node);
   for (auto [dim, slide] : llvm::enumerate(window)) {
-    int64_t full = (slide.input - 1) * slide.stride + slide.span() +
-                   elementCount(extra[dim]);
+    Extent full = (slide.input - 1) * slide.stride + slide.span() +
+                  elementCount(extra[dim]);
     slide.output = full - slide.before - slide.after;
     if (wanted.empty() && !mode.starts_with("SAME"))
       continue;
-    slide.output = wanted.empty() ? slide.input * slide.stride : wanted[dim];
-    int64_t total = std::max<int64_t>(full - elementCount(slide.output), 0);
+    slide.output =
+        wanted.empty() ? slide.input * slide.stride : elementCount(wanted[dim]);
+    int64_t total = std::max<int64_t>(fixedExtent(full - slide.output), 0);
     slide.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
   }
   return window;
@@ -93,8 +99,8 @@ Tensor importConvTranspose(const Node &node) {
   Tensor w = node.input(1);
   Window window = transposedWindow(node);
   int64_t groups = node.integer("group", 1);
-  require(groups > 0 && w.size() > 0 && w.dim(0) % groups == 0 &&
-              w.dim(0) == x.dim(1),
+  require(groups > 0 && !w.isEmpty() && w.dim(0) % groups == 0 &&
+              needChannels(x, w.dim(0)),
           "weights of {} in {} groups do not suit an input of {}",
           spell(w.shape()), groups, spell(x.shape()));
 
@@ -104,41 +110,45 @@ Tensor importConvTranspose(const Node &node) {
       groups == 1 ? loops.outputs[1] : loops.outputs[1] % w.dim(1);
   Access image{x, {loops.outputs[0], channel}};
   Access filter{w, {channel, feature}};
-  Shape shape{x.dim(0), w.dim(1) * groups};
+  Graph &graph = node.graph();
+  Shape shape{x.extent(0), w.dim(1) * groups};
   Shape steps{w.dim(0) / groups};
   for (auto [dim, slide] : llvm::enumerate(window)) {
     int64_t axis = int64_t(dim) + 2;
     int64_t stride = slide.stride;
     int64_t taps = llvm::divideCeilSigned(slide.span(), stride);
-    shape.push_back(llvm::divideCeilSigned(slide.output, stride) * stride);
+    int64_t before = slide.before.fixed();
+    graph.needAtMost(1, slide.input, "the dimension that it enlarges is empty");
+    Extent strides = graph.facts.resolved(slide.output).ceilDiv(stride);
+    shape.push_back(graph.asExtent(strides) * stride);
     steps.push_back(taps);
 
     Tensor dense = spread(filter.tensor, axis, slide.dilation);
     dense = padAxis(dense, axis, 0, taps * stride - dense.dim(axis));
     Access rotated{dense, node.graph().loops(w.rank())};
     AffineExpr &tap = rotated.indices[axis];
-    if (slide.before % stride != 0)
-      tap = tap.floorDiv(stride) * stride + (tap + slide.before) % stride;
+    if (before % stride != 0)
+      tap = tap.floorDiv(stride) * stride + (tap + before) % stride;
     filter.tensor = view(rotated, dense.shape());
     filter.indices.push_back(loops.outputs[axis] % stride +
                              loops.taps[dim] * stride);
 
-    int64_t last = (shape.back() - 1 + slide.before) / stride;
+    Extent last = strides + (before + stride - 1) / stride - 1;
     image.tensor = padAxis(image.tensor, axis, taps - 1,
-                           std::max<int64_t>(last + 1 - slide.input, 0));
-    image.indices.push_back(
-        (loops.outputs[axis] + slide.before).floorDiv(stride) -
-        loops.taps[dim] + (taps - 1));
+                           graph.facts.settled(last + 1 - slide.input));
+    image.indices.push_back((loops.outputs[axis] + before).floorDiv(stride) -
+                            loops.taps[dim] + (taps - 1));
   }
   for (auto [dim, slide] : llvm::enumerate(window))
     skipMadeUpTaps(image,
-                   (loops.outputs[dim + 2] + slide.before) % slide.stride +
+                   (loops.outputs[dim + 2] + slide.before.fixed()) %
+                           slide.stride +
                        loops.taps[dim] * slide.stride,
-                   slide, steps[dim + 1] * slide.stride);
+                   slide, steps[dim + 1].fixed() * slide.stride);
   Tensor y = addBias(contract(Combiner::Sum, shape, steps, {image, filter}),
                      node.optionalInput(2));
   for (auto [dim, slide] : llvm::enumerate(window))
-    y = slice(y, dim + 2, 0, slide.output);
+    y = sliceUnchecked(y, dim + 2, 0, graph.asExtent(slide.output));
   return y;
 }
 
@@ -149,12 +159,12 @@ Tensor importCol2Im(const Node &node) {
   Integers taps = node.input(2).integers();
   require(x.rank() == 3, "expected three dimensions, found {}",
           spell(x.shape()));
-  Shape shape{x.dim(0), splitAxis(x, 1, elementCount(taps)).dim(2)};
+  Shape shape{x.extent(0), splitAxis(x, 1, elementCount(taps)).dim(2)};
   Shape parted = shape;
-  shape.append(node.input(1).integers());
+  shape.append(asShape(node.input(1).integers()));
   Window window = placeWindow(
       node, broadcast(node.graph().scalar(x.type(), 0), shape), taps);
-  parted.append(taps);
+  parted.append(asShape(taps));
   for (const Slide &slide : window)
     parted.push_back(slide.output);
 
@@ -164,19 +174,19 @@ Tensor importCol2Im(const Node &node) {
     size_t axis = shape.size() + dim;
     columns.tensor = padAxis(
         spread(columns.tensor, axis, slide.stride), axis, slide.span() - 1,
-        std::max<int64_t>(
-            slide.before + slide.input - slide.output * slide.stride, 0));
+        Extent::max(slide.before + slide.input - slide.output * slide.stride,
+                    0));
     columns.indices[dim + 2] = loops[axis];
-    columns.indices[axis] = loops[dim + 2] + slide.before -
+    columns.indices[axis] = loops[dim + 2] + slide.before.fixed() -
                             loops[axis] * slide.dilation + (slide.span() - 1);
   }
-  return contract(Combiner::Sum, shape, taps, columns);
+  return contract(Combiner::Sum, shape, asShape(taps), columns);
 }
 
 Tensors importCausalConvWithState(const Node &node) {
   Tensor x = node.input(0);
   Tensor w = node.input(1);
-  require(x.rank() == 3 && w.rank() == 3 && w.dim(0) == x.dim(1) &&
+  require(x.rank() == 3 && w.rank() == 3 && needChannels(x, w.dim(0)) &&
               w.dim(1) == 1 && w.dim(2) > 0,
           "weights of {} do not suit an input of {}", spell(w.shape()),
           spell(x.shape()));
@@ -186,21 +196,21 @@ Tensors importCausalConvWithState(const Node &node) {
           memory);
   Tensor history = past ? concat({past, x}, 2) : padAxis(x, 2, memory, 0);
   SmallVector<AffineExpr> at = node.graph().loops(4);
-  Tensor y = addBias(contract(Combiner::Sum, x.shape(), w.dim(2),
+  Tensor y = addBias(contract(Combiner::Sum, x.shape(), w.extent(2),
                               {{history, {at[0], at[1], at[2] + at[3]}},
                                {squeeze(w, 1), {at[1], at[3]}}}),
                      node.optionalInput(2));
   if (node.choice("activation", {"none", "silu", "swish"}) != "none")
     y = y * sigmoid(y);
-  return {y, slice(history, 2, x.dim(2), memory)};
+  return {y, slice(history, 2, x.extent(2), memory)};
 }
 
 } // namespace
 
-Shape tapsOf(const Node &node, const Tensor &w) {
+Integers tapsOf(const Node &node, const Tensor &w) {
   require(w.rank() > 2, "expected weights of 3 or more dimensions, found {}",
           spell(w.shape()));
-  Shape taps(llvm::drop_begin(w.shape(), 2));
+  Integers taps = fixedExtents(ArrayRef<Extent>(w.shape()).drop_front(2));
   require(node.integers("kernel_shape", taps) == taps,
           "kernel_shape does not match the weights {}", spell(w.shape()));
   return taps;
@@ -209,8 +219,10 @@ Shape tapsOf(const Node &node, const Tensor &w) {
 Tensor addBias(const Tensor &y, const Tensor &bias) {
   if (!bias)
     return y;
-  require(bias.size() == y.dim(1), "expected a bias of {} values, found {}",
-          y.dim(1), spell(bias.shape()));
+  require(y.graph().needEqual(bias.elements(), y.extent(1),
+                              "it needs a bias of {1} values, but has {0}"),
+          "expected a bias of {} values, found {}", y.extent(1),
+          spell(bias.shape()));
   return y + alongAxis(bias, 1, y.rank());
 }
 
@@ -218,7 +230,7 @@ Tensor convolve(const Node &node, const Tensor &x, const Tensor &w) {
   Window window = placeWindow(node, x, tapsOf(node, w));
   int64_t groups = node.integer("group", 1);
   require(groups > 0 && w.dim(0) >= groups && w.dim(0) % groups == 0 &&
-              w.dim(1) * groups == x.dim(1),
+              needChannels(x, w.dim(1) * groups),
           "weights of {} in {} groups do not suit an input of {}",
           spell(w.shape()), groups, spell(x.shape()));
 
@@ -227,7 +239,7 @@ Tensor convolve(const Node &node, const Tensor &x, const Tensor &w) {
   image.indices[1] = loops.inputChannel(groups, w.dim(1), w.dim(0) / groups);
   Access filter{w, {loops.outputs[1], loops.channel}};
   filter.indices.append(loops.taps);
-  return contract(Combiner::Sum, outputShape(x.dim(0), w.dim(0), window),
+  return contract(Combiner::Sum, outputShape(x.extent(0), w.dim(0), window),
                   Shape(llvm::drop_begin(w.shape())), {image, filter});
 }
 

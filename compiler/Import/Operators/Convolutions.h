@@ -7,7 +7,7 @@
 namespace mlir::tw {
 
 /// The extents of the window of the weights `w`.
-Shape tapsOf(const Node &node, const Tensor &w);
+Integers tapsOf(const Node &node, const Tensor &w);
 
 /// With the node's groups, strides, dilations and padding.
 Tensor convolve(const Node &node, const Tensor &x, const Tensor &w);

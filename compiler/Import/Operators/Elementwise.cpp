@@ -88,7 +88,7 @@ Tensor integerPower(Tensor base, Tensor exponent) {
 Tensor importPow(const Node &node) {
   Tensor x = node.input(0);
   Tensor y = secondInput(node);
-  if (y.size() == 1 && y.rank() <= x.rank() && y.isConstant()) {
+  if (y.elements() == 1 && y.rank() <= x.rank() && y.isConstant()) {
     double exponent = soleReal(y);
     if (exponent == 1 || exponent == 2 || exponent == 3)
       return exponent == 1 ? x : exponent == 2 ? x * x : x * x * x;

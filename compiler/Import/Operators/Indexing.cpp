@@ -7,27 +7,42 @@
 namespace mlir::tw {
 namespace {
 
-Tensor sliceAxis(const Tensor &x, int64_t axis, int64_t start, int64_t end,
+/// Where `index` points in a dimension of `extent`, or past it.
+Extent placeOf(const Extent &index, const Extent &extent, Facts &facts) {
+  if (index.isFixed() && index.fixed() >= maxTensorElements)
+    return extent;
+  if (index.isFixed() && index.fixed() < -maxTensorElements)
+    return -1;
+  return index + extent * facts.min(facts.max(index * -1, 0), 1);
+}
+
+Tensor sliceAxis(const Tensor &x, int64_t axis, Extent start, Extent end,
                  int64_t step) {
   require(step != 0, "a step is zero");
-  int64_t extent = x.dim(axis);
+  Facts &facts = x.graph().facts;
+  Extent extent = x.extent(axis);
   if (extent == 0)
     return x;
-  step = std::clamp(step, -extent, extent);
-  auto place = [&](int64_t index, int64_t lowest) {
-    return std::clamp(index < 0 ? index + extent : index, lowest,
-                      step < 0 ? extent - 1 : extent);
-  };
-  start = place(start, 0);
-  int64_t count =
-      llvm::divideCeilSigned(place(end, step < 0 ? -1 : 0) - start, step);
-  return slice(x, axis, start, std::max<int64_t>(count, 0), step);
+  int64_t longest = std::clamp<int64_t>(extent.highest(), 1, maxTensorElements);
+  step = std::clamp(step, -longest, longest);
+  start = placeOf(start, extent, facts);
+  end = placeOf(end, extent, facts);
+  Extent span;
+  if (step > 0) {
+    end = facts.min(end, extent);
+    span = facts.atMost(0, start) ? end - start : facts.min(end - start, end);
+  } else {
+    start = facts.min(facts.max(start, 0), extent - 1);
+    span = start - facts.max(end, -1);
+  }
+  return sliceUnchecked(x, axis, facts.max(start, 0),
+                        facts.settled(span).ceilDiv(std::abs(step)), step);
 }
 
 Tensor importSlice(const Node &node) {
   Tensor x = node.input(0);
-  Integers starts = node.list("starts", 1).value_or(Integers());
-  Integers ends = node.list("ends", 2).value_or(Integers());
+  Shape starts = node.extents("starts", 1);
+  Shape ends = node.extents("ends", 2);
   Integers axes = node.list("axes", 3).value_or(
       llvm::to_vector(llvm::seq(std::ssize(starts))));
   Integers steps = node.list("steps", 4).value_or(Integers(starts.size(), 1));
@@ -43,28 +58,32 @@ Tensor importSlice(const Node &node) {
 Tensors importSplit(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.axis(node.integer("axis", 0));
-  int64_t extent = x.dim(axis);
-  Integers sizes = node.list("split", 1).value_or(Integers());
+  Extent extent = x.extent(axis);
+  Graph &graph = node.graph();
+  Shape sizes = node.extents("split", 1);
   if (sizes.empty())
-    for (int64_t left = extent; sizes.size() < node.outputCount();
-         left -= sizes.back())
-      sizes.push_back(std::min<int64_t>(
-          left, llvm::divideCeil(extent, node.outputCount())));
+    for (Extent left = extent; sizes.size() < node.outputCount();
+         left = left - sizes.back())
+      sizes.push_back(
+          sizes.size() + 1 == node.outputCount()
+              ? left
+              : graph.facts.min(left, extent.ceilDiv(node.outputCount())));
   Tensors parts;
-  int64_t start = 0;
-  for (int64_t size : sizes) {
+  Extent start = 0;
+  for (const Extent &size : sizes) {
     parts.push_back(slice(x, axis, start, size));
     start += size;
   }
-  require(start == extent, "the parts add up to {}, but the axis has {}", start,
-          extent);
+  require(graph.needEqual(start, extent,
+                          "its parts add up to {0}, but the axis has {1}"),
+          "the parts add up to {}, but the axis has {}", start, extent);
   return parts;
 }
 
 Tensor importGather(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.axis(node.integer("axis", 0));
-  return gather(x, checkedIndices(node.input(1), x.dim(axis)), axis);
+  return gather(x, checkedIndices(node.input(1), x.extent(axis)), axis);
 }
 
 Tensor importGatherElements(const Node &node) {
@@ -73,8 +92,8 @@ Tensor importGatherElements(const Node &node) {
   int64_t axis = x.axis(node.integer("axis", 0));
   for (int64_t other : x.axesFrom(0))
     if (other != axis)
-      x = slice(x, other, 0, indices.dim(other));
-  return gatherAlong(x, checkedIndices(indices, x.dim(axis)), axis);
+      x = slice(x, other, 0, indices.extent(other));
+  return gatherAlong(x, checkedIndices(indices, x.extent(axis)), axis);
 }
 
 Tensor importGatherND(const Node &node) {
@@ -92,11 +111,11 @@ Tensor importGatherND(const Node &node) {
   auto subscripts = llvm::to_vector_of<Subscript>(llvm::seq(batch));
   for (int64_t part : llvm::seq(depth))
     subscripts.emplace_back(reshape(
-        checkedIndices(slice(indices, last, part, 1), x.dim(batch + part)),
+        checkedIndices(slice(indices, last, part, 1), x.extent(batch + part)),
         aligned));
   for (int64_t axis : x.axesFrom(batch + depth)) {
     subscripts.emplace_back(std::ssize(shape));
-    shape.push_back(x.dim(axis));
+    shape.push_back(x.extent(axis));
   }
   return lookUp(x, shape, subscripts);
 }
@@ -104,8 +123,9 @@ Tensor importGatherND(const Node &node) {
 /// Before opset 11 a negative index does not count from the end.
 Tensor importOneHot(const Node &node) {
   Tensor indices = cast(node.input(0), ElementType::I64);
-  int64_t depth = soleInteger(convert(node.input(1), ElementType::I64));
-  Tensor values = reshape(node.input(2), 2);
+  Extent depth = node.graph().asExtent(
+      soleExtent(convert(node.input(1), ElementType::I64)));
+  Tensor values = reshape(node.input(2), {2});
   if (node.opset() >= 11)
     indices = where(less(indices, 0), indices + depth, indices);
   int64_t axis = unsqueeze(indices, 0).axis(node.integer("axis", -1));
@@ -129,35 +149,36 @@ Tensor importTrilu(const Node &node) {
 Tensor importReverseSequence(const Node &node) {
   Tensor x = node.input(0);
   int64_t time = x.axis(node.integer("time_axis", 0));
-  Tensor lengths =
-      alongAxis(convert(checkedWithin(node.input(1), 0, x.dim(time), "lengths"),
-                        ElementType::I32),
-                x.axis(node.integer("batch_axis", 1)), x.rank());
+  Tensor lengths = alongAxis(
+      convert(checkedWithin(node.input(1), 0, x.extent(time), "lengths"),
+              ElementType::I32),
+      x.axis(node.integer("batch_axis", 1)), x.rank());
   Tensor steps = positionsAlong(x, time);
   return gatherAlong(x, where(less(steps, lengths), lengths - 1 - steps, steps),
                      time);
 }
 
 /// Pads one axis with the tensor's own elements.
-Tensor padFromWithin(const Tensor &x, int64_t axis, int64_t before,
-                     int64_t after, StringRef mode) {
-  int64_t extent = x.dim(axis);
-  require(extent > 0, "cannot pad an empty axis in the mode '{}'", mode.str());
-  int64_t count = elementCount(extent + before + after);
+Tensor padFromWithin(const Tensor &x, int64_t axis, const Extent &before,
+                     const Extent &after, StringRef mode) {
+  Extent extent = x.extent(axis);
+  require(
+      x.graph().needAtMost(1, extent, "the dimension that it pads is empty"),
+      "cannot pad an empty axis in the mode '{}'", mode.str());
+  Extent count = x.graph().asExtent(extent + before + after);
   Tensor index = iota(x.graph(), count) - before;
   if (mode == "edge")
     return gather(x, clamp(index, 0, extent - 1), axis);
-  int64_t period =
-      mode == "wrap" ? extent : std::max<int64_t>(2 * extent - 2, 1);
+  Extent period =
+      mode == "wrap" ? extent : x.graph().facts.max(extent * 2 - 2, 1);
   Tensor turn = (index % period + period) % period;
   return gather(x, mode == "wrap" ? turn : minimum(turn, period - turn), axis);
 }
 
-Tensor padWithValue(const Node &node, const Integers &before,
-                    const Integers &after) {
+Tensor padWithValue(const Node &node, const Shape &before, const Shape &after) {
   Tensor x = node.input(0);
   Tensor value = node.optionalInput(2);
-  if (!value || value.size() == 0)
+  if (!value || value.isEmpty())
     return pad(x, before, after, node.real("value", 0));
   if (value.isConstant() && (isFloat(x.type()) || soleReal(value) == 0))
     return pad(x, before, after, soleReal(value));
@@ -169,12 +190,12 @@ Tensor padWithValue(const Node &node, const Integers &before,
 
 Tensor importPad(const Node &node) {
   Tensor x = node.input(0);
-  Integers pads = node.list("pads", 1).value_or(Integers());
+  Shape pads = node.extents("pads", 1);
   Integers axes = node.list("axes", 3).value_or(x.axesFrom(0));
   require(pads.size() == 2 * axes.size(), "expected {} pads, found {}",
           2 * axes.size(), pads.size());
-  Integers before(x.rank());
-  Integers after(x.rank());
+  Shape before(x.rank());
+  Shape after(x.rank());
   for (auto [position, axis] : llvm::enumerate(axes)) {
     before[x.axis(axis)] = pads[position];
     after[x.axis(axis)] = pads[position + axes.size()];
@@ -184,15 +205,17 @@ Tensor importPad(const Node &node) {
   if (mode == "constant")
     return padWithValue(node, before, after);
 
-  auto cropping = [](const Integers &amounts) {
-    return llvm::map_to_vector(
-        amounts, [](int64_t n) { return std::min<int64_t>(n, 0); });
+  Facts &facts = node.graph().facts;
+  auto cropping = [&](Shape amounts) {
+    for (Extent &amount : amounts)
+      amount = facts.min(amount, 0);
+    return amounts;
   };
   x = pad(x, cropping(before), cropping(after));
   for (auto [axis, low, high] : llvm::enumerate(before, after))
-    if (low > 0 || high > 0)
-      x = padFromWithin(x, axis, elementCount(std::max<int64_t>(low, 0)),
-                        elementCount(std::max<int64_t>(high, 0)), mode);
+    if (!low.atMost(0) || !high.atMost(0))
+      x = padFromWithin(x, axis, elementsIn(facts.settled(low)),
+                        elementsIn(facts.settled(high)), mode);
   return x;
 }
 

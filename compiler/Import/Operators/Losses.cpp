@@ -21,11 +21,11 @@ Tensor negativeLogLikelihood(const Node &node, const Tensor &scores) {
                       labels.shape());
   labels = checkedWithin(node.has("ignore_index") ? where(counts, labels, 0)
                                                   : labels,
-                         0, scores.dim(1) - 1, "labels");
+                         0, scores.extent(1) - 1, "labels");
   Tensor weights = promote(counts, scores.type());
   if (Tensor byClass = node.optionalInput(2))
     weights =
-        where(counts, gather(reshape(byClass, scores.dim(1)), labels, 0), 0);
+        where(counts, gather(reshape(byClass, scores.extent(1)), labels, 0), 0);
   Tensor chosen = squeeze(gatherAlong(scores, unsqueeze(labels, 1), 1), 1);
   Tensor losses = where(counts, -chosen * weights, 0);
 

@@ -96,9 +96,9 @@ Tensor importLrn(const Node &node) {
                 node.graph().loops(x.rank() + 1)};
   window.indices[1] = window.indices[1] + window.indices.back();
   window.indices.pop_back();
-  Tensor base =
-      node.real("bias", 1) + contract(Combiner::Sum, x.shape(), size, window) *
-                                 (node.real("alpha", 1e-4) / size);
+  Tensor base = node.real("bias", 1) +
+                contract(Combiner::Sum, x.shape(), {size}, window) *
+                    (node.real("alpha", 1e-4) / size);
   return x * exp(log(base) * -node.real("beta", 0.75));
 }
 

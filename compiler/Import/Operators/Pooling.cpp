@@ -14,7 +14,7 @@ Window windowOf(const Node &node) {
 /// The elements under the window: the output's dimensions, then the taps'.
 Tensor patches(const Tensor &x, const Window &window, double padding) {
   SmallVector<AffineExpr> loops = x.graph().loops(x.rank() + window.size());
-  Shape shape = outputShape(x.dim(0), x.dim(1), window);
+  Shape shape = outputShape(x.extent(0), x.extent(1), window);
   for (const Slide &slide : window)
     shape.push_back(slide.taps);
   return view(underWindow(x, window, padding,
@@ -29,7 +29,7 @@ Tensor pool(Combiner combiner, const Tensor &x, const Window &window,
   Shape taps;
   for (const Slide &slide : window)
     taps.push_back(slide.taps);
-  return contract(combiner, outputShape(x.dim(0), x.dim(1), window), taps,
+  return contract(combiner, outputShape(x.extent(0), x.extent(1), window), taps,
                   underWindow(x, window, padding,
                               ArrayRef(loops).take_front(x.rank()),
                               ArrayRef(loops).drop_front(x.rank())));
@@ -41,8 +41,8 @@ Tensor positionsOfLargest(const Node &node, const Window &window) {
   Tensor values = patches(x, window, -infinity);
   Axes taps = values.axesFrom(x.rank());
   Tensor hit = equal(values, max(values, taps)) | notEqual(values, values);
-  Tensor flat = reshape(promote(iota(node.graph(), x.size()), ElementType::I32),
-                        x.shape());
+  Tensor flat = reshape(
+      promote(iota(node.graph(), x.elements()), ElementType::I32), x.shape());
   Tensor first = squeeze(
       min(where(hit, patches(flat, window, infinity), infinity), taps), taps);
   if (!node.flag("storage_order"))
@@ -53,8 +53,7 @@ Tensor positionsOfLargest(const Node &node, const Window &window) {
     renumbered = renumbered * slide.input + first % slide.input;
     first = first / slide.input;
   }
-  return renumbered +
-         first * elementCount(Shape(llvm::drop_begin(x.shape(), 2)));
+  return renumbered + first * productOf(Shape(llvm::drop_begin(x.shape(), 2)));
 }
 
 Tensors importMaxPool(const Node &node) {
@@ -73,18 +72,20 @@ Tensor importMaxUnpool(const Node &node) {
   for (Slide &slide : window)
     slide.output = (slide.input - 1) * slide.stride + slide.taps -
                    slide.before - slide.after;
-  Shape shape = outputShape(x.dim(0), x.dim(1), window);
-  Shape wanted = node.list("output_shape", 2).value_or(shape);
+  Shape shape = outputShape(x.extent(0), x.extent(1), window);
+  for (Extent &extent : shape)
+    extent = node.graph().asExtent(extent);
+  Shape wanted = node.optionalInput(2) ? shapeIn(node.input(2)) : shape;
   require(wanted.size() == shape.size(),
           "expected an output_shape of {} dimensions, found {}", shape.size(),
           spell(wanted));
   Tensor zeros =
-      broadcast(node.graph().scalar(x.type(), 0), elementCount(wanted));
-  return reshape(
-      scatter(zeros,
-              positionsIn(zeros.size(), reshape(node.input(1), x.size())),
-              reshape(x, x.size()), 0),
-      wanted);
+      broadcast(node.graph().scalar(x.type(), 0), elementsIn(wanted));
+  return reshape(scatter(zeros,
+                         positionsIn(zeros.elements(),
+                                     reshape(node.input(1), x.elements())),
+                         reshape(x, x.elements()), 0),
+                 wanted);
 }
 
 Tensor importLpPool(const Node &node) {
@@ -96,20 +97,35 @@ Tensor importLpPool(const Node &node) {
 
 /// How many taps count at each output along one dimension. What ceil_mode adds
 /// past the stated padding never does.
-Reals countTaps(const Slide &slide, bool withPadding) {
-  int64_t first = withPadding ? -slide.before : 0;
-  int64_t end = slide.input + (withPadding ? slide.after : 0);
+Tensor countTaps(const Tensor &x, const Slide &slide, bool withPadding) {
+  Graph &graph = x.graph();
+  Extent first = withPadding ? 0 : slide.before;
+  Extent end = slide.before + slide.input + (withPadding ? slide.after : 0);
+  if (!slide.input.isFixed()) {
+    if ((withPadding || (slide.before == 0 && slide.after == 0)) &&
+        !slide.roundsUp)
+      return graph.scalar(x.type(), slide.taps);
+    Tensor starts =
+        promote(iota(graph, slide.output), ElementType::I32) * slide.stride;
+    auto tapsBefore = [&](const Extent &position) {
+      return clamp((position - starts + (slide.dilation - 1)) / slide.dilation,
+                   0, slide.taps);
+    };
+    return promote(tapsBefore(end) - tapsBefore(first), x.type());
+  }
   Reals counts;
-  for (int64_t output : llvm::seq(tableSize(slide.output))) {
-    auto tapsBefore = [&](int64_t position) {
-      int64_t start = output * slide.stride - slide.before;
+  for (int64_t output : llvm::seq(tableSize(slide.output.fixed()))) {
+    auto tapsBefore = [&](const Extent &position) {
       return std::clamp<int64_t>(
-          llvm::divideCeilSigned(position - start, slide.dilation), 0,
-          slide.taps);
+          llvm::divideCeilSigned(position.fixed() - output * slide.stride,
+                                 slide.dilation),
+          0, slide.taps);
     };
     counts.push_back(tapsBefore(end) - tapsBefore(first));
   }
-  return counts;
+  if (llvm::all_equal(counts))
+    counts.resize(1);
+  return graph.reals({counts.size()}, counts, x.type());
 }
 
 Tensor importAveragePool(const Node &node) {
@@ -117,14 +133,10 @@ Tensor importAveragePool(const Node &node) {
   Window window = windowOf(node);
   Tensor total = pool(Combiner::Sum, x, window, 0);
   Tensor divisor = node.graph().scalar(x.type(), 1);
-  for (auto [dim, slide] : llvm::enumerate(window)) {
-    Reals counts = countTaps(slide, node.flag("count_include_pad"));
-    if (llvm::all_equal(counts))
-      counts.resize(1);
-    divisor = divisor * alongAxis(node.graph().reals(std::ssize(counts), counts,
-                                                     x.type()),
-                                  dim + 2, x.rank());
-  }
+  for (auto [dim, slide] : llvm::enumerate(window))
+    divisor =
+        divisor * alongAxis(countTaps(x, slide, node.flag("count_include_pad")),
+                            dim + 2, x.rank());
   return total / divisor;
 }
 

@@ -85,6 +85,7 @@ Labels parseTerm(StringRef term, int hidden) {
 
 /// The product of `factors`, summed over every label but those `kept`.
 Labelled sumProduct(ArrayRef<Labelled> factors, const Labels &kept) {
+  Graph &graph = factors.front().tensor.graph();
   Labels all = kept;
   Shape extents(kept.size(), 1);
   for (const Labelled &factor : factors) {
@@ -94,19 +95,22 @@ Labelled sumProduct(ArrayRef<Labelled> factors, const Labels &kept) {
         all.push_back(label);
         extents.push_back(1);
       }
-      int64_t &known = extents[llvm::find(all, label) - all.begin()];
-      known = broadcastShapes(known, extent).front();
+      Extent &known = extents[llvm::find(all, label) - all.begin()];
+      known = broadcastShapes(graph, known, extent).front();
     }
   }
-  SmallVector<AffineExpr> loops =
-      factors.front().tensor.graph().loops(all.size());
+  SmallVector<AffineExpr> loops = graph.loops(all.size());
   SmallVector<Access> accesses;
-  for (const Labelled &factor : factors)
-    accesses.push_back(broadcastAccess(
-        factor.tensor, llvm::map_to_vector(factor.labels, [&](int label) {
-          return loops[llvm::find(all, label) - all.begin()];
-        })));
-  ArrayRef<int64_t> shape = ArrayRef(extents).take_front(kept.size());
+  for (const Labelled &factor : factors) {
+    SmallVector<AffineExpr> own;
+    Shape spans;
+    for (int label : factor.labels) {
+      own.push_back(loops[llvm::find(all, label) - all.begin()]);
+      spans.push_back(extents[llvm::find(all, label) - all.begin()]);
+    }
+    accesses.push_back(broadcastAccess(factor.tensor, own, spans));
+  }
+  ArrayRef<Extent> shape = ArrayRef(extents).take_front(kept.size());
   if (all.size() > kept.size())
     return {contract(Combiner::Sum, shape,
                      ArrayRef(extents).drop_front(kept.size()), accesses),

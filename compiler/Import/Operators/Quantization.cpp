@@ -14,11 +14,13 @@ using enum ElementType;
 Tensor along(const Tensor &parameter, const Tensor &x, int64_t axis) {
   if (!parameter || parameter.rank() > 1)
     return parameter;
-  if (parameter.size() == 1)
+  if (parameter.elements() == 1)
     return reshape(parameter, {});
-  require(parameter.size() == x.dim(axis),
-          "expected 1 or {} scales and zero points, found {}", x.dim(axis),
-          parameter.size());
+  require(!parameter.elements().isFixed() ||
+              x.graph().needEqual(parameter.elements(), x.extent(axis),
+                                  "it has {0} scales for a dimension of {1}"),
+          "expected 1 or {} scales and zero points, found {}", x.extent(axis),
+          parameter.elements());
   return alongAxis(parameter, x.axis(axis), x.rank());
 }
 
@@ -32,10 +34,13 @@ Tensor parameterOf(const Node &node, size_t position) {
     return along(parameter, x, axis);
   axis = x.axis(axis);
   require(parameter.rank() == x.rank() &&
-              parameter.dim(axis) == llvm::divideCeilSigned(x.dim(axis), block),
+              x.graph().needEqual(parameter.extent(axis),
+                                  x.extent(axis).ceilDiv(block),
+                                  "it has {0} scales for {1} blocks"),
           "scales or zero points of {} do not suit blocks of {} in {}",
           spell(parameter.shape()), block, spell(x.shape()));
-  return slice(repeat(parameter, axis, block), axis, 0, x.dim(axis));
+  return sliceUnchecked(repeat(parameter, axis, block), axis, 0,
+                        x.extent(axis));
 }
 
 /// `x` less its zero point, which may be absent.

@@ -180,9 +180,10 @@ private:
     if (!all)
       return broadcast(node.graph().scalar(x.type(), 0), shape);
     shape.insert(shape.begin(), directions);
-    require(all.shape() == shape, "expected {} of {}, found {}", name.str(),
-            spell(shape), spell(all.shape()));
-    return squeeze(slice(all, 0, which, 1), 0);
+    require(node.graph().needEqual(all.shape(), shape),
+            "expected {} of {}, found {}", name.str(), spell(shape),
+            spell(all.shape()));
+    return squeeze(slice(seenAs(all, shape), 0, which, 1), 0);
   }
 
   /// Steps x batch x 1: whether each step is within its sequence. Absent if all
@@ -190,17 +191,17 @@ private:
   Tensor activeSteps() const {
     Tensor lengths = node.optionalInput(4);
     if (!lengths || (lengths.isConstant() &&
-                     llvm::count(lengths.integers(), x.dim(0)) == x.dim(1)))
+                     x.extent(1) == llvm::count(lengths.integers(), x.dim(0))))
       return {};
     return less(positionsAlong(x, 0, {}, lengths.type()),
                 reshape(checkedWithin(lengths, 0, x.dim(0), "lengths"),
-                        {1, x.dim(1), 1}));
+                        {1, x.extent(1), 1}));
   }
 
   /// The hidden states of all steps, then each last state.
   Tensors run(int64_t which) const {
     int64_t width = kind.gates * hidden;
-    Tensor w = share(node.input(1), which, {width, x.dim(2)}, "W");
+    Tensor w = share(node.input(1), which, {width, x.extent(2)}, "W");
     Tensor r = share(node.input(2), which, {width, hidden}, "R");
     Tensor bias = share(node.optionalInput(3), which, {2 * width}, "B");
     Tensor peepholes = node.optionalInput(7);
@@ -216,7 +217,7 @@ private:
     Tensors states;
     for (size_t state : llvm::seq(kind.states))
       states.push_back(share(switchLayout(node.optionalInput(5 + state)), which,
-                             {x.dim(1), hidden}, "an initial state"));
+                             {x.extent(1), hidden}, "an initial state"));
 
     Tensor active = activeSteps();
     bool backwards = which == 1 || direction == "reverse";

@@ -38,7 +38,7 @@ Operator floatReduction(Reduction function) {
 /// apart, and divided as digits are.
 Tensor average(const Tensor &x, ArrayRef<int64_t> axes) {
   using enum ElementType;
-  if (isFloat(x.type()) || x.size() == 0)
+  if (isFloat(x.type()) || x.isEmpty())
     return mean(x, axes);
   if (tilewright::elementBytes(x.type()) < 8)
     return convert(mean(convert(x, I64), axes), x.type());
@@ -46,7 +46,9 @@ Tensor average(const Tensor &x, ArrayRef<int64_t> axes) {
   double bias = isUnsigned(x.type()) ? 0 : 0x1p63;
   Tensor raised = convert(x, U64) ^ bias;
   Tensor high = sum(raised >> x.graph().scalar(U64, 32), axes);
-  double count = double(x.size()) / double(high.size());
+  Extent count = 1;
+  for (int64_t axis : axes)
+    count *= x.extent(axis);
   Tensor low = high % count * 0x1p32 + sum(raised & (0x1p32 - 1), axes);
   Tensor below =
       convert((high / count * 0x1p32 + low / count) ^ bias, x.type());
@@ -91,7 +93,7 @@ Operator cumulative(Combiner combiner) {
     int64_t axis = x.axis(soleInteger(node.input(1)));
     auto oriented = [&](const Tensor &y) {
       return node.flag("reverse")
-                 ? slice(y, axis, y.dim(axis) - 1, y.dim(axis), -1)
+                 ? slice(y, axis, y.extent(axis) - 1, y.extent(axis), -1)
                  : y;
     };
     x = oriented(x);

@@ -1,6 +1,8 @@
 // Resize and Upsample. Each axis is resampled in turn, by tables of sources and
 // weights that are worked out here.
 
+#include "compiler/Import/Operators/Resize.h"
+
 #include "compiler/Import/Operators/Operators.h"
 
 #include <cmath>
@@ -22,27 +24,8 @@ struct Stretch {
   double to = 1;
 };
 
-/// The attributes, with the meaning that opsets before 11 have without them.
-struct Method {
-  explicit Method(const Node &node)
-      : mode(node.choice("mode", {"nearest", "linear", "cubic", "bilinear"})),
-        coordinates(node.opset() < 11
-                        ? "asymmetric"
-                        : node.choice("coordinate_transformation_mode",
-                                      {"half_pixel", "half_pixel_symmetric",
-                                       "pytorch_half_pixel", "align_corners",
-                                       "asymmetric", "tf_half_pixel_for_nn",
-                                       "tf_crop_and_resize"})),
-        rounding(node.opset() < 11
-                     ? "legacy"
-                     : node.choice("nearest_mode",
-                                   {"round_prefer_floor", "round_prefer_ceil",
-                                    "floor", "ceil"})),
-        cubic(node.real("cubic_coeff_a", -0.75)),
-        antialias(node.flag("antialias")),
-        excludeOutside(node.flag("exclude_outside")) {}
-
-  bool crops() const { return coordinates == "tf_crop_and_resize"; }
+struct Method : ResizeAttributes {
+  using ResizeAttributes::ResizeAttributes;
 
   /// Where in the input the output's element `position` lies. A scale such as
   /// 18/14 is rounded, which must not move a source off a pixel's edge.
@@ -74,9 +57,7 @@ struct Method {
 
   /// The element that the output's element `position` copies.
   double nearest(const Stretch &s, double position) const {
-    // PyTorch exports this mode, and picks by a product of two f32.
-    if (coordinates == "asymmetric" &&
-        (rounding == "floor" || (rounding == "legacy" && s.scale >= 1)))
+    if (picksInFloats(s.scale >= 1))
       return std::floor(float(position) * float(1 / s.scale));
     double source = this->source(s, position);
     if (rounding == "round_prefer_floor")
@@ -95,13 +76,6 @@ struct Method {
       return ((cubic + 2) * d - (cubic + 3)) * d * d + 1;
     return d < 2 ? cubic * (((d - 5) * d + 8) * d - 4) : 0;
   }
-
-  std::string mode;
-  std::string coordinates;
-  std::string rounding;
-  double cubic;
-  bool antialias;
-  bool excludeOutside;
 };
 
 int64_t clampedSource(const Stretch &s, double source) {
@@ -115,7 +89,7 @@ Tensor pick(const Tensor &x, int64_t axis, const Integers &sources) {
   if (repeats == 0 || llvm::any_of(llvm::seq(count), [&](int64_t position) {
         return sources[position] != position / repeats;
       }))
-    return gather(x, x.graph().integers(count, sources), axis);
+    return gather(x, x.graph().integers({count}, sources), axis);
   return slice(repeat(x, axis, repeats), axis, 0, count);
 }
 
@@ -154,7 +128,7 @@ Tensor interpolate(const Tensor &x, const Stretch &s, const Method &method) {
   for (auto [from, by] : llvm::zip_equal(sources, weights)) {
     Tensor term =
         pick(x, s.axis, from) *
-        alongAxis(x.graph().reals(s.output, by, x.type()), s.axis, x.rank());
+        alongAxis(x.graph().reals({s.output}, by, x.type()), s.axis, x.rank());
     y = y ? y + term : term;
   }
   return y;
@@ -167,34 +141,14 @@ Tensor fillOutside(const Tensor &y, const Stretch &s, const Method &method,
     double source = method.source(s, position);
     inside.push_back(source >= 0 && source <= s.input - 1);
   }
-  Tensor mask = y.graph().integers(s.output, inside, ElementType::Bool);
+  Tensor mask = y.graph().integers({s.output}, inside, ElementType::Bool);
   return where(alongAxis(mask, s.axis, y.rank()), y, value);
 }
 
 /// An empty input counts as absent.
 Reals optionalReals(const Node &node, size_t position) {
   Tensor given = node.optionalInput(position);
-  return given && given.size() > 0 ? given.reals() : Reals();
-}
-
-/// The simplest fraction that rounds to the f32 `scale`, as 1/3 or 0.8, which
-/// is what its author meant. Its continued fraction gives the candidates.
-double asMeant(double scale) {
-  constexpr double maxDenominator = 1000;
-  std::array<double, 2> numerators{0, 1};
-  std::array<double, 2> denominators{1, 0};
-  double rest = scale;
-  while (std::isfinite(rest)) {
-    for (auto *pair : {&numerators, &denominators})
-      *pair = {(*pair)[1], (*pair)[0] + std::floor(rest) * (*pair)[1]};
-    if (denominators[1] > maxDenominator)
-      break;
-    if (double fraction = numerators[1] / denominators[1];
-        float(fraction) == scale)
-      return fraction;
-    rest = 1 / (rest - std::floor(rest));
-  }
-  return scale;
+  return given && !given.isEmpty() ? given.reals() : Reals();
 }
 
 void setOutput(Stretch &s, double scale, double output) {
@@ -204,15 +158,13 @@ void setOutput(Stretch &s, double scale, double output) {
   s.output = int64_t(output);
 }
 
-void fitSizes(const Node &node, MutableArrayRef<Stretch> stretches,
-              const Reals &sizes) {
+void fitSizes(StringRef policy, MutableArrayRef<Stretch> stretches,
+              ArrayRef<int64_t> sizes) {
   Reals scales;
   for (auto [s, size] : llvm::zip_equal(stretches, sizes)) {
-    setOutput(s, size / s.input, size);
+    setOutput(s, double(size) / s.input, size);
     scales.push_back(s.scale);
   }
-  std::string policy = node.choice("keep_aspect_ratio_policy",
-                                   {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch")
     return;
   double scale = policy == "not_larger" ? std::ranges::min(scales)
@@ -223,16 +175,22 @@ void fitSizes(const Node &node, MutableArrayRef<Stretch> stretches,
 
 SmallVector<Stretch> readStretches(const Node &node, const Method &method) {
   Tensor x = node.input(0);
-  SmallVector<Stretch> stretches;
-  for (int64_t axis : node.integers("axes", x.axesFrom(0)))
-    stretches.push_back({x.axis(axis), x.dim(axis)});
-  size_t count = stretches.size();
-  Reals scales =
-      node.reals("scales", optionalReals(node, node.opset() < 11 ? 1 : 2));
-  Reals sizes = optionalReals(node, 3);
+  Integers axes = node.integers("axes", x.axesFrom(0));
+  size_t count = axes.size();
+  Reals scales = resizeScales(node);
+  Shape sizes = resizeSizes(node);
   require(std::max(scales.size(), sizes.size()) == count &&
               scales.empty() != sizes.empty(),
           "expected either {0} scales or {0} sizes", count);
+  // An open extent that stays as it is counts as one element.
+  SmallVector<Stretch> stretches;
+  for (auto [position, axis] : llvm::enumerate(axes)) {
+    bool isIdle = !x.extent(axis).isFixed() && !method.crops() &&
+                  method.aspect == "stretch";
+    stretches.push_back({x.axis(axis), isIdle ? 1 : x.dim(axis)});
+    if (isIdle && !sizes.empty())
+      sizes[position] = 1;
+  }
   if (Reals region = method.crops() ? optionalReals(node, 1) : Reals();
       !region.empty()) {
     require(region.size() == 2 * count, "expected {} values of roi", 2 * count);
@@ -241,19 +199,23 @@ SmallVector<Stretch> readStretches(const Node &node, const Method &method) {
           std::pair(region[position], region[position + count]);
   }
   if (scales.empty())
-    fitSizes(node, stretches, sizes);
+    fitSizes(method.aspect, stretches, fixedExtents(sizes));
   // The product is rounded to f32, in which 0.7 times 10 is 7. No framework
   // exports the symmetric mode, so its scale is as ONNX Runtime reads it.
   bool isLiteral = method.coordinates == "half_pixel_symmetric";
-  for (auto [s, scale] : llvm::zip(stretches, scales))
-    setOutput(s, isLiteral ? scale : asMeant(scale),
+  for (auto [s, scale] : llvm::zip(stretches, scales)) {
+    auto [up, down] = asMeant(scale);
+    setOutput(s, isLiteral ? scale : up / down,
               std::floor(float(scale * s.input)));
+  }
   return stretches;
 }
 
 Tensor importResize(const Node &node) {
   Tensor x = node.input(0);
-  require(x.size() > 0, "cannot resize the empty shape {}", spell(x.shape()));
+  require(!x.isEmpty(), "cannot resize the empty shape {}", spell(x.shape()));
+  if (resizesOpenExtents(node))
+    return resizeOpenExtents(node);
   Method method(node);
   SmallVector<Stretch> stretches = readStretches(node, method);
   // PyTorch and ONNX Runtime copy an image whose scales are too near 1 to show,
@@ -279,6 +241,35 @@ Tensor importResize(const Node &node) {
 }
 
 } // namespace
+
+ResizeAttributes::ResizeAttributes(const Node &node)
+    : mode(node.choice("mode", {"nearest", "linear", "cubic", "bilinear"})),
+      coordinates(node.opset() < 11
+                      ? "asymmetric"
+                      : node.choice("coordinate_transformation_mode",
+                                    {"half_pixel", "half_pixel_symmetric",
+                                     "pytorch_half_pixel", "align_corners",
+                                     "asymmetric", "tf_half_pixel_for_nn",
+                                     "tf_crop_and_resize"})),
+      rounding(node.opset() < 11
+                   ? "legacy"
+                   : node.choice("nearest_mode",
+                                 {"round_prefer_floor", "round_prefer_ceil",
+                                  "floor", "ceil"})),
+      cubic(node.real("cubic_coeff_a", -0.75)),
+      antialias(node.flag("antialias")),
+      excludeOutside(node.flag("exclude_outside")),
+      aspect(node.choice("keep_aspect_ratio_policy",
+                         {"stretch", "not_larger", "not_smaller"})) {}
+
+Reals resizeScales(const Node &node) {
+  return node.reals("scales", optionalReals(node, node.opset() < 11 ? 1 : 2));
+}
+
+Shape resizeSizes(const Node &node) {
+  Tensor sizes = node.optionalInput(3);
+  return sizes && !sizes.isEmpty() ? sizes.extents() : Shape();
+}
 
 OperatorTable resizeOperators() {
   return {{"Resize", importResize}, {"Upsample", importResize}};

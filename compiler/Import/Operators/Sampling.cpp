@@ -45,12 +45,12 @@ Taps cubicTaps(const Tensor &coordinate) {
 
 /// Combines the weighted elements of `x` at every choice of one tap for each of
 /// its last axes. `leading` indexes the axes before those.
-Tensor sample(const Tensor &x, ArrayRef<int64_t> shape,
+Tensor sample(const Tensor &x, ArrayRef<Extent> shape,
               SmallVector<Subscript> leading, ArrayRef<Taps> axes,
               Combiner combiner = Combiner::Sum) {
   if (axes.empty())
     return lookUp(x, shape, leading);
-  int64_t extent = x.dim(std::ssize(leading));
+  Extent extent = x.extent(std::ssize(leading));
   leading.emplace_back();
   Tensor result;
   for (const Tap &tap : axes.front()) {
@@ -102,7 +102,9 @@ Tensor importGridSample(const Node &node) {
   Tensor grid = node.input(1);
   requireImage(x);
   int64_t last = x.rank() - 1;
-  require(grid.rank() == x.rank() && grid.dim(0) == x.dim(0) &&
+  require(grid.rank() == x.rank() &&
+              node.graph().needEqual(grid.extent(0), x.extent(0),
+                                     "it has batches of {0} and {1}") &&
               grid.dim(last) == x.rank() - 2,
           "a grid of {} does not suit an input of {}", spell(grid.shape()),
           spell(x.shape()));
@@ -117,15 +119,16 @@ Tensor importGridSample(const Node &node) {
     axes.push_back(gridTaps(
         node, promote(reshape(slice(grid, last, last - axis, 1), shape), type),
         x.dim(axis)));
-  shape[1] = x.dim(1);
+  shape[1] = x.extent(1);
   return promote(sample(promote(x, type), shape, {0, 1}, axes), x.type());
 }
 
 Tensor importAffineGrid(const Node &node) {
   Tensor theta = node.input(0);
-  Shape size = node.input(1).integers();
+  Shape size = shapeIn(node.input(1));
   int64_t rank = std::ssize(size) - 2;
-  require(rank > 0 && theta.shape() == Shape{size[0], rank, rank + 1},
+  require(rank > 0 &&
+              node.graph().needEqual(theta.shape(), {size[0], rank, rank + 1}),
           "matrices of {} do not suit a size of {}", spell(theta.shape()),
           spell(size));
   Shape shape(rank + 2, 1);
@@ -136,7 +139,7 @@ Tensor importAffineGrid(const Node &node) {
   };
   Tensor grid = column(rank);
   for (int64_t axis : llvm::seq<int64_t>(1, rank + 1)) {
-    int64_t extent = size[axis + 1];
+    int64_t extent = fixedExtent(size[axis + 1]);
     Tensor at = positionsAlong(grid, axis, extent, theta.type());
     Tensor normalized = node.flag("align_corners")
                             ? at * (2.0 / std::max<int64_t>(extent - 1, 1)) - 1
@@ -151,15 +154,15 @@ Tensor importDeformConv(const Node &node) {
   Tensor x = node.input(0);
   Tensor w = node.input(1);
   requireImage(x);
-  Shape taps = tapsOf(node, w);
+  Integers taps = tapsOf(node, w);
   Window window = placeWindow(node, x, taps);
-  Shape output = outputShape(x.dim(0), w.dim(0), window);
+  Shape output = outputShape(x.extent(0), w.dim(0), window);
   int64_t rank = std::ssize(window);
   Tensor image = splitAxis(x, 1, node.integer("offset_group", 1));
   // Batch, offset group, channel, the taps' axes, coordinate, the output's
   // axes.
-  Shape shape{x.dim(0), image.dim(1), 1};
-  shape.append(taps);
+  Shape shape{x.extent(0), image.dim(1), 1};
+  shape.append(asShape(taps));
   shape.push_back(rank);
   shape.append(output.begin() + 2, output.end());
   Tensor offsets = reshape(node.input(2), shape);
@@ -181,8 +184,8 @@ Tensor importDeformConv(const Node &node) {
   int64_t depth = w.dim(1) * elementCount(taps);
   Tensor y =
       matmul(reshape(filters, {filters.dim(0), filters.dim(1), depth}),
-             reshape(columns, {x.dim(0), filters.dim(0), depth,
-                               elementCount(ArrayRef(output).drop_front(2))}));
+             reshape(columns, {x.extent(0), filters.dim(0), depth,
+                               productOf(ArrayRef(output).drop_front(2))}));
   return addBias(reshape(y, output), node.optionalInput(3));
 }
 
@@ -214,8 +217,8 @@ Tensor importRoiAlign(const Node &node) {
       node.opset() >= 16 &&
       node.choice("coordinate_transformation_mode",
                   {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  Shape shape{boxes.dim(0),
-              x.dim(1),
+  Shape shape{boxes.extent(0),
+              x.extent(1),
               node.integer("output_height", 1),
               node.integer("output_width", 1),
               ratio,
@@ -230,13 +233,13 @@ Tensor importRoiAlign(const Node &node) {
     Tensor at = start - (shifts ? 0.5 : 0) +
                 bins * ((shifts ? length : maximum(length, 1)) / shape[axis]);
     // Within a pixel of the image, a sample takes the nearest edge.
-    Tensor isNear = lessEqual(-1, at) & lessEqual(at, x.dim(axis));
+    Tensor isNear = lessEqual(-1, at) & lessEqual(at, x.extent(axis));
     axes.push_back(
-        linearTaps(where(isNear, clamp(at, 0, x.dim(axis) - 1), -2)));
+        linearTaps(where(isNear, clamp(at, 0, x.extent(axis) - 1), -2)));
   }
   bool averages = node.choice("mode", {"avg", "max"}) == "avg";
-  Tensor images = reshape(checkedWithin(node.input(2), 0, x.dim(0) - 1),
-                          {boxes.dim(0), 1, 1, 1, 1, 1});
+  Tensor images = reshape(checkedWithin(node.input(2), 0, x.extent(0) - 1),
+                          {boxes.extent(0), 1, 1, 1, 1, 1});
   Tensor samples = sample(x, shape, {images, 1}, axes,
                           averages ? Combiner::Sum : Combiner::Max);
   return squeeze(averages ? mean(samples, {4, 5}) : max(samples, {4, 5}),
@@ -256,7 +259,7 @@ Tensor importMaxRoiPool(const Node &node) {
   };
   Tensor images = cast(squeeze(slice(boxes, 1, 0, 1), 1), ElementType::I32);
   Tensor y = gather(node.input(0),
-                    checkedWithin(images, 0, node.input(0).dim(0) - 1), 0);
+                    checkedWithin(images, 0, node.input(0).extent(0) - 1), 0);
   for (int64_t axis : {2, 3}) {
     y = unsqueeze(y, axis);
     Tensor start = corner(4 - axis);

@@ -25,14 +25,22 @@ Tensor importScatterElements(const Node &node) {
   Tensor x = node.input(0);
   Tensor updates = node.input(2);
   int64_t axis = x.axis(node.integer("axis", 0));
-  Tensor targets = positionsIn(x.dim(axis), node.input(1));
-  require(targets.shape() == updates.shape() && targets.rank() == x.rank(),
+  Tensor targets = positionsIn(x.extent(axis), node.input(1));
+  Graph &graph = node.graph();
+  require(graph.needEqual(targets.shape(), updates.shape()) &&
+              targets.rank() == x.rank(),
           "indices of {} and updates of {} do not suit data of {}",
           spell(targets.shape()), spell(updates.shape()), spell(x.shape()));
   for (int64_t other : x.axesFrom(0)) {
-    int64_t missing = other == axis ? 0 : x.dim(other) - targets.dim(other);
-    require(missing >= 0, "indices of {} are larger than data of {}",
-            spell(targets.shape()), spell(x.shape()));
+    Extent missing =
+        other == axis ? 0 : x.extent(other) - targets.extent(other);
+    require(
+        other == axis ||
+            graph.needAtMost(
+                targets.extent(other), x.extent(other),
+                "its indices have a dimension of {0}, but its data only {1}"),
+        "indices of {} are larger than data of {}", spell(targets.shape()),
+        spell(x.shape()));
     targets = padAxis(targets, other, 0, missing, -1);
     updates = padAxis(updates, other, 0, missing);
   }
@@ -48,25 +56,27 @@ Tensor importScatterND(const Node &node) {
   require(depth <= x.rank(), "indices of {} do not suit data of {}",
           spell(indices.shape()), spell(x.shape()));
   Shape expected(llvm::drop_end(indices.shape()));
-  int64_t count = elementCount(expected);
+  Extent count = elementsIn(expected);
   Shape row(llvm::drop_begin(x.shape(), depth));
   expected.append(row);
-  require(updates.shape() == expected, "expected updates of {}, found {}",
-          spell(expected), spell(updates.shape()));
+  require(node.graph().needEqual(updates.shape(), expected),
+          "expected updates of {}, found {}", spell(expected),
+          spell(updates.shape()));
 
   indices = reshape(indices, {count, depth});
   Tensor targets =
       broadcast(node.graph().scalar(ElementType::I32, 0), {count, 1});
-  int64_t rows = 1;
+  Extent rows = 1;
   for (int64_t axis : llvm::seq(depth)) {
-    Tensor part = positionsIn(x.dim(axis), slice(indices, 1, axis, 1));
+    Tensor part = positionsIn(x.extent(axis), slice(indices, 1, axis, 1));
     targets = where(less(minimum(targets, part), 0), -1,
-                    targets * x.dim(axis) + part);
-    rows *= x.dim(axis);
+                    targets * x.extent(axis) + part);
+    rows *= x.extent(axis);
   }
-  int64_t width = elementCount(row);
+  Extent width = elementsIn(row);
   return reshape(scatter(reshape(x, {rows, width}), targets,
-                         reshape(updates, {count, width}), 0, combinerOf(node)),
+                         reshape(seenAs(updates, expected), {count, width}), 0,
+                         combinerOf(node)),
                  x.shape());
 }
 
@@ -75,21 +85,26 @@ Tensor importTensorScatter(const Node &node) {
   Tensor cache = node.input(0);
   Tensor update = node.input(1);
   int64_t axis = cache.axis(node.integer("axis", -2));
-  int64_t extent = cache.dim(axis);
+  Extent extent = cache.extent(axis);
   Shape expected = cache.shape();
-  expected[axis] = std::min(update.dim(axis), extent);
-  require(axis > 0 && update.shape() == expected,
+  expected[axis] = update.extent(axis);
+  require(axis > 0 &&
+              node.graph().needAtMost(
+                  expected[axis], extent,
+                  "it cannot write {0} steps into a cache of {1}") &&
+              node.graph().needEqual(update.shape(), expected),
           "cannot write {} into {} along axis {}", spell(update.shape()),
           spell(cache.shape()), axis);
-  if (update.size() == 0)
+  if (update.isEmpty())
     return cache;
   Tensor steps = positionsAlong(update, axis, {}, ElementType::I64);
   bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
   if (Tensor starts = node.optionalInput(2))
-    steps = steps + alongAxis(wraps ? starts % extent + extent
-                                    : checkedWithin(starts, 0,
-                                                    extent - update.dim(axis)),
-                              0, cache.rank());
+    steps =
+        steps + alongAxis(wraps ? starts % extent + extent
+                                : checkedWithin(starts, 0,
+                                                extent - update.extent(axis)),
+                          0, cache.rank());
   return scatter(cache,
                  convert(wraps ? steps % extent : steps, ElementType::I32),
                  update, axis);

@@ -2,18 +2,39 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
+#include "compiler/Import/Builder/Unknowns.h"
+
 namespace mlir::tw {
 namespace {
 
+/// What is left of the elements of `x` for one more dimension than `others`.
+Extent leftOver(const Tensor &x, ArrayRef<Extent> others) {
+  Graph &graph = x.graph();
+  Extent taken = elementsIn(others) == 0 ? 1 : productOf(others);
+  std::optional<Extent> left = x.elements().exactDiv(taken);
+  if (!left)
+    left = graph.open.byName(x.elements()).exactDiv(graph.open.byName(taken));
+  if (left)
+    return graph.facts.settled(*left);
+  Extent whole = x.elements();
+  for (const Extent &extent : others)
+    if (std::optional<Extent> rest = whole.exactDiv(extent))
+      std::tie(whole, taken) = std::pair(*rest, taken.floorDiv(extent));
+  return graph.facts.settled(whole.floorDiv(taken));
+}
+
+/// An open extent that turns out to be zero means an empty dimension, as in the
+/// frameworks that export one.
 Tensor importReshape(const Node &node) {
   Tensor x = node.input(0);
-  Shape shape = node.input(1).integers();
+  Shape shape = node.input(1).extents();
   for (auto [axis, extent] : llvm::enumerate(shape))
-    if (extent == 0 && !node.flag("allowzero"))
-      extent = x.dim(axis);
-  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    *open = x.size() / std::max<int64_t>(elementCount(shape), 1);
+    extent = extent == 0 && !node.flag("allowzero")
+                 ? x.extent(axis)
+                 : node.graph().asExtent(extent);
+  if (auto *rest = llvm::find(shape, -1); rest != shape.end()) {
+    *rest = 1;
+    *rest = leftOver(x, shape);
   }
   return reshape(x, shape);
 }
@@ -22,8 +43,8 @@ Tensor importFlatten(const Node &node) {
   Tensor x = node.input(0);
   Shape shape = x.shape();
   size_t inner = x.axesFrom(node.integer("axis", 1)).size();
-  return reshape(x, {elementCount(ArrayRef(shape).drop_back(inner)),
-                     elementCount(ArrayRef(shape).take_back(inner))});
+  return reshape(x, {productOf(ArrayRef(shape).drop_back(inner)),
+                     productOf(ArrayRef(shape).take_back(inner))});
 }
 
 Tensor importSqueeze(const Node &node) {
@@ -31,6 +52,9 @@ Tensor importSqueeze(const Node &node) {
   if (std::optional<Integers> axes = node.list("axes", 1))
     return squeeze(x, x.axes(*axes));
   Shape shape = x.shape();
+  for (const Extent &extent : shape)
+    if (node.graph().open.mayStretch(extent, 0) && extent != 1)
+      refuseOpen(extent);
   llvm::erase(shape, 1);
   return reshape(x, shape);
 }
@@ -55,21 +79,29 @@ Tensor importTranspose(const Node &node) {
 
 Tensor importExpand(const Node &node) {
   Tensor x = node.input(0);
-  return broadcast(x, broadcastShapes(x.shape(), node.input(1).integers()));
+  return broadcast(
+      x, broadcastShapes(node.graph(), x.shape(), shapeIn(node.input(1))));
 }
 
 Tensor importTile(const Node &node) {
   Tensor x = node.input(0);
-  Integers repeats = node.input(1).integers();
+  Shape repeats = shapeIn(node.input(1));
   require(std::ssize(repeats) == x.rank(), "expected {} repeats, found {}",
           x.rank(), repeats.size());
-  elementCount(repeats);
+  elementsIn(repeats);
+  // An indexing map cannot divide by an open extent.
+  for (auto [axis, count] : llvm::enumerate(repeats))
+    if (count != 1 && !x.extent(axis).isFixed()) {
+      Shape shape = x.shape();
+      shape.insert(shape.begin() + axis, std::exchange(count, 1));
+      x = joinAxes(broadcast(unsqueeze(x, axis), shape), axis);
+    }
   Shape shape = x.shape();
   Access access{x, node.graph().loops(x.rank())};
   for (auto [extent, index, count] :
        llvm::zip(shape, access.indices, repeats)) {
-    if (count > 1 && extent > 0)
-      index = index % extent;
+    if (!count.atMost(1) && extent != 0)
+      index = index % extent.fixed();
     extent *= count;
   }
   return view(access, shape);
@@ -80,18 +112,18 @@ Tensor importConcat(const Node &node) {
 }
 
 /// An image's NxCxHxW extents, and the side of a block.
-std::array<int64_t, 5> imageAndBlock(const Node &node) {
+std::array<Extent, 5> imageAndBlock(const Node &node) {
   Tensor x = node.input(0);
   int64_t block = node.integer("blocksize");
   require(x.rank() == 4 && block > 0 && block <= maxTensorElements,
           "expected four dimensions and a positive block size, found {} and {}",
           spell(x.shape()), block);
-  return {x.dim(0), x.dim(1), x.dim(2), x.dim(3), block};
+  return {x.extent(0), x.extent(1), x.extent(2), x.extent(3), block};
 }
 
 Tensor importDepthToSpace(const Node &node) {
   auto [n, depth, h, w, b] = imageAndBlock(node);
-  int64_t c = depth / (b * b);
+  Extent c = depth.floorDiv(b * b);
   Tensor x = node.input(0);
   Tensor blocks =
       node.choice("mode", {"DCR", "CRD"}) == "DCR"
@@ -102,9 +134,10 @@ Tensor importDepthToSpace(const Node &node) {
 
 Tensor importSpaceToDepth(const Node &node) {
   auto [n, c, h, w, b] = imageAndBlock(node);
-  Tensor blocks = reshape(node.input(0), {n, c, h / b, b, w / b, b});
+  Tensor blocks =
+      reshape(node.input(0), {n, c, h.floorDiv(b), b, w.floorDiv(b), b});
   return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {n, c * b * b, h / b, w / b});
+                 {n, c * b * b, h.floorDiv(b), w.floorDiv(b)});
 }
 
 } // namespace

@@ -86,17 +86,22 @@ Tensor importStft(const Node &node) {
           spell(x.shape()));
   int64_t step = soleInteger(node.input(1));
   Tensor window = node.optionalInput(2);
-  int64_t length = window ? window.size() : x.dim(1);
-  if (Tensor given = node.optionalInput(3))
-    length = soleInteger(given);
+  Tensor given = node.optionalInput(3);
+  int64_t length = given    ? soleInteger(given)
+                   : window ? window.size()
+                            : x.dim(1);
   require(step > 0 && step <= maxTensorElements && length > 0 &&
-              length <= x.dim(1),
+              node.graph().needAtMost(
+                  length, x.extent(1),
+                  "its window needs a dimension of at least {0}, but has {1}"),
           "cannot take frames of {} at steps of {} from {} samples", length,
-          step, x.dim(1));
+          step, x.extent(1));
   SmallVector<AffineExpr> at = node.graph().loops(4);
   Tensor frames =
       view({x, {at[0], at[1] * step + at[2], at[3]}},
-           {x.dim(0), (x.dim(1) - length) / step + 1, length, x.dim(2)});
+           {x.extent(0),
+            node.graph().asExtent((x.extent(1) - length).floorDiv(step) + 1),
+            length, x.dim(2)});
   if (window)
     frames = frames * reshape(window, {length, 1});
   return transformed(
@@ -104,7 +109,7 @@ Tensor importStft(const Node &node) {
 }
 
 Tensor tableOf(const Node &node, ArrayRef<int64_t> shape, const Reals &values) {
-  return convert(node.graph().reals(shape, values, ElementType::F64),
+  return convert(node.graph().reals(asShape(shape), values, ElementType::F64),
                  typeAttribute(node, "output_datatype", ElementType::F32));
 }
 
@@ -139,7 +144,7 @@ Tensor importMelWeightMatrix(const Node &node) {
     corners.push_back(std::floor(
         (length + 1) * 700 * (std::pow(10, low + corner * step) - 1) / rate));
 
-  Shape shape{length / 2 + 1, filters};
+  Integers shape{length / 2 + 1, filters};
   Reals weights(tableSize(shape));
   for (auto [position, weight] : llvm::enumerate(weights)) {
     int64_t bin = int64_t(position) / filters;

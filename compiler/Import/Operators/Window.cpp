@@ -20,25 +20,41 @@ Integers readList(const Node &node, StringRef name, size_t count,
   return values;
 }
 
-void padToSameSize(Slide &slide, bool extraAfter) {
-  slide.output = llvm::divideCeilSigned(slide.input, slide.stride);
-  int64_t total = std::max<int64_t>(
-      (slide.output - 1) * slide.stride + slide.span() - slide.input, 0);
-  slide.before = extraAfter ? total / 2 : total - total / 2;
-  slide.after = total - slide.before;
+void padToSameSize(Slide &slide, bool extraAfter, Facts &facts) {
+  slide.output = facts.settled(slide.input.ceilDiv(slide.stride));
+  Extent total = facts.settled((slide.output - 1) * slide.stride +
+                               slide.span() - slide.input);
+  slide.before = extraAfter ? total.floorDiv(2) : total.ceilDiv(2);
+  slide.after = extraAfter ? total.ceilDiv(2) : total.floorDiv(2);
 }
 
-void countOutputs(Slide &slide, bool roundUp) {
-  int64_t room = slide.before + slide.input + slide.after - slide.span();
-  slide.output = 1 + (roundUp ? llvm::divideCeilSigned(room, slide.stride)
-                              : llvm::divideFloorSigned(room, slide.stride));
+void countOutputs(Slide &slide, Graph &graph) {
+  Extent end = graph.facts.resolved(slide.before + slide.input);
+  Extent room = end + slide.after - slide.span();
+  if (slide.roundsUp)
+    room += slide.stride - 1;
   // A window may not start in the padding at the end.
-  if (roundUp &&
-      (slide.output - 1) * slide.stride >= slide.before + slide.input)
-    --slide.output;
-  require(slide.output > 0,
+  if (slide.roundsUp && end.atMost(room))
+    room = Extent::max(end - 1, room - slide.stride);
+  Extent least = graph.facts.resolved(slide.input - room);
+  require(graph.needAtMost(
+              least, slide.input,
+              "its window needs a dimension of at least {0}, but has {1}"),
           "a window of {} does not fit a dimension of {} with its padding",
           slide.span(), slide.input);
+  slide.output = graph.facts.settled(room.floorDiv(slide.stride) + 1);
+}
+
+/// How far past the input's end the windows read. Where that varies, this is
+/// the most.
+Extent overhang(const Slide &slide, Facts &facts) {
+  Extent reach = (slide.output - 1) * slide.stride + slide.span();
+  Extent past = facts.resolved(reach - slide.before - slide.input);
+  if (past.isFixed())
+    return facts.settled(past);
+  return slide.after.isFixed()
+             ? slide.after + (slide.roundsUp ? slide.stride - 1 : 0)
+             : slide.span() / 2;
 }
 
 } // namespace
@@ -60,8 +76,8 @@ Window readWindow(const Node &node, const Tensor &x, ArrayRef<int64_t> taps) {
                       : Integers(2 * rank);
   Window window;
   for (size_t dim = 0; dim < rank; ++dim)
-    window.push_back({x.dim(dim + 2), taps[dim], strides[dim], dilations[dim],
-                      pads[dim], pads[dim + rank]});
+    window.push_back({x.extent(dim + 2), taps[dim], strides[dim],
+                      dilations[dim], pads[dim], pads[dim + rank]});
   return window;
 }
 
@@ -69,15 +85,17 @@ Window placeWindow(const Node &node, const Tensor &x, ArrayRef<int64_t> taps) {
   Window window = readWindow(node, x, taps);
   std::string mode = autoPad(node);
   for (Slide &slide : window) {
+    slide.roundsUp = mode == "NOTSET" && node.flag("ceil_mode");
     if (mode.starts_with("SAME"))
-      padToSameSize(slide, mode == "SAME_UPPER");
+      padToSameSize(slide, mode == "SAME_UPPER", node.graph().facts);
     else
-      countOutputs(slide, mode == "NOTSET" && node.flag("ceil_mode"));
+      countOutputs(slide, node.graph());
   }
   return window;
 }
 
-Shape outputShape(int64_t batch, int64_t channels, const Window &window) {
+Shape outputShape(const Extent &batch, const Extent &channels,
+                  const Window &window) {
   Shape shape{batch, channels};
   for (const Slide &slide : window)
     shape.push_back(slide.output);
@@ -86,14 +104,13 @@ Shape outputShape(int64_t batch, int64_t channels, const Window &window) {
 
 Access underWindow(const Tensor &x, const Window &window, double padding,
                    ArrayRef<AffineExpr> outputs, ArrayRef<AffineExpr> taps) {
-  Integers before{0, 0};
-  Integers after{0, 0};
+  Shape before{0, 0};
+  Shape after{0, 0};
   SmallVector<AffineExpr> indices(outputs.take_front(2));
   for (auto [slide, output, tap] :
        llvm::zip_equal(window, outputs.drop_front(2), taps)) {
-    int64_t reach = (slide.output - 1) * slide.stride + slide.span();
     before.push_back(slide.before);
-    after.push_back(std::max<int64_t>(reach - slide.before - slide.input, 0));
+    after.push_back(overhang(slide, x.graph().facts));
     indices.push_back(output * slide.stride + tap * slide.dilation);
   }
   return {pad(x, before, after, padding), indices};

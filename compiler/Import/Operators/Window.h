@@ -9,14 +9,16 @@ namespace mlir::tw {
 
 /// How a window slides along one dimension.
 struct Slide {
-  int64_t input = 0;
+  Extent input = 0;
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
   /// The padding that the node states or implies.
-  int64_t before = 0;
-  int64_t after = 0;
-  int64_t output = 0;
+  Extent before = 0;
+  Extent after = 0;
+  Extent output = 0;
+  /// Whether the last window may reach past the padding.
+  bool roundsUp = false;
 
   int64_t span() const { return (taps - 1) * dilation + 1; }
 };
@@ -33,7 +35,8 @@ Window placeWindow(const Node &node, const Tensor &x, ArrayRef<int64_t> taps);
 std::string autoPad(const Node &node);
 
 /// The first two extents, then those of the window's output.
-Shape outputShape(int64_t batch, int64_t channels, const Window &window);
+Shape outputShape(const Extent &batch, const Extent &channels,
+                  const Window &window);
 
 /// Reads `x`, padded with `padding`, under the window. `outputs` has a loop for
 /// each dimension of the output, and `taps` one for each of the window.

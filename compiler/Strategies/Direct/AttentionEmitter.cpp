@@ -11,6 +11,7 @@
 #include "compiler/Strategies/Direct/AttentionEmitter.h"
 
 #include "compiler/Kernel/Approximations.h"
+#include "compiler/Kernel/Outlet.h"
 #include "compiler/Strategies/Direct/Staging.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -30,7 +31,7 @@ public:
         rows(rows), columns(schedule.nested(columnLoops(attend))),
         keyTile(attend.loops.empty() ? 1 : schedule.tile[attend.loops.back()]),
         blockSize(std::min(keyTile * tilesPerBlock,
-                           formula.pointCount(attend.loops))),
+                           formula.points(attend.loops).highest())),
         result(terms.makeStage(&attend, columns, rows)),
         scores(code.allocate(attend.type, blockSize * result.lanes)) {}
 
@@ -44,9 +45,9 @@ public:
     for (double start : {-HUGE_VAL, 0.0})
       for (const Point &row : rows)
         state.push_back(number(start, widthAt(score, row)));
-    state = code.inChunks(
-        formula.pointCount(attend.loops), blockSize, state,
-        [&](const Index &first, int64_t count, const Values &before) {
+    state = code.inParts(
+        formula.points(attend.loops), blockSize, state,
+        [&](const Index &first, const Extent &count, const Values &before) {
           return addBlock(first, count, before);
         });
     normalize(ArrayRef(state).drop_front(rows.size()));
@@ -124,7 +125,7 @@ private:
     });
   }
 
-  Values computeScores(const Index &first, int64_t count,
+  Values computeScores(const Index &first, const Extent &count,
                        const Values &largest) {
     return code.inChunks(
         count, keyTile, largest,
@@ -154,7 +155,7 @@ private:
     return emitExp(code, arith::SubFOp::create(b, exponent, base));
   }
 
-  Values addBlock(const Index &first, int64_t count, ArrayRef<Value> state) {
+  Values addBlock(const Index &first, const Extent &count, ArrayRef<Value> state) {
     Values before(state.take_front(rows.size()));
     Values largest = computeScores(first, count, before);
     Values bases;
@@ -185,7 +186,7 @@ private:
     return largest;
   }
 
-  void addValues(const Index &first, int64_t count, const Values &factors) {
+  void addValues(const Index &first, const Extent &count, const Values &factors) {
     updateResult([&](ArrayRef<Point> points, Values &tile) {
       for (auto [at, sum] : llvm::enumerate(tile))
         sum = arith::MulFOp::create(
@@ -207,7 +208,7 @@ private:
 
   void normalize(ArrayRef<Value> sums) {
     Values inverses = llvm::map_to_vector(sums, [&](Value sum) -> Value {
-      return arith::DivFOp::create(b, number(1, widthOf(sum)), sum);
+      return inverseOfSum(terms, attend, sum);
     });
     updateResult([&](ArrayRef<Point>, Values &tile) {
       for (auto [at, value] : llvm::enumerate(tile)) {

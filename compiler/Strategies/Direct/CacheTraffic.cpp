@@ -17,7 +17,7 @@ std::pair<double, double> ArrayUse::measure(const Spans &spans,
   double count = 1;
   std::optional<double> firstRun;
   for (unsigned loop : loops) {
-    int64_t stride = isPacked ? 0 : index.stride(loop).value_or(0);
+    int64_t stride = isPacked ? 0 : index.typicalStride(loop);
     if (stride == 0)
       count *= spans[loop];
     else if (spans[loop] > 1)

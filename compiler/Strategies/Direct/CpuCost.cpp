@@ -58,7 +58,7 @@ public:
         parallel(llvm::to_vector(llvm::seq(formula.parallelLoops))),
         tiles(formula.loopCount(), 1), pieces(tiles), elements(tiles) {
     for (unsigned loop : parallel) {
-      int64_t extent = formula.extents[loop];
+      int64_t extent = formula.size(loop);
       int64_t size = schedule.tile[loop];
       tiles[loop] = llvm::divideCeil(extent, size);
       elements[loop] = extent / tiles[loop];
@@ -75,7 +75,7 @@ public:
       llvm::append_range(packed, termsUnder(plan.factor, Term::Kind::Read));
     }
     if (schedule.slice != 0)
-      slices = llvm::divideCeil(formula.extents[schedule.outermostStep()],
+      slices = llvm::divideCeil(formula.size(schedule.outermostStep()),
                                 schedule.slice);
     if (attend) {
       llvm::append_range(packed, stagedReads(formula, schedule, *attend));
@@ -224,11 +224,11 @@ private:
         [&](const Term *read) {
           const ArrayUse &array = arrayOf(read);
           double bytes =
-              array.elementBytes * read->index.stride(step).value_or(0);
+              array.elementBytes * read->index.typicalStride(step);
           return !array.isPacked && read->dependsOn(schedule.vectorLoop) &&
-                 read->index.stride(step) >
+                 read->index.typicalStride(step) >
                      schedule.tile[schedule.vectorLoop] &&
-                 bytes * formula.extents[step] > 4 * profile.nearCacheBytes;
+                 bytes * formula.size(step) > 4 * profile.nearCacheBytes;
         });
   }
 
@@ -241,7 +241,7 @@ private:
     double iterations = 1;
     double entries = 0;
     for (unsigned loop : loops) {
-      double steps = double(formula.extents[loop]) /
+      double steps = double(formula.size(loop)) /
                      (loop == lanes ? schedule.vectorWidth : 1);
       spans[loop] = std::min<double>(schedule.tile[loop], steps);
       entries += spans[loop] < steps ? iterations : 0;
@@ -309,7 +309,7 @@ private:
       double rivals = 1;
       for (unsigned loop : parallel) {
         int64_t bytes =
-            array.index.stride(loop).value_or(0) * int64_t(array.elementBytes);
+            array.index.typicalStride(loop) * int64_t(array.elementBytes);
         if (bytes != 0 && !array.isPacked)
           rivals *=
               std::max(1.0, elements[loop] * std::gcd(bytes, cacheSetPeriod) /
@@ -366,7 +366,7 @@ private:
     }
     for (unsigned loop : reduce.freeLoops)
       if (loop >= formula.parallelLoops)
-        count *= formula.extents[loop] / pieces[loop];
+        count *= formula.size(loop) / pieces[loop];
     return count;
   }
 
@@ -390,7 +390,7 @@ private:
     Spans spans = elements;
     for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
          ++loop)
-      spans[loop] = formula.extents[loop] /
+      spans[loop] = formula.size(loop) /
                     (loop == schedule.outermostStep() ? slices : 1);
     return {arrays, outerLoops(), spans, product(tiles, parallel) * slices};
   }

@@ -56,19 +56,19 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
                       const Term &read) {
   int64_t size = schedule.tile[schedule.vectorLoop];
   int64_t panel = size;
-  int64_t rows = 1;
+  Extent rows = 1;
   int64_t sharers = 1;
   Index row;
   Indices start = formula.loops();
   start[schedule.vectorLoop] = start[schedule.vectorLoop].floorDiv(size) * size;
   for (int64_t loop : schedule.order) {
-    int64_t extent = formula.extents[loop];
+    const Extent &extent = formula.extents[loop];
     if (loop < formula.parallelLoops && !read.dependsOn(loop)) {
       row = row * extent + formula.loop(loop);
       rows *= extent;
-      sharers *= llvm::divideCeilSigned(extent, schedule.tile[loop]);
+      sharers *= llvm::divideCeilSigned(formula.size(loop), schedule.tile[loop]);
     } else if (loop >= formula.parallelLoops && read.dependsOn(loop)) {
-      panel *= extent;
+      panel *= extent.fixed();
       start[loop] = 0;
     }
   }
@@ -79,7 +79,7 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
       schedule.slice != 0 && read.dependsOn(sliced)) {
     start[sliced] =
         formula.loop(sliced).floorDiv(schedule.slice) * schedule.slice;
-    panel = panel / formula.extents[sliced] * schedule.slice;
+    panel = panel / formula.size(sliced) * schedule.slice;
     if (schedule.block[schedule.vectorLoop] == 1)
       distance = panel;
   }
@@ -89,7 +89,7 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
   Index progress =
       read.index - first - formula.loop(schedule.vectorLoop).mod(size);
   return {read.input,
-          first + distance + row * llvm::divideCeilSigned(panel, rows) +
+          first + distance + row * Extent(panel).ceilDiv(rows) +
               progress.floorDiv(share),
           double(size) / share,
           cacheLineBytes / int64_t(storageBytes(read.type))};
@@ -103,7 +103,7 @@ PackedFormula Direct::pack(const Formula &formula) const {
   // A panel holds what one work-group reads side by side.
   bool isShared = taskOrder.back() == vectorLoop && block[vectorLoop] == 1;
   int64_t width = std::min(tile[vectorLoop] * (isShared ? group : 1),
-                           formula.extents[vectorLoop]);
+                           formula.size(vectorLoop));
   PackedFormula packed =
       widens ? packConstants(withWideWeights(formula, vectorLoop), *this, width)
              : packConstants(formula, *this, width);
@@ -126,7 +126,7 @@ void Direct::emit(Launches &launches) const {
   launches.addTasks(launches.output(),
                     TaskTiles::count(launches.formula, *this),
                     [&](TermEmitter &terms, const Index &task) {
-                      TaskTiles tiles(terms.code, terms.formula, *this, task);
+                      TaskTiles tiles(terms, *this, task);
                       if (slicesOrStages())
                         emitProduct(terms, tiles);
                       else

@@ -9,11 +9,11 @@ double Direct::gpuCycles(const Formula &formula, const Profile &profile) const {
   GpuWork work(formula, profile, group, vectorLoop, packs);
   double tasks = 1;
   int64_t neighbours = noLoop;
-  SmallVector<double> spans(formula.extents.begin(), formula.extents.end());
+  auto spans = llvm::to_vector_of<double>(formula.sizes());
   for (int64_t loop : taskOrder) {
     spans[loop] = std::min<double>(spans[loop], tile[loop] * block[loop]);
-    tasks *= parts(formula.extents[loop], spans[loop]);
-    if (spans[loop] < formula.extents[loop])
+    tasks *= parts(formula.size(loop), spans[loop]);
+    if (spans[loop] < formula.size(loop))
       neighbours = loop;
   }
   double apart = neighbours == noLoop ? 0 : spans[neighbours];
@@ -64,7 +64,7 @@ double Direct::gpuCycles(const Formula &formula, const Profile &profile) const {
   work.addAccesses(formula.result->type, points(parallel, spans) / width, width,
                    neighbours == noLoop
                        ? 0
-                       : apart * *formula.outputIndex().stride(neighbours));
+                       : apart * formula.outputIndex().typicalStride(neighbours));
   work.groups = parts(tasks, work.group);
   work.slots += 16;
   return work.cycles();

@@ -28,7 +28,7 @@ public:
   }
 
   void run() {
-    int64_t extent = formula.extents[sliced];
+    int64_t extent = formula.extents[sliced].fixed();
     code.inChunks(extent, schedule.slice != 0 ? schedule.slice : extent, {},
                   [&](const Index &first, int64_t count, const Values &) {
                     slice = {first, count};
@@ -70,8 +70,8 @@ private:
     Indices steps;
     for (unsigned loop : plan.steps)
       steps.push_back(point[loop] - (loop == sliced ? slice.first : Index()));
-    return linearize(slots, plan.tiles) * plan.panelElements +
-           linearize(steps, plan.stepExtents) * plan.stepStride +
+    return linearize(slots, Shape(ArrayRef(plan.tiles))) * plan.panelElements +
+           linearize(steps, Shape(ArrayRef(plan.stepExtents))) * plan.stepStride +
            element * plan.elementStride;
   }
 

@@ -15,7 +15,7 @@ namespace {
 
 /// A window of up to this many steps may be unrolled whole.
 constexpr int64_t smallWindow = 7;
-constexpr int64_t shortRow = 128;
+
 /// The steps of a slice that is first tried.
 constexpr int64_t typicalSlice = 512;
 /// The shapes of tile that a search starts from, beside the promising ones'.
@@ -28,13 +28,16 @@ void move(SmallVector<int64_t> &order, size_t from, size_t to) {
   order.insert(order.begin() + to, loop);
 }
 
+int64_t usesOf(const Formula &formula, const FormulaInput &weight) {
+  return formula.flops() / 2 / weight.elements.fixed();
+}
+
 /// Whether waiting for the weights to come from memory would be a fair part of
 /// the time: they are large, and each is used only some hundreds of times.
 bool hasColdWeights(const Formula &formula, const Profile &profile) {
   return llvm::any_of(formula.inputs, [&](const FormulaInput &input) {
-    int64_t uses = formula.flops() / 2 / input.elements;
-    return input.isConstant && input.elements > profile.nearCacheBytes &&
-           uses > 8 && uses < 1024;
+    return input.isConstant && input.elements.fixed() > profile.nearCacheBytes &&
+           usesOf(formula, input) > 8 && usesOf(formula, input) < 1024;
   });
 }
 
@@ -50,27 +53,10 @@ bool shouldWiden(const Formula &formula, const Profile &profile) {
       continue;
     if (!input.isConstant)
       return false;
-    isWorth |= formula.flops() / 2 / input.elements > fewUses ||
+    isWorth |= usesOf(formula, input) > fewUses ||
                !profile.isHost() || profile.vectorWidth < 8;
   }
   return isWorth;
-}
-
-/// The parallel loops that a task should run whole and innermost, as it would
-/// otherwise repeat an attention's scores or the statistics of a long row.
-SmallVector<unsigned> loopsWithinRows(const Formula &formula) {
-  if (const Term *attend = findAttention(formula))
-    return columnLoops(*attend);
-  auto reductions = termsUnder(formula.result, Term::Kind::Reduce);
-  return llvm::filter_to_vector<12>(
-      llvm::to_vector(llvm::seq(formula.parallelLoops)), [&](unsigned loop) {
-        return llvm::any_of(reductions, [&](const Term *reduce) {
-          return !reduce->dependsOn(loop) &&
-                 formula.pointCount(reduce->loops) > shortRow &&
-                 formula.extents[loop] <= formula.pointCount(reduce->loops) &&
-                 !isContraction(*reduce);
-        });
-      });
 }
 
 /// Drops slicing and staging where they mean nothing, and evens out slices.
@@ -78,6 +64,8 @@ void tidyProduct(const Formula &formula, Direct &schedule) {
   if (!schedule.slicesOrStages())
     return;
   std::optional<Product> product = matchProduct(formula, schedule.vectorLoop);
+  if (product && !formula.points(product->sum->loops).isFixed())
+    product.reset();
   bool mayStage = product && product->sum->bounds.empty();
   schedule.stageRows &= mayStage;
   schedule.stageVectors &= mayStage && !schedule.packs;
@@ -85,7 +73,7 @@ void tidyProduct(const Formula &formula, Direct &schedule) {
     schedule.slice = 0;
     return;
   }
-  int64_t extent = formula.extents[schedule.outermostStep()];
+  int64_t extent = formula.size(schedule.outermostStep());
   int64_t even = llvm::divideCeilSigned(
       extent, llvm::divideCeilSigned(extent, schedule.slice));
   even = int64_t(llvm::alignTo(even, schedule.tile[schedule.outermostStep()]));
@@ -97,7 +85,7 @@ int64_t sliceOf(const Formula &formula, const Direct &schedule, int64_t steps) {
   for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
        ++loop)
     if (loop != schedule.outermostStep())
-      steps /= formula.extents[loop];
+      steps /= formula.size(loop);
   return std::max<int64_t>(steps, 1);
 }
 
@@ -111,7 +99,7 @@ Direct withStagedPanel(const Formula &formula, Direct schedule,
     return loop < formula.parallelLoops && product.vectors->dependsOn(loop);
   };
   for (auto [loop, block] : llvm::enumerate(schedule.block))
-    block = isOuter(loop) ? 1 : formula.extents[loop];
+    block = isOuter(loop) ? 1 : formula.size(loop);
   std::ranges::stable_partition(schedule.order, isOuter);
   return schedule;
 }
@@ -133,11 +121,11 @@ std::vector<Direct> unrollings(const Formula &formula, const Direct &rolled) {
     if (reduce->loops.empty())
       continue;
     unsigned innermost = reduce->loops.back();
-    int64_t extent = formula.extents[innermost];
+    int64_t extent = formula.size(innermost);
     all[1].tile[innermost] = extent <= smallWindow ? extent : 4;
     for (unsigned loop : reduce->loops)
-      if (formula.extents[loop] <= smallWindow && extent <= smallWindow)
-        all[2].tile[loop] = formula.extents[loop];
+      if (formula.size(loop) <= smallWindow && extent <= smallWindow)
+        all[2].tile[loop] = formula.size(loop);
   }
   return all;
 }
@@ -167,7 +155,7 @@ Schedules registerTiles(const ScheduleSpace &space) {
         schedule.tile[loop] = count * profile.vectorWidth;
       if (count == 1 ||
           (loop != noLoop && (profile.isCpu() || count == 2) &&
-           formula.extents[loop] > (count - 1) * profile.vectorWidth))
+           formula.size(loop) > (count - 1) * profile.vectorWidth))
         vectors.push_back(schedule);
     }
 
@@ -194,7 +182,7 @@ Schedules registerTiles(const ScheduleSpace &space) {
                        ? maxPoints
                        : std::min<int64_t>(maxPoints, 4);
     for (int64_t loop = 0; loop < formula.parallelLoops; ++loop) {
-      int64_t extent = formula.extents[loop];
+      int64_t extent = formula.size(loop);
       for (int64_t rows = 2;
            loop != schedule.vectorLoop && rows * count <= most;
            rows += profile.isCpu() ? 1 : rows)
@@ -222,7 +210,7 @@ struct Changes {
   void addNestings() {
     for (unsigned loop = 0; loop < formula.parallelLoops; ++loop) {
       int64_t tiles =
-          llvm::divideCeilSigned(formula.extents[loop], schedule.tile[loop]);
+          llvm::divideCeilSigned(formula.size(loop), schedule.tile[loop]);
       int64_t block = std::min(schedule.block[loop], tiles);
       for (int64_t size :
            {int64_t(1), block / 8, block / 2, block * 2, block * 8, tiles})
@@ -249,7 +237,7 @@ struct Changes {
     for (auto [loop, size] : llvm::enumerate(schedule.tile)) {
       int64_t step =
           int64_t(loop) == schedule.vectorLoop ? schedule.vectorWidth : 1;
-      int64_t extent = formula.extents[loop];
+      int64_t extent = formula.size(loop);
       for (int64_t other :
            loop < formula.parallelLoops
                ? Sizes{size + step, size + 2 * step, (size - 1) / step * step}
@@ -307,7 +295,7 @@ std::multimap<double, Direct> rankTilesForCpu(const ScheduleSpace &space) {
   for (const auto &tile : registerTiles(space)) {
     Direct schedule = directOf(tile);
     if (formula.parallelLoops > 1)
-      schedule.block.back() = formula.extents[formula.parallelLoops - 1];
+      schedule.block.back() = formula.size(formula.parallelLoops - 1);
     schedule.prefetch = hasColdWeights(formula, profile);
     schedule.widens = shouldWiden(formula, profile);
     schedule.tidy(space);
@@ -328,10 +316,10 @@ void Direct::tidy(const ScheduleSpace &space) {
   const Formula &formula = space.formula;
   if (tile.size() != formula.loopCount())
     *this = Direct(formula);
-  for (auto [size, extent] : llvm::zip_equal(tile, formula.extents))
+  for (auto [size, extent] : llvm::zip_equal(tile, formula.sizes()))
     size = std::clamp<int64_t>(size, 1, std::min(extent, maxTileSize));
   for (auto [loop, size] : llvm::enumerate(block)) {
-    int64_t extent = formula.extents[loop];
+    int64_t extent = formula.size(loop);
     int64_t tiles = llvm::divideCeilSigned(extent, tile[loop]);
     if (int64_t(loop) != vectorLoop)
       tile[loop] = llvm::divideCeilSigned(extent, tiles);
@@ -343,7 +331,7 @@ void Direct::tidy(const ScheduleSpace &space) {
   std::ranges::stable_partition(
       order, [&](int64_t loop) { return loop < formula.parallelLoops; });
   for (unsigned loop : nested(loopsWithinRows(formula))) {
-    block[loop] = formula.extents[loop];
+    block[loop] = formula.size(loop);
     move(order, llvm::find(order, loop) - order.begin(),
          formula.parallelLoops - 1);
   }
@@ -409,7 +397,7 @@ Schedules Direct::adapted(const ScheduleSpace &space,
                           const Formula &madeFor) const {
   Direct cut = *this;
   for (auto [size, before, after] :
-       llvm::zip(cut.block, madeFor.extents, space.formula.extents))
+       llvm::zip(cut.block, madeFor.sizes(), space.formula.sizes()))
     if (size == before)
       size = after;
   cut.tidy(space);

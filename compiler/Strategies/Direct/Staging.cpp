@@ -23,6 +23,8 @@ StagePlan::StagePlan(const Formula &formula, const Direct &schedule,
   auto nest =
       schedule.nested(llvm::to_vector(llvm::seq(formula.parallelLoops)));
   auto tilesAlong = [&](unsigned loop) {
+    if (formula.isOpen(loop))
+      return schedule.block[loop];
     int64_t all = tileLoop(formula, schedule, loop).back().endTile();
     return llvm::divideCeilSigned(
         all, llvm::divideCeilSigned(all, schedule.block[loop]));
@@ -47,7 +49,7 @@ StagePlan::StagePlan(const Formula &formula, const Direct &schedule,
 
   steps = schedule.nested(product.sum->loops);
   for (unsigned loop : steps)
-    stepExtents.push_back(formula.extents[loop]);
+    stepExtents.push_back(formula.size(loop));
   if (schedule.slice != 0)
     stepExtents.front() = schedule.slice;
   int64_t stepCount = ShapedType::getNumElements(stepExtents);
@@ -80,7 +82,8 @@ SmallVector<const Term *> stagedReads(const Formula &formula,
   auto reductions = termsUnder(attend.operands[0], Term::Kind::Reduce);
   if (reductions.size() != 1 || !reductions[0]->bounds.empty() ||
       reductions[0]->loops.empty() || !isContraction(*reductions[0]) ||
-      formula.pointCount(reductions[0]->loops) > maxStagedDepth)
+      !formula.points(reductions[0]->loops).isFixed() ||
+ formula.pointCount(reductions[0]->loops) > maxStagedDepth)
     return reads;
   for (const Term *factor : reductions[0]->operands[1]->operands)
     if (factor->kind == Term::Kind::Read &&
@@ -96,10 +99,10 @@ Flaw findStagingFlaw(const Formula &formula, const Direct &schedule) {
   if (!schedule.slicesOrStages())
     return std::nullopt;
   std::optional<Product> product = matchProduct(formula, schedule.vectorLoop);
-  if (!product)
-    return "expected a sum of products to slice or stage";
+  if (!product || !formula.points(product->sum->loops).isFixed())
+    return "expected a sum of products, of a fixed length, to slice or stage";
   const Term &sum = *product->sum;
-  if (schedule.slice >= formula.extents[schedule.outermostStep()])
+  if (schedule.slice >= formula.size(schedule.outermostStep()))
     return "expected a slice shorter than the outermost reduction loop";
   if (schedule.slice != 0 && formula.result->type != sum.type)
     return "expected an output that can hold the sums between slices";

@@ -10,10 +10,9 @@ namespace mlir::tw {
 
 class TaskTiles {
 public:
-  TaskTiles(CodeBuilder &code, const Formula &formula, const Direct &schedule,
-            const Index &task);
+  TaskTiles(TermEmitter &terms, const Direct &schedule, const Index &task);
 
-  static int64_t count(const Formula &formula, const Direct &schedule);
+  static Extent count(const Formula &formula, const Direct &schedule);
 
   /// Runs `body` for each of the task's tiles along the parallel loop `number`.
   void forEachTile(unsigned number, function_ref<void()> body);
@@ -32,8 +31,9 @@ public:
 private:
   /// A parallel loop, and the share of it that the current task has.
   struct TiledLoop {
+    /// None if it is open.
     Runs runs;
-    int64_t blocks = 1;
+    Extent blocks = 1;
     /// The number of the task's block.
     Index block;
     Index origin;
@@ -45,7 +45,12 @@ private:
 
   Value firstTile(const TiledLoop &loop, const Index &block);
   void enterTile(unsigned loop, const Run &run, Value tile);
+  void cover(unsigned loop, Index position, int64_t size);
+  void forEachOpenTile(unsigned number, function_ref<void()> body);
+  void takeOpenTile(unsigned number, const Index &start,
+                    function_ref<void()> body);
 
+  TermEmitter &terms;
   CodeBuilder &code;
   const Formula &formula;
   SmallVector<TiledLoop, 4> loops;

@@ -6,6 +6,7 @@
 namespace mlir::tw {
 namespace {
 
+constexpr int64_t shortRow = 128;
 /// Past this many tiles with code of their own, the rest test their bounds.
 constexpr int64_t maxPeeledTiles = 4;
 
@@ -23,27 +24,29 @@ struct LoopBounds {
 
 LoopBounds findBounds(const Formula &formula, const Direct &schedule,
                       unsigned loop) {
-  LoopBounds found{{0, formula.extents[loop]}};
+  LoopBounds found{{0, formula.size(loop)}};
   if (!schedule.peel)
     return found;
   // Packed operands are laid out for evenly spaced tiles.
   bool mayCut = !schedule.packs || loop != schedule.vectorLoop;
   for (const Term *term : termsUnder(formula.result))
     for (const Bound &bound : term->bounds) {
-      int64_t stride = bound.index.stride(loop).value_or(0);
+      int64_t stride = bound.index.typicalStride(loop);
       if (stride == 0)
+        continue;
+      if (!bound.isFixed())
         continue;
       if (!mayCut || bound.index.summands().size() > 1) {
         found.windows.push_back(bound);
         continue;
       }
-      for (int64_t edge : {int64_t(0), bound.limit}) {
-        int64_t distance = edge - bound.index.constant();
+      for (int64_t edge : {int64_t(0), bound.limit.fixed()}) {
+        int64_t distance = edge - bound.index.constant().fixed();
         int64_t seam = stride > 0
                            ? llvm::divideCeilSigned(distance, stride)
                            : llvm::divideFloorSigned(distance, stride) + 1;
         found.seams.push_back(
-            std::clamp<int64_t>(seam, 0, formula.extents[loop]));
+            std::clamp<int64_t>(seam, 0, formula.size(loop)));
       }
     }
   llvm::sort(found.seams);
@@ -98,6 +101,58 @@ private:
 
 } // namespace
 
+SmallVector<unsigned> loopsWithinRows(const Formula &formula) {
+  if (const Term *attend = findAttention(formula))
+    return columnLoops(*attend);
+  auto reductions = termsUnder(formula.result, Term::Kind::Reduce);
+  return llvm::filter_to_vector<12>(
+      llvm::to_vector(llvm::seq(formula.parallelLoops)), [&](unsigned loop) {
+        return llvm::any_of(reductions, [&](const Term *reduce) {
+          return !reduce->dependsOn(loop) &&
+                 !formula.points(reduce->loops).atMost(shortRow) &&
+                 formula.size(loop) <= formula.pointCount(reduce->loops) &&
+                 !isContraction(*reduce);
+        });
+      });
+}
+
+OpenTiling::OpenTiling(const Formula &formula, const Direct &schedule,
+                       unsigned loop)
+    : size(schedule.tile[loop]) {
+  if (size == 1)
+    return;
+  auto isWindow = [&](const Bound &bound) {
+    return bound.index.isLinear() && bound.index.uses(loop) &&
+           bound.index.stride(loop)->isFixed() &&
+           llvm::none_of(llvm::seq(formula.parallelLoops), [&](unsigned other) {
+             return other != loop && bound.index.uses(other);
+           });
+  };
+  for (const Term *term : termsUnder(formula.result))
+    if (schedule.peel && (term->kind != Term::Kind::Guard ||
+                          term->operands[1]->kind == Term::Kind::Constant))
+      llvm::copy_if(term->bounds, std::back_inserter(windows), isWindow);
+  int64_t divisor = formula.extents[loop].knownDivisor();
+  if (windows.empty() && divisor % size == 0)
+    return;
+  if (loop != schedule.vectorLoop) {
+    int64_t half = (size + 1) / 2;
+    if (!windows.empty() || half + 1 < size)
+      edges.push_back({size, divisor % size != 0});
+    if (divisor % size != 0)
+      edges.push_back({half, half > 1});
+    return;
+  }
+  int64_t width = schedule.pieces(loop, size).front();
+  bool mayPassEnd = divisor % width != 0 || size % width != 0;
+  // A clamped vector is read a lane at a time, which matters little to an
+  // attention: it reads its rows only once.
+  if (!mayPassEnd || (width < size && !findAttention(formula)))
+    edges.push_back({width, false});
+  if (mayPassEnd)
+    edges.push_back({width, true});
+}
+
 Runs tileLoop(const Formula &formula, const Direct &schedule, unsigned loop) {
   LoopBounds bounds = findBounds(formula, schedule, loop);
   Tiler tiler(loop, bounds.windows);
@@ -121,8 +176,18 @@ double emittedPoints(const Formula &formula, const Direct &schedule) {
   double points = 1;
   for (unsigned loop : llvm::seq(formula.parallelLoops)) {
     size_t pieces = 0;
-    for (const Run &run : tileLoop(formula, schedule, loop))
-      pieces += schedule.pieces(loop, run.size).size();
+    auto count = [&](int64_t size) {
+      pieces += schedule.pieces(loop, size).size();
+    };
+    if (formula.isOpen(loop)) {
+      OpenTiling open(formula, schedule, loop);
+      count(open.size);
+      for (const OpenTiling::Edge &edge : open.edges)
+        count(edge.size);
+    } else {
+      for (const Run &run : tileLoop(formula, schedule, loop))
+        count(run.size);
+    }
     points *= pieces;
   }
   return points;
@@ -142,11 +207,12 @@ bool hasBoundedCode(const Formula &formula, const Direct &schedule) {
   for (const Term *reduce : loopOwnersUnder(formula.result)) {
     auto steps = double(termsUnder(reduce->operands[1]).size());
     for (unsigned loop : reduce->loops) {
-      int64_t extent = formula.extents[loop];
+      int64_t extent = formula.size(loop);
       int64_t parts = schedule.peel && extent <= maxCutExtent && isTested(loop)
                           ? maxCuts
                           : 1;
-      steps *= std::min(extent, parts * (2 * schedule.tile[loop] - 1));
+      steps *= formula.isOpen(loop)
+ ? 2 * (schedule.tile[loop] + 1) : std::min(extent, parts * (2 * schedule.tile[loop] - 1));
     }
     each += steps;
   }

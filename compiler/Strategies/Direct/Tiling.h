@@ -19,7 +19,32 @@ struct Run {
 
 using Runs = SmallVector<Run, 4>;
 
-/// Covers the loop exactly. The vector loop has full tiles and then a
+/// The parallel loops that a task should run whole and innermost, as it would
+/// otherwise repeat an attention's scores or the statistics of a long row.
+SmallVector<unsigned> loopsWithinRows(const Formula &formula);
+
+/// How an open loop is tiled. A tile that lies within the loop, and whose
+/// windows reach no padding, has the code of a fixed loop's. Any other is an
+/// edge. Along the vector loop that is taken a vector at a time, and along
+/// others as a whole tile or half of one.
+struct OpenTiling {
+  /// Points of a clamped one that lie past the end repeat the last.
+  struct Edge {
+    int64_t size = 0;
+    bool isClamped = false;
+  };
+
+  OpenTiling(const Formula &formula, const Direct &schedule, unsigned loop);
+
+  int64_t size;
+  /// The bounds of padding that one test decides for a whole tile.
+  SmallVector<Bound> windows;
+  /// Up to two forms, which have code of their own. The second is for where
+  /// fewer elements are left.
+  SmallVector<Edge, 2> edges;
+};
+
+/// Covers a fixed loop exactly. The vector loop has full tiles and then a
 /// remainder; any other has tiles that differ by at most one element, as a
 /// small tile would share few loads. With `peel`, tiles are also cut and
 /// grouped so that as many bounds as possible have one answer in each run.

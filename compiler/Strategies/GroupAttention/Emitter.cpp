@@ -42,7 +42,7 @@ public:
     state.append(rowCount, number(0));
     state.append(valueTile.zeros(type));
     state = code.inChunks(
-        llvm::divideCeilSigned(scores.columns.size(), plan.columns), 1, state,
+        scores.columns.extent().ceilDiv(plan.columns), 1, state,
         [&](const Index &tile, int64_t, const Values &before) {
           return addKeys(tile * plan.columns, before);
         });
@@ -125,7 +125,7 @@ private:
         firstKey, plan.columns);
     return forEachTile(
         code, schedule, {&left, &right}, 0,
-        llvm::divideCeilSigned(scores.steps.size(), plan.steps),
+        scores.steps.extent().ceilDiv(plan.steps),
         keyTile.zeros(type),
         [&](const Values &sums, const Index &, const Index &) {
           return keyTile.multiply(
@@ -149,7 +149,7 @@ private:
       return;
     }
     auto finish = [&] {
-      terms.place(at, scores.columns, code.within(key, scores.columns.size()));
+      terms.place(at, scores.columns, code.within(key, scores.columns.extent()));
       if (scores.sum)
         terms.define(scores.sum, at,
                      withStart(terms, *scores.sum, at, product));
@@ -157,7 +157,7 @@ private:
           code.widen(terms.value(view.attend->operands[0], at), width)};
     };
     Value score = code.branch(
-        Bound{key.substitute(laneVariable, 0), scores.columns.size()}, finish,
+        Bound{key.substitute(laneVariable, 0), scores.columns.extent()}, finish,
         [&] { return Values{code.widen(number(-HUGE_VAL), width)}; })[0];
     for (int64_t lane : llvm::seq(width))
       out.push_back(code.lane(score, lane));
@@ -171,7 +171,7 @@ private:
     for (auto [row, out] : llvm::enumerate(all)) {
       Point at = point;
       terms.place(at, scores.rows,
-                  code.clamped(top + keyTile.rows[row], scores.rows.size()));
+                  code.clamped(top + keyTile.rows[row], scores.rows.extent()));
       for (auto [column, key] : llvm::enumerate(keyTile.columns))
         finishScores(at, firstKey + key,
                      products[row * keyTile.columns.size() + column], out);
@@ -240,17 +240,17 @@ private:
   }
 
   void storeRow(const Index &row, Value total, ArrayRef<Value> sums) {
-    code.when(Bound{row, scores.rows.size()}, [&] {
+    code.when(Bound{row, scores.rows.extent()}, [&] {
       Point at = point;
-      terms.place(at, scores.rows, code.within(row, scores.rows.size()));
-      Value inverse = arith::DivFOp::create(b, number(1), total);
+      terms.place(at, scores.rows, code.within(row, scores.rows.extent()));
+      Value inverse = inverseOfSum(terms, *view.attend, total);
       for (auto [columns, sum] : llvm::zip_equal(valueTile.columns, sums)) {
         Value mean =
             arith::MulFOp::create(b, sum, code.widen(inverse, widthOf(sum)));
         if (view.attend->zeroesNaN)
           mean = choose(arith::CmpFPredicate::OGT, total, number(0), mean,
                         number(0));
-        storeLanes(code, start + columns, view.valueColumns.size(),
+        storeLanes(code, start + columns, view.valueColumns.extent(),
                    view.valueColumns.run(), mean,
                    [&](const Index &column, Value value) {
                      terms.place(at, view.valueColumns, column);
@@ -292,12 +292,12 @@ PackedFormula GroupAttention::pack(const Formula &formula) const {
 
 void GroupAttention::emit(Launches &launches) const {
   AttentionView view = *viewAttention(launches.formula);
-  std::array<int64_t, 3> grid{
-      view.scores.batch.size(),
-      llvm::divideCeilSigned(view.scores.rows.size(), groupTile[0]),
-      llvm::divideCeilSigned(view.valueColumns.size(), groupTile[3])};
+  Shape grid{
+      view.scores.batch.extent(),
+      view.scores.rows.extent().ceilDiv(groupTile[0]),
+      view.valueColumns.extent().ceilDiv(groupTile[3])};
   launches.addGroups(
-      launches.output(), ShapedType::getNumElements(grid),
+      launches.output(), productOf(grid),
       [&](TermEmitter &terms, const Index &group, const Index &item) {
         Emitter(terms, *this, view, delinearize(group, grid), item).run();
       });

@@ -14,7 +14,7 @@ PackedFormula GroupProduct::pack(const Formula &formula) const {
 
 void GroupProduct::emit(Launches &launches) const {
   MatrixView view = *viewProduct(launches.formula, vectorLoop);
-  MatrixProduct product(*this, view.rows.size(), view.columns.size(), split);
+  MatrixProduct product(*this, view.rows.extent(), view.columns.extent(), split);
   Outlet outlet(launches, *view.sum, split);
   // Packed weights fill their last panel, so vectors may pass the last column.
   Axis copied = view.columns;
@@ -22,7 +22,7 @@ void GroupProduct::emit(Launches &launches) const {
       launches.isPacked(weightRead(launches.formula, view.right)) &&
       std::min(groupTile[1], copied.size()) % vectorWidth == 0)
     copied.extents[0] = int64_t(llvm::alignTo(copied.size(), vectorWidth));
-  std::array<int64_t, 3> grid{view.batch.size(), split, product.groups()};
+  Shape grid{view.batch.extent(), split, product.groups()};
   auto emitGroup = [&](TermEmitter &terms, const Index &group,
                        const Index &item) {
     Indices place = delinearize(group, grid);
@@ -46,7 +46,7 @@ void GroupProduct::emit(Launches &launches) const {
                    outlet.store(terms, at, place[1], sums);
                  });
   };
-  launches.addGroups(outlet.array(), ShapedType::getNumElements(grid),
+  launches.addGroups(outlet.array(), productOf(grid),
                      emitGroup);
   outlet.finish();
 }

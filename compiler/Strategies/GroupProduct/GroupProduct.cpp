@@ -15,7 +15,7 @@ constexpr int64_t maxTransposedSteps = 16;
 constexpr int64_t shallowestDeepTile = 32;
 constexpr int64_t leastGroupOfTeams = 128;
 
-const GroupProduct &productOf(const Schedule &schedule) {
+const GroupProduct &tilesOf(const Schedule &schedule) {
   return static_cast<const GroupProduct &>(*schedule);
 }
 
@@ -26,8 +26,8 @@ Schedules deepened(const ScheduleSpace &space, const Schedules &tiles,
   for (const Schedule &tile : tiles)
     for (int64_t steps : powersOfTwo(shallowestDeepTile, 128, extent))
       for (int64_t team :
-           powersOfTwo(1, 16, steps / productOf(tile).itemTile[2]))
-        all.push_back(space.edited(productOf(tile), [&](GroupProduct &s) {
+           powersOfTwo(1, 16, steps / tilesOf(tile).itemTile[2]))
+        all.push_back(space.edited(tilesOf(tile), [&](GroupProduct &s) {
           s.groupTile[2] = steps;
           s.team = team;
         }));
@@ -63,9 +63,9 @@ Knobs GroupProduct::knobs() {
   Knobs all = GroupTile::knobs();
   all.append({
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
-      Knob{"double_buffer", &doubleBuffer}.weighing(0.03).outer(),
+      Knob{"double_buffer", &doubleBuffer}.outer(),
       Knob{"team", &team, Knob::PowerOfTwo},
-      Knob{"pack", &packs}.weighing(0.03),
+      Knob{"pack", &packs},
       Knob{"split", &split, Knob::Size}.outer(),
   });
   return all;
@@ -131,8 +131,8 @@ Schedules GroupProduct::list(const ScheduleSpace &space, bool isDeep) const {
     Schedules tiles = itemTiles(space, *view, isDeep);
     for (const Schedule &tile :
          isDeep ? deepened(space, tiles, view->steps.size()) : tiles)
-      for (const Schedule &whole : productOf(tile).groupings(space, *view)) {
-        const GroupProduct &shape = productOf(whole);
+      for (const Schedule &whole : tilesOf(tile).groupings(space, *view)) {
+        const GroupProduct &shape = tilesOf(whole);
         if (shape.team > 1 && shape.group < leastGroupOfTeams)
           continue;
         int64_t groups =
@@ -192,7 +192,7 @@ GpuWork GroupProduct::workOf(const Formula &formula, const Profile &profile,
   addCopying(work, view.right, view.columns, view.steps, sizes.columns, tiles);
   addMultiplying(work, sizes.columns, tiles);
   double outputs = sizes.rows * sizes.columns / work.group;
-  double stride = *formula.outputIndex().stride(vectorLoop);
+  double stride = formula.outputIndex().typicalStride(vectorLoop);
   double width = stride == 1 ? view.columns.width(vectorWidth) : 1;
   work.addAccesses(formula.result->type, outputs / width, width,
                    stride * vectorWidth);

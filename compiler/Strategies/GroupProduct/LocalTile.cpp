@@ -25,8 +25,7 @@ Factor makeFactor(TermEmitter &terms, const Term *term, const Point &point,
     };
   };
   return {term->type,
-          own.size(),
-          steps.size(),
+          own.extent(), steps.extent(),
           alongSteps,
           (alongSteps ? steps : own).run(),
           aim};

@@ -13,8 +13,8 @@ struct Factor {
   using Reader = std::function<Value(const Index &)>;
 
   Type type;
-  int64_t extent = 0;
-  int64_t steps = 0;
+  Extent extent;
+  Extent steps;
   /// Which way it lies, and for how many elements at a time.
   bool liesAlongSteps = false;
   int64_t run = 1;

@@ -128,7 +128,7 @@ void ItemTile::unload(const Values &sums, Value shared, StoreSums store) const {
 
 Values
 forEachTile(CodeBuilder &code, const GroupTile &schedule,
-            ArrayRef<LocalTile *> tiles, const Index &first, int64_t count,
+            ArrayRef<LocalTile *> tiles, const Index &first, const Extent &count,
             const Values &sums,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply) {
@@ -150,7 +150,7 @@ forEachTile(CodeBuilder &code, const GroupTile &schedule,
   };
 
   // When fetching ahead, the loop carries the next tile after the sums.
-  bool fetchesAhead = (schedule.prefetch || schedule.doubleBuffer) && count > 1;
+  bool fetchesAhead = (schedule.prefetch || schedule.doubleBuffer) && !count.atMost(1);
   bool alternates = schedule.doubleBuffer && fetchesAhead;
   Values carried = sums;
   if (fetchesAhead)
@@ -185,7 +185,7 @@ forEachTile(CodeBuilder &code, const GroupTile &schedule,
   return carried;
 }
 
-void storeLanes(CodeBuilder &code, const Index &columns, int64_t extent,
+void storeLanes(CodeBuilder &code, const Index &columns, const Extent &extent,
                 int64_t run, Value value,
                 function_ref<void(const Index &, Value)> store) {
   int64_t width = laneCount(columns);
@@ -195,22 +195,21 @@ void storeLanes(CodeBuilder &code, const Index &columns, int64_t extent,
       storeLanes(code, start + lane, extent, run, code.lane(value, lane),
                  store);
   };
-  if (run % width != 0 && run != extent)
+  if (run % width != 0 && extent != run)
     return storeEach(first, width);
-  int64_t whole = extent / width * width;
-  if (whole > 0)
+  Extent whole = extent.floorDiv(width) * width;
+  if (whole != 0)
     code.when(Bound{first, whole},
               [&] { store(code.within(columns, whole), value); });
-  if (whole < extent)
+  if (whole != extent)
     code.when(Bound{first - whole, 1},
-              [&] { storeEach(whole, extent - whole); });
+              [&] { storeEach(whole, (extent - whole).fixed()); });
 }
 
-MatrixProduct::MatrixProduct(const GroupTile &schedule, int64_t rows,
-                             int64_t columns, int64_t split)
+MatrixProduct::MatrixProduct(const GroupTile &schedule, const Extent &rows, const Extent &columns, int64_t split)
     : schedule(schedule), split(split), columnCount(columns),
-      rowTiles(llvm::divideCeilSigned(rows, schedule.groupTile[0])),
-      columnTiles(llvm::divideCeilSigned(columns, schedule.groupTile[1])) {}
+      rowTiles(rows.ceilDiv(schedule.groupTile[0])),
+      columnTiles(columns.ceilDiv(schedule.groupTile[1])) {}
 
 void MatrixProduct::emit(TermEmitter &terms, const Index &group,
                          const Index &item, const Index &part,
@@ -219,7 +218,7 @@ void MatrixProduct::emit(TermEmitter &terms, const Index &group,
   CodeBuilder &code = terms.code;
   GroupTilePlan plan = schedule.plan();
   // Groups that run together share the tiles of the larger factor.
-  bool goesDown = rowTiles < columnTiles;
+  bool goesDown = rowTiles.typical() < columnTiles.typical();
   Index top =
       code.within(goesDown ? group.mod(rowTiles) : group.floorDiv(columnTiles),
                   rowTiles) *
@@ -245,7 +244,7 @@ void MatrixProduct::emit(TermEmitter &terms, const Index &group,
   LocalTile rightTile = stage(right, plan.usesMatrixUnit, start, plan.columns,
                               plan.copies * plan.elements(plan.rows));
   auto addUp = [&](const Values &zeros, LocalProduct::Multiply multiply) {
-    int64_t count = llvm::divideCeilSigned(left.steps, plan.steps * split);
+    Extent count = left.steps.ceilDiv(plan.steps * split);
     return forEachTile(code, schedule, {&leftTile, &rightTile},
                        part * (count * plan.steps), count, zeros,
                        [&](const Values &sums, const Index &,

@@ -46,7 +46,7 @@ private:
 /// holds it. The arrays are free afterwards.
 Values
 forEachTile(CodeBuilder &code, const GroupTile &schedule,
-            ArrayRef<LocalTile *> tiles, const Index &first, int64_t count,
+            ArrayRef<LocalTile *> tiles, const Index &first, const Extent &count,
             const Values &sums,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply);
@@ -77,10 +77,10 @@ struct LocalProduct {
 
 /// The product of two matrices, a tile for each group.
 struct MatrixProduct {
-  MatrixProduct(const GroupTile &schedule, int64_t rows, int64_t columns,
+  MatrixProduct(const GroupTile &schedule, const Extent &rows, const Extent &columns,
                 int64_t split = 1);
 
-  int64_t groups() const { return rowTiles * columnTiles; }
+  Extent groups() const { return rowTiles * columnTiles; }
 
   /// Emits group number `group`, for `part` of the split. `store` gets a row, a
   /// vector of columns that divides `run`, and their sums.
@@ -90,14 +90,14 @@ struct MatrixProduct {
 
   const GroupTile &schedule;
   int64_t split;
-  int64_t columnCount;
-  int64_t rowTiles;
-  int64_t columnTiles;
+  Extent columnCount;
+  Extent rowTiles;
+  Extent columnTiles;
 };
 
 /// Gives `store` the lanes of `value` at `columns` that lie below `extent`.
 /// They go together unless they could cross the end of a `run`.
-void storeLanes(CodeBuilder &code, const Index &columns, int64_t extent,
+void storeLanes(CodeBuilder &code, const Index &columns, const Extent &extent,
                 int64_t run, Value value,
                 function_ref<void(const Index &, Value)> store);
 

@@ -12,7 +12,7 @@ Knobs GroupWinograd::knobs() {
     return knob.name == "pack" || knob.name == "split";
   });
   all.push_back(
-      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4).weighing(0.1));
+      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4));
   return all;
 }
 
@@ -49,9 +49,9 @@ double GroupWinograd::estimate(const Formula &formula,
   double points = sizes.points();
   work.groups *= points;
   return work.cycles(localBytes(formula)) +
-         work.streaming(sizes.patches * sizes.channels, 2 * points,
+         work.streaming(view.rows.size() * sizes.channels, 2 * points,
                         8 * points) +
-         work.streaming(sizes.patches * view.columns.size(), 1.5 * points,
+         work.streaming(view.rows.size() * view.columns.size(), 1.5 * points,
                         6 * points);
 }
 

@@ -28,7 +28,7 @@ struct GroupWinograd : StrategyOf<GroupWinograd, GroupProduct> {
   void emit(Launches &launches) const override;
 
   WinogradPlan patches(const Formula &formula) const {
-    return {formula, side, std::gcd(groupTile[1], formula.extents[vectorLoop])};
+    return {formula, side, std::gcd(groupTile[1], formula.size(vectorLoop))};
   }
 };
 

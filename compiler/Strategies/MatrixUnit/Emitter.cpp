@@ -86,9 +86,9 @@ void SubgroupTile::unload(const Values &sums, const Index &item,
   ImplicitLocOpBuilder &b = code.builder;
   int64_t width = schedule.vectorWidth;
   int64_t atOnce = schedule.matricesAtOnce();
-  std::array<int64_t, 5> shape{plan.down, plan.across, atOnce, rows,
+  Shape shape{plan.down, plan.across, atOnce, rows,
                                columns / width};
-  int64_t count = ShapedType::getNumElements(shape) * width;
+  int64_t count = productOf(shape).fixed() * width;
   Value shared = code.allocateShared(b.getF32Type(), plan.team * count);
   for (int64_t first = 0; first < std::ssize(sums); first += atOnce) {
     if (first > 0)

@@ -62,7 +62,6 @@ struct Scatter : StrategyOf<Scatter> {
         Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
         Knob{"owners", &owners, Knob::PowerOfTwo}
             .within(1, maxOwners)
-            .weighing(0.1)
             .outer(),
         Knob{"rounds", &rounds, Knob::Size}
             .within(1, maxRounds)
@@ -93,9 +92,8 @@ struct Scatter : StrategyOf<Scatter> {
     return llvm::hash_combine(name(), vectorWidth, block);
   }
 
-  int64_t tasks(const ScatterView &view) const {
-    return owners *
-           llvm::divideCeilSigned(view.lanes.size(), block * vectorWidth);
+  Extent blocks(const ScatterView &view) const {
+    return view.lanes.extent().ceilDiv(block * vectorWidth);
   }
 
   Schedules candidates(const ScheduleSpace &space, size_t) const override {
@@ -128,6 +126,7 @@ struct Scatter : StrategyOf<Scatter> {
     constexpr double cachedLatency = 30;
     ScatterView view(formula);
     double steps = view.steps.size();
+    double tasks = owners * parts(view.lanes.size(), block * vectorWidth);
     double bytes = block * vectorWidth * storageBytes(formula.result->type);
     if (profile.isCpu()) {
       // Lanes with targets of their own lie in lines of their own. Tasks that
@@ -136,16 +135,16 @@ struct Scatter : StrategyOf<Scatter> {
       bool areApart = view.width(2) == 1 && view.lanes.moves(view.target);
       double lines = areApart ? block : parts(bytes, lineBytes);
       double sharing =
-          bytes < lineBytes && !areApart && tasks(view) > 1 ? 3 : 1;
+          bytes < lineBytes && !areApart && tasks > 1 ? 3 : 1;
       double task = steps * (owners == 1 ? 2 : 8) * (areApart ? block : 1) +
                     steps / owners * (block + lines * missCycles * sharing);
-      return parts(tasks(view), profile.computeUnits) * (task + missCycles);
+      return parts(tasks, profile.computeUnits) * (task + missCycles);
     }
     // A subgroup waits for memory whenever one of its owners does.
-    double together = parts(profile.subgroupSize * owners, tasks(view));
+    double together = parts(profile.subgroupSize * owners, tasks);
     double turns = steps * block * std::min(together / owners, 1.0);
     GpuWork work(formula, profile, group, noLoop, false);
-    work.groups = parts(tasks(view), work.group);
+    work.groups = parts(tasks, work.group);
     work.slots = 8 * steps * block;
     work.roundTrips =
         steps * block * cachedLatency / GpuWork::loadLatency + 2 * turns;
@@ -163,7 +162,7 @@ struct Scatter : StrategyOf<Scatter> {
     const Term &place = *terms.formula.destination;
     auto [extent, stride] = place.lookups.front();
     Value target = terms.indexValue(place.operands[0], point);
-    auto is = [&](arith::CmpIPredicate test, int64_t edge) {
+    auto is = [&](arith::CmpIPredicate test, const Extent &edge) {
       return arith::CmpIOp::create(code.builder, test, target, code.emit(edge));
     };
     Value isNatural = is(arith::CmpIPredicate::sge, 0);
@@ -182,21 +181,20 @@ struct Scatter : StrategyOf<Scatter> {
   }
 
   /// For `count` steps from `first`.
-  void emitTask(TermEmitter &terms, const Index &task, int64_t first,
-                int64_t count) const {
+  void emitTask(TermEmitter &terms, const Index &task, const Extent &first, const Extent &count) const {
     CodeBuilder &code = terms.code;
     ScatterView view(terms.formula);
-    int64_t blocks = tasks(view) / owners;
+    
     Point point(terms.formula.loopCount());
     auto take = [&](const Index &step) {
       terms.place(point, view.steps, step + first);
       code.forEach(block, [&](const Index &vector) {
-        Index start = (task.mod(blocks) * block + vector) * vectorWidth;
-        code.when(Bound{start, view.lanes.size()}, [&] {
+        Index start = (task.mod(blocks(view)) * block + vector) * vectorWidth;
+        code.when(Bound{start, view.lanes.extent()}, [&] {
           terms.place(
               point, view.lanes,
-              code.within(start + lanes(vectorWidth), view.lanes.size()));
-          update(terms, point, task.floorDiv(blocks));
+              code.within(start + lanes(vectorWidth), view.lanes.extent()));
+          update(terms, point, task.floorDiv(blocks(view)));
         });
       });
     };
@@ -210,13 +208,14 @@ struct Scatter : StrategyOf<Scatter> {
 
   void emit(Launches &launches) const override {
     ScatterView view(launches.formula);
-    int64_t steps = view.steps.size();
-    int64_t share = llvm::divideCeilSigned(steps, rounds);
-    for (int64_t first = 0; first < steps; first += share)
-      launches.addTasks(launches.output(), tasks(view),
+    Extent steps = view.steps.extent();
+    Extent share = steps.ceilDiv(rounds);
+    for (int64_t round : llvm::seq(rounds))
+      if (Extent first = share * round; !steps.atMost(first))
+      launches.addTasks(launches.output(), blocks(view) * owners,
                         [&](TermEmitter &terms, const Index &task) {
                           emitTask(terms, task, first,
-                                   std::min(share, steps - first));
+                                   Extent::min(share, Extent::max(steps - first, 0)));
                         });
   }
 };

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t unrolledTurns = 4;
 /// More turns than this are taken in parts, to keep rounding errors small.
 constexpr int64_t maxSerialTurns = 4096;
+constexpr int64_t openPartTurns = 256;
 /// Values that one member combines at a level of the tree.
 constexpr int64_t fanIn = 4;
 
@@ -33,11 +34,11 @@ public:
              plan.taskWidth),
         point(terms.formula.loopCount()) {
     terms.place(point, plan.tasks,
-                code.clamped(task + lanes(plan.taskWidth), plan.tasks.size()));
+                code.clamped(task + lanes(plan.taskWidth), plan.tasks.extent()));
   }
 
   void run(const Outlet &outlet) {
-    Bound exists{task, plan.tasks.size()};
+    Bound exists{task, plan.tasks.extent()};
     if (schedule.split > 1) {
       Value value = share(*plan.reductions.front());
       return code.when({exists, Bound{member, 1}},
@@ -57,15 +58,13 @@ public:
 private:
   using Turn = function_ref<Values(const Point &, const Values &)>;
 
-  int64_t turnsAlong(const Axis &axis) const {
-    return llvm::divideCeilSigned(axis.size() / axis.width(plan.stepWidth),
-                                  schedule.team * schedule.split);
+  Extent turnsAlong(const Axis &axis) const {
+    return axis.extent().floorDiv(axis.width(plan.stepWidth)).ceilDiv(schedule.team * schedule.split);
   }
 
   /// Runs `body` at this member's positions along `axis`, for `count` of its
   /// turns.
-  Values takeTurns(const Axis &axis, const Index &first, int64_t count,
-                   const Values &carried, Turn body) {
+  Values takeTurns(const Axis &axis, const Index &first, const Extent &count, const Values &carried, Turn body) {
     int64_t width = axis.width(plan.stepWidth);
     return code.inChunks(
         count, unrolledTurns, carried,
@@ -78,10 +77,10 @@ private:
             auto take = [&] {
               Point at = point;
               terms.place(at, axis,
-                          code.within(position + lanes(width), axis.size()));
+                          code.within(position + lanes(width), axis.extent()));
               return body(at, values);
             };
-            values = code.branch(Bound{position, axis.size()}, take,
+            values = code.branch(Bound{position, axis.extent()}, take,
                                  [&] { return values; });
           }
           return values;
@@ -115,15 +114,15 @@ private:
     auto step = [&](const Point &at, const Values &sum) {
       return Values{addStep(reduce, at, sum[0])};
     };
-    int64_t turns = turnsAlong(steps);
-    auto addPart = [&](const Index &first, int64_t count, const Values &total) {
+    Extent turns = turnsAlong(steps);
+    auto addPart = [&](const Index &first, const Extent &count, const Values &total) {
       return Values{code.apply(
           reduce.op,
           {total[0], takeTurns(steps, first, count, identity, step)[0]})};
     };
-    Value sum = turns <= maxSerialTurns
+    Value sum = turns.atMost(maxSerialTurns)
                     ? takeTurns(steps, identity, step)[0]
-                    : code.inChunks(turns, int64_t(std::sqrt(turns)), identity,
+                    : code.inParts(turns, turns.isFixed() ? int64_t(std::sqrt(turns.fixed())) : openPartTurns, identity,
                                     addPart)[0];
     if (width == 1)
       return sum;

@@ -52,7 +52,7 @@ TeamPlan::TeamPlan(const Formula &formula, const Team &schedule)
     taskWidth = tasks.width(schedule.vectorWidth);
   else
     stepWidth = schedule.vectorWidth;
-  groups = llvm::divideCeilSigned(tasks.size() / taskWidth, teamsInGroup) *
+  groups = tasks.extent().floorDiv(taskWidth).ceilDiv(teamsInGroup) *
            schedule.split;
   for (const Term *reduce : reductions)
     localBytes +=
@@ -66,9 +66,9 @@ Knobs Team::knobs() {
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
       Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
       Knob{"group", &group, Knob::Size}.outer(),
-      Knob{"pack", &packs}.weighing(0.03),
+      Knob{"pack", &packs},
       Knob{"team", &team, Knob::PowerOfTwo},
-      Knob{"subgroups", &subgroups}.weighing(0.02),
+      Knob{"subgroups", &subgroups},
       Knob{"split", &split, Knob::Size}.within(1, maxSplit).outer(),
   };
 }
@@ -119,7 +119,7 @@ Schedules Team::candidates(const ScheduleSpace &space, size_t) const {
   auto addSplits = [&] {
     s.split = 1;
     for (int64_t parts :
-         splitsFor(profile, s.group, TeamPlan(formula, s).groups,
+         splitsFor(profile, s.group, TeamPlan(formula, s).groups.typical(),
                    steps / s.team + 1, INT64_MAX / 2))
       if (s.split = parts; space.contains(s))
         all.emplace_back(s);
@@ -145,7 +145,7 @@ Schedules Team::candidates(const ScheduleSpace &space, size_t) const {
 double Team::estimate(const Formula &formula, const Profile &profile) const {
   TeamPlan plan(formula, *this);
   GpuWork work(formula, profile, group, vectorLoop, packs);
-  work.groups = double(plan.groups);
+  work.groups = double(plan.groups.typical());
   work.slots = 16;
   auto addTurns = [&](const Axis &axis, const Term *root) {
     double width =

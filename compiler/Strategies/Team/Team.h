@@ -57,7 +57,7 @@ struct TeamPlan {
   int64_t taskWidth = 1;
   int64_t stepWidth = 1;
   int64_t teamsInGroup = 1;
-  int64_t groups = 1;
+  Extent groups = 1;
   int64_t localBytes = 0;
 };
 

@@ -81,13 +81,13 @@ std::optional<Convolution> matchConvolution(const Formula &formula) {
 WinogradPlan::WinogradPlan(const Formula &formula, int64_t side,
                            int64_t columns)
     : conv(*matchConvolution(formula)), side(side), span(side + 2),
-      channels(formula.extents[conv.channel]),
-      features(formula.extents[conv.feature]), columns(columns) {
+      channels(formula.size(conv.channel)),
+      features(formula.size(conv.feature)), columns(columns) {
   for (unsigned loop : conv.batch)
     grid.push_back(formula.extents[loop]);
   for (unsigned loop : conv.spatial)
-    grid.push_back(llvm::divideCeilSigned(formula.extents[loop], side));
-  patches = ShapedType::getNumElements(grid);
+    grid.push_back(formula.extents[loop].ceilDiv(side));
+  patches = productOf(grid);
 }
 
 Flaw findWinogradFlaw(const Formula &formula, int64_t side) {

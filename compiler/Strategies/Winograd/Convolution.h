@@ -38,8 +38,8 @@ struct WinogradPlan {
   /// The features in one panel of the packed weights.
   int64_t columns;
   /// Patches along each batch loop, the height and the width; and in all.
-  SmallVector<int64_t> grid;
-  int64_t patches = 1;
+  Shape grid;
+  Extent patches;
 
   int64_t points() const { return span * span; }
   /// The sums of squares that show an outlier in a patch: that of all its

@@ -169,8 +169,8 @@ private:
 
   void convolveDirectly(const Index &patch, const Index &panel) {
     Point corner = cornerOf(patch);
-    std::array<int64_t, 3> shape{plan.side, plan.side, plan.columns / width};
-    code.forEach(ShapedType::getNumElements(shape), [&](const Index &step) {
+    Shape shape{plan.side, plan.side, plan.columns / width};
+    code.forEach(productOf(shape), [&](const Index &step) {
       Indices place = delinearize(step, shape);
       Index column = place[2] * width + lanes(width);
       Point point = moved(corner, place[0], place[1]);

@@ -120,6 +120,15 @@ void WinogradPatches::transform(
 /// The image at a point whose taps are zero, or else padding.
 Value WinogradPatches::pixel(const Point &point, int64_t laneCount) {
   SmallVector<Bound> bounds = withinImage(2);
+  // The padding's own tests mostly cover these, and open ones are never decided.
+  llvm::erase_if(bounds, [&](const Bound &outer) {
+    return !outer.isFixed() &&
+           llvm::any_of(conv.sum->bounds, [&](const Bound &padding) {
+             Index rest = padding.index - outer.index;
+             return llvm::none_of(conv.spatial, [&](unsigned loop) { return rest.uses(loop); }) &&
+                    (padding.limit - rest.range().low).atMost(outer.limit);
+           });
+  });
   llvm::append_range(bounds, conv.sum->bounds);
   return terms.guarded(
       bounds, point, laneCount,
@@ -228,8 +237,8 @@ PackedFormula packForWinograd(const Formula &formula,
   const Index &index = conv.weights->index;
   SmallVector<int64_t> taps;
   for (int64_t tap : llvm::seq(9))
-    taps.push_back(tap / 3 * *index.stride(conv.taps[0]) +
-                   tap % 3 * *index.stride(conv.taps[1]));
+    taps.push_back(tap / 3 * index.stride(conv.taps[0])->fixed() +
+                   tap % 3 * index.stride(conv.taps[1])->fixed());
   Matrix g = WinogradTransforms(plan.side).weights;
   SmallVector<float> mix;
   for (int64_t point : llvm::seq(plan.points()))
@@ -237,7 +246,7 @@ PackedFormula packForWinograd(const Formula &formula,
       mix.push_back(
           float(g[point / plan.span][tap / 3] * g[point % plan.span][tap % 3]));
 
-  int64_t stride = *index.stride(conv.feature);
+  int64_t stride = index.stride(conv.feature)->fixed();
   MLIRContext *context = conv.sum->type.getContext();
   PackedFormula packed{formula.rewritten([](Formula &, Term &) {}),
                        Nest::plain(formula),
@@ -246,9 +255,9 @@ PackedFormula packForWinograd(const Formula &formula,
   packed.formula.inputs[conv.weights->input].elements =
       plan.points() * plan.channels * plan.features;
   packed.packings[conv.weights->input] = PackingAttr::get(
-      context, index.constant(),
+      context, index.constant().fixed(),
       {plan.features / plan.columns, plan.channels, plan.columns},
-      {stride * plan.columns, *index.stride(conv.channel), stride},
+      {stride * plan.columns, index.stride(conv.channel)->fixed(), stride},
       DenseI64ArrayAttr::get(context, taps),
       DenseF32ArrayAttr::get(context, mix));
   return packed;

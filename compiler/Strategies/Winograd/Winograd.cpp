@@ -21,9 +21,9 @@ Schedules list(const ScheduleSpace &space) {
     return all;
   Winograd s;
   s.vectorWidth = profile.vectorWidth;
-  s.unroll = std::min<int64_t>(4, formula.extents[conv->channel]);
+  s.unroll = std::min<int64_t>(4, formula.size(conv->channel));
   auto addBlocks = [&] {
-    int64_t panels = formula.extents[conv->feature] / s.tile[1];
+    int64_t panels = formula.size(conv->feature) / s.tile[1];
     for (int64_t tiles : {1, 2, 3, 4, 5, 6, 8, 10})
       for (int64_t parts = 1; parts <= std::min(panels, profile.computeUnits);
            parts *= 2) {
@@ -36,7 +36,7 @@ Schedules list(const ScheduleSpace &space) {
   for (int64_t side : {2, 4})
     for (int64_t vectors : {1, 2, 3, 4}) {
       int64_t most = std::min((profile.registers - 1) / vectors - 1,
-                              formula.extents[conv->spatial[1]]);
+                              formula.size(conv->spatial[1]));
       for (int64_t rows = most; rows >= std::max<int64_t>(most - 2, 1);
            --rows) {
         s.side = side;
@@ -53,12 +53,12 @@ Schedule makeWinograd() { return Winograd(); }
 
 Knobs Winograd::knobs() {
   return {
-      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4).weighing(0.1),
+      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4),
       Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
       Knob{"tile", &tile, Knob::Size}.within(1, maxTileSize),
-      Knob{"block", &block, Knob::Size}.weighing(0.025).outer(),
-      Knob{"unroll", &unroll, Knob::Size}.within(1, 16).weighing(0.02),
-      Knob{"prefetch", &prefetch}.weighing(0.008).outer(),
+      Knob{"block", &block, Knob::Size}.outer(),
+      Knob{"unroll", &unroll, Knob::Size}.within(1, 16),
+      Knob{"prefetch", &prefetch}.outer(),
   };
 }
 
@@ -66,7 +66,7 @@ WinogradTasks::WinogradTasks(const Formula &formula, const Winograd &schedule)
     : WinogradPlan(formula, schedule.side, schedule.tile[1]),
       rows(schedule.tile[0]), taskPatches(rows * schedule.block[0]),
       taskPanels(schedule.block[1]),
-      patchBlocks(llvm::divideCeilSigned(patches, taskPatches)),
+      patchBlocks(patches.ceilDiv(taskPatches)),
       panelBlocks(features / columns / taskPanels) {}
 
 Flaw Winograd::findFlaw(const Formula &formula) const {
@@ -125,10 +125,11 @@ double Winograd::estimate(const Formula &formula,
       std::clamp(1.5 * inputBytes / profile.farCacheBytes - 0.5, 0.0, 1.0);
   double cached = (weightBytes + spilt * inputBytes * plan.taskPanels) /
                   sharedCacheBandwidth;
-  double tasks = plan.patchBlocks * plan.panelBlocks;
+  double patchBlocks = std::max<int64_t>(plan.patchBlocks.typical(), 1);
+  double tasks = patchBlocks * plan.panelBlocks;
   double rounds = std::ceil(tasks / profile.computeUnits);
   double cold = weightBytes / memoryBandwidth /
-                std::min<double>(rounds, plan.patchBlocks);
+                std::min(rounds, patchBlocks);
   double task = std::hypot(products, cached + cold) + transforms;
   return task * (rounds + 0.1);
 }

@@ -51,7 +51,7 @@ struct WinogradTasks : WinogradPlan {
   int64_t taskPatches;
   int64_t taskPanels;
   /// Tasks along the patches, and along the features.
-  int64_t patchBlocks;
+  Extent patchBlocks;
   int64_t panelBlocks;
 };
 

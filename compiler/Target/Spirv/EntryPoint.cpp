@@ -5,6 +5,7 @@
 
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Kernel/CodeBuilder.h"
+#include "compiler/Kernel/Lowering.h"
 #include "compiler/Target/Spirv/Stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -133,10 +134,10 @@ private:
 
   void declareBindings(BlockArgument buffer, bool isWritten) {
     int64_t size = bytesOf(elementOf(buffer));
-    int64_t bytes =
-        std::max<int64_t>(cast<MemRefType>(buffer.getType()).getNumElements(),
-                          1) *
-        size;
+    // An open array is one window.
+    int64_t elements = function.getArgAttr(buffer.getArgNumber(), countAttrName)
+                           ? 1 : cast<MemRefType>(buffer.getType()).getNumElements();
+    int64_t bytes = std::max<int64_t>(elements, 1) * size;
     Type block = spirv::StructType::get(
         spirv::RuntimeArrayType::get(elementOf(buffer), size), {0U});
     for (int64_t start = 0; start < bytes;
@@ -199,7 +200,7 @@ private:
   }
 
   /// A grid that was folded to fit may have spare groups, which skip all from
-  /// `first`.
+  /// `first`. An open one has its own test for them.
   void findGroup(Operation *first) {
     // The runtime may cut a launch into parts. OpenCL's own number of the group
     // would then leave out the part's offset.
@@ -217,6 +218,8 @@ private:
         b, group,
         arith::MulIOp::create(b, builtIn(BuiltIn::WorkgroupId, 1),
                               word(width)));
+    if (!groupCountOf(function).isFixed())
+      return;
     Value exists =
         arith::CmpIOp::create(b, arith::CmpIPredicate::ult, group,
                               word(function.getKnownGridSize()->front()));

@@ -3,6 +3,8 @@
 #include "compiler/Target/Spirv/Spirv.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Kernel/Lowering.h"
+#include "compiler/Package/ExtentList.h"
 #include "compiler/Target/ShortFloats.h"
 #include "compiler/Target/Spirv/Stages.h"
 #include "compiler/Target/Spirv/Validate.h"
@@ -21,19 +23,20 @@ namespace {
 constexpr int64_t maxGroups = 65535;
 
 /// The most times that a work-item tests the condition of any loop in `block`.
-double loopTrips(Block &block) {
-  double total = 0;
+Extent loopTrips(Block &block) {
+  Extent total;
   for (Operation &op : block) {
-    double inner = 0;
+    
+    Extent inner;
     for (Region &region : op.getRegions())
-      inner += region.empty() ? 0 : loopTrips(region.front());
+      if (!region.empty())
+        inner += loopTrips(region.front());
     auto loop = dyn_cast<scf::ForOp>(op);
-    auto trips = op.getAttrOfType<IntegerAttr>(tripsAttrName);
-    total += !loop
-                 ? inner
-                 : 1 + (1 + inner) * double(trips ? trips.getInt()
-                                                  : *getConstantIntValue(
-                                                        loop.getUpperBound()));
+    auto trips = op.getAttrOfType<ExtentAttr>(tripsAttrName);
+    total += !loop ? inner
+                   : (inner + 1) * (trips ? trips.getValue()
+                                          : *getConstantIntValue(
+                                                loop.getUpperBound())) + 1;
   }
   return total;
 }
@@ -41,12 +44,20 @@ double loopTrips(Block &block) {
 /// Gives the launch of `function` the grid and the bindings that its code has.
 void fitLaunchToVulkan(tilewright::format::LaunchT &launch,
                        gpu::GPUFuncOp function, const Profile &profile) {
-  llvm::copy(spv::foldedGrid(function), launch.groups.begin());
+  launch.folds_groups = !groupCountOf(function).isFixed();
+  if (launch.folds_groups)
+    skipSpareGroups(function);
+  else
+    llvm::copy(spv::foldedGrid(function), launch.groups.begin());
   int64_t window = spv::windowBytes(profile);
   std::vector<uint32_t> arrays = std::exchange(launch.arguments, {});
-  for (auto [array, type] :
-       llvm::zip_equal(arrays, function.getArgumentTypes())) {
+  for (auto [number, array, type] :
+       llvm::enumerate(arrays, function.getArgumentTypes())) {
     auto buffer = cast<MemRefType>(type);
+    if (!elementCountOf(function, number).isFixed()) {
+      launch.arguments.push_back(array);
+      continue;
+    }
     auto bytes =
         int64_t(llvm::alignTo(std::max<int64_t>(buffer.getNumElements(), 1) *
                                   storageBytes(buffer.getElementType()),
@@ -83,7 +94,9 @@ int64_t spv::windowBytes(const Profile &profile) {
 }
 
 std::array<int64_t, 2> spv::foldedGrid(gpu::GPUFuncOp function) {
-  int64_t groups = function.getKnownGridSize()->front();
+  if (!groupCountOf(function).isFixed())
+    return {maxGroups, maxGroups};
+  int64_t groups = groupCountOf(function).fixed();
   int64_t rows = llvm::divideCeilSigned(groups, maxGroups);
   return {llvm::divideCeilSigned(groups, rows), rows};
 }
@@ -101,8 +114,10 @@ LogicalResult emitSpirv(gpu::GPUModuleOp module, const Profile &profile,
     spv::expandOperations(function, profile);
     if (!profile.isVulkan())
       continue;
-    if (loopTrips(function.front()) >= tilewright::feature::shortLoopTrips)
+    Extent trips = loopTrips(function.front());
+    if (Extent(tilewright::feature::shortLoopTrips).atMost(trips))
       features.emplace(tilewright::feature::vulkanLongLoops);
+    launch->trips_extent = ExtentList(variant.extents).addIfOpen(trips);
     fitLaunchToVulkan(*launch, function, profile);
     spv::guardSpecialFloats(function, profile);
     // Adreno's driver fails on a module of several entry points.

@@ -11,7 +11,7 @@ tw.kernel @k constants [1] {
 }
 
 // -----
-// expected-error @+1 {{expected tensors of static shape, found 'f32'}}
+// expected-error @+1 {{expected tensors of known extents, found 'f32'}}
 tw.kernel @k constants [] {
 ^bb0(%x: tensor<4xf32>, %y: f32):
   tw.yield %x : tensor<4xf32>

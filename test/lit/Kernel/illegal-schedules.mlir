@@ -70,7 +70,7 @@ tw.kernel @k constants [] schedule "direct<vector_loop = 0, tile = [1], block = 
 }
 
 // -----
-// expected-error @+1 {{expected a sum of products to slice or stage}}
+// expected-error @+1 {{expected a sum of products, of a fixed length, to slice or stage}}
 tw.kernel @k constants [] schedule "direct<tile = [1], block = [1], order = [0], task_order = [0], slice = 2>" {
 ^bb0(%x: tensor<4xf32>):
   tw.yield %x : tensor<4xf32>

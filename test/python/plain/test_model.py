@@ -161,8 +161,8 @@ def test_wrong_inputs(pair, arguments, message):
 def test_errors_carry_the_programs_messages(pair):
     with pytest.raises(tilewright.InputError, match=r"absent\.twp"):
         tilewright.load("absent.twp")
-    with pytest.raises(tilewright.InputError, match="--dim batch=N"):
-        tilewright.compile(small_cnn(declared=["batch", 3, 20, 20]).model())
+    with pytest.raises(tilewright.InputError, match="--dim names 'bacth'"):
+        tilewright.compile(small_cnn(declared=["batch", 3, 20, 20]).model(), dims={"bacth": 1})
     with pytest.raises(tilewright.DeviceError, match="no such card"):
         tilewright.compile(pair.model(), device="no such card")
     with pytest.raises(tilewright.UsageError, match="--budget"):

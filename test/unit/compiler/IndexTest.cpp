@@ -65,8 +65,8 @@ TEST_CASE("random indices keep their values, within their ranges") {
       Index found = twins.index.substitute(Indices(at.begin(), at.end()));
       CAPTURE(round);
       REQUIRE(found.isConstant());
-      REQUIRE(found.constant() == expected);
-      REQUIRE((range.low <= expected && expected <= range.high));
+      REQUIRE(found.constant().fixed() == expected);
+      REQUIRE((range.low.fixed() <= expected && expected <= range.high.fixed()));
     }
   }
 }

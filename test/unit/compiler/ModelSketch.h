@@ -30,6 +30,11 @@ public:
                    const std::vector<std::string> &inputs,
                    const Attributes &attributes = {});
 
+  /// Leaves open each dimension of an input whose extent `chooses` accepts, and
+  /// returns their extents by name. Equal ones share a name.
+  std::map<std::string, std::int64_t>
+  open(llvm::function_ref<bool(std::int64_t)> chooses);
+
   format::PackageT compile(mlir::tw::Workspace &workspace,
                            const mlir::tw::ImportOptions &options = {}) const;
 

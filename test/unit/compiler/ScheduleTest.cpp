@@ -1,6 +1,7 @@
 // Every legal schedule computes what the reference does: random models under
 // random schedules, on a real device and under Oclgrind.
 
+#include "compiler/Formula/Key.h"
 #include "compiler/Strategies/Direct/Direct.h"
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Files.h"
@@ -9,6 +10,7 @@
 #include "tuner/Search/SampleProblem.h"
 
 #include <fstream>
+#include <regex>
 
 using namespace tilewright;
 using namespace tilewright::test;
@@ -25,27 +27,67 @@ struct Draws {
   /// Knobs that must be above these values.
   std::map<llvm::StringRef, int64_t> above;
   bool storesHalves = false;
+  /// Whether some extents are open, and schedules are made for other sizes than
+  /// they run at.
+  bool isOpen = false;
 };
 
-/// The largest in source of a random model's kernels, or of those that work in
-/// place. Oclgrind, which
-/// interprets, gets only small ones.
-format::KernelT drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
-                           const DeviceInfo &device) {
+/// The largest in source of a model's kernels, or of those that work in place.
+format::KernelT largestKernel(Workspace &workspace, const ModelSketch &model,
+                              const ImportOptions &options) {
+  format::PackageT package = model.compile(workspace, options);
+  return **std::ranges::max_element(package.kernels, {}, [](const auto &k) {
+    return std::pair(k->operands.back()->role, k->source.size());
+  });
+}
+
+/// A kernel to run, and the same at the sizes that schedules are drawn for.
+struct Subject {
+  format::KernelT kernel;
+  format::KernelT scheduled;
+};
+
+/// Nothing if the model cannot take those sizes, or they change its kernel.
+std::optional<Subject> withOpenExtents(Workspace &workspace, ModelSketch model,
+                                       Dice &dice, ImportOptions options) try {
+  const uint64_t chosen = dice.generator();
+  options.typical =
+      model.open([&](int64_t extent) { return chosen >> extent % 64 & 1; });
+  Subject subject{largestKernel(workspace, model, options)};
+  for (auto &[name, extent] : options.typical)
+    extent = dice.between(extent / 2 + 1, 2 * extent + 16);
+  subject.scheduled = largestKernel(workspace, model, options);
+  auto withoutSizes = [&](const format::KernelT &kernel) {
+    return std::regex_replace(
+        canonicalText(KernelSource(workspace, kernel).formula()),
+        std::regex("~[0-9]+|typical.*"), "");
+  };
+  if (subject.kernel.typical.empty() ||
+      withoutSizes(subject.kernel) != withoutSizes(subject.scheduled))
+    return std::nullopt;
+  return subject;
+} catch (const Error &) {
+  return std::nullopt;
+}
+
+/// Oclgrind, which interprets, gets only small ones.
+Subject drawKernel(Workspace &workspace, Dice &dice, const Draws &draws,
+                   const DeviceInfo &device) {
   constexpr uint64_t mostInterpretedFlops = 100'000;
-  while (true) {
+  for (int tries = 0;; ++tries) {
+    REQUIRE(tries < 1000);
     ModelSketch model;
     (draws.model ? draws.model : families[draws.seed % families.size()])(model,
                                                                          dice);
-    format::PackageT package =
-        model.compile(workspace, {.storesHalves = draws.storesHalves});
-    const format::KernelT &kernel =
-        **std::ranges::max_element(package.kernels, {}, [](const auto &k) {
-          return std::pair(k->operands.back()->role, k->source.size());
-        });
-    if (kernel.flops <= mostInterpretedFlops ||
-        !device.identity.name.starts_with("Oclgrind"))
-      return kernel;
+    const ImportOptions options{.storesHalves = draws.storesHalves};
+    const format::KernelT fixed = largestKernel(workspace, model, options);
+    if (fixed.flops > mostInterpretedFlops &&
+        device.identity.name.starts_with("Oclgrind"))
+      continue;
+    if (!draws.isOpen)
+      return {fixed, fixed};
+    if (auto subject = withOpenExtents(workspace, model, dice, options))
+      return *subject;
   }
 }
 
@@ -75,13 +117,13 @@ void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
   REQUIRE(modelsLeft > 0);
   Dice dice(draws.seed);
   Workspace workspace;
-  const format::KernelT kernel =
-      drawKernel(workspace, dice, draws, worker.device());
+  const auto [kernel, scheduled] = drawKernel(workspace, dice, draws, worker.device());
   KernelSource source(workspace, kernel);
+  KernelSource planned(workspace, scheduled);
   worker.setProblem(tuner::makeProblem(workspace, kernel));
-  CAPTURE(draws.seed, kernel.summary, formatName(profile.format));
+  CAPTURE(draws.seed, kernel.summary, scheduled.summary, formatName(profile.format));
   for (int count = 0; count < draws.schedules; ++count) {
-    ScheduleSpace space(source.formula(), profile);
+    ScheduleSpace space(planned.formula(), profile);
     std::optional<Schedule> schedule = drawWanted(space, dice, draws);
     if (!schedule) {
       draws.seed = dice.generator();
@@ -111,8 +153,7 @@ Draws stagedProduct(uint64_t seed, int schedules) {
 
 /// Each family of model, and then each strategy and knob that chance might
 /// miss.
-void checkGpuSchedules(tuner::Worker &worker, Profile profile,
-                       uint64_t firstSeed) {
+void checkGpuSchedules(tuner::Worker &worker, Profile profile, uint64_t firstSeed, bool isOpen = false) {
   profile = profile.keepingTo(Family::Gpu);
   // Only a real GPU's space has deep tiles.
   Profile real = profile;
@@ -121,6 +162,7 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     uint64_t seed = firstSeed + round * families.size();
     auto check = [&](const Profile &on, Draws draws) {
       draws.seed = seed++;
+      draws.isOpen = isOpen;
       checkRandomSchedules(worker, on, draws);
     };
     for (size_t family = 0; family < families.size(); ++family)
@@ -142,6 +184,22 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     for (int count = 0; count < 3; ++count)
       check(profile, {0, 1, drawLayers, "matrix_unit", {}, true});
     check(real, {0, 2, drawWideLayers, "matrix_unit", {{"team", 1}}, true});
+  }
+}
+
+/// Each family of model, and each of a CPU's strategies, with open extents.
+void checkOpenSchedules(tuner::Worker &worker, const Profile &profile,
+                        uint64_t seed) {
+  auto check = [&](Draws draws) {
+    draws.seed = seed++;
+    draws.isOpen = true;
+    checkRandomSchedules(worker, profile, draws);
+  };
+  for (uint64_t round = 1; round < rounds(); ++round) {
+    for (size_t family = 0; family < families.size(); ++family)
+      check({});
+    check(stagedProduct(round, 1));
+    check({0, 1, drawThreeByThree, "winograd"});
   }
 }
 
@@ -176,6 +234,7 @@ void checkHostSchedules(tuner::Worker &worker) {
         }))
       continue;
     CAPTURE(name);
+    checkOpenSchedules(worker, profile, 2 * seed);
     for (uint64_t count = 0; count < rounds() * families.size() / 2; ++count)
       checkRandomSchedules(worker, profile,
                            {.seed = seed++, .storesHalves = count % 4 == 0});
@@ -262,7 +321,8 @@ TEST_CASE("random schedules match the reference in each format", "[.driver]") {
   checkLastStoreIsKept(worker, profile);
   for (format::CodeFormat code : format::EnumValuesCodeFormat())
     if (profile.accepts(code))
-      checkGpuSchedules(worker, profile.emitting(code), 1000 * (2 + int(code)));
+      for (bool isOpen : {false, true})
+      checkGpuSchedules(worker, profile.emitting(code), 1000 * (2 + int(code)), isOpen);
 }
 
 TEST_CASE("random schedules are clean under Oclgrind") {
@@ -287,5 +347,17 @@ TEST_CASE("random GPU schedules are clean under Oclgrind with small limits") {
     REQUIRE(worker.device().maxGroupSize == 64);
     REQUIRE(worker.device().localMemoryBytes == 16384);
     checkGpuSchedules(worker, profileOf(worker.device()), 6000);
+  });
+}
+
+TEST_CASE("schedules for open extents are clean under Oclgrind at other sizes") {
+  underOclgrind([](tuner::Worker &worker) {
+    checkOpenSchedules(worker, cpuProfile(), 8000);
+  });
+}
+
+TEST_CASE("GPU schedules for open extents are clean under Oclgrind") {
+  underOclgrind([](tuner::Worker &worker) {
+    checkGpuSchedules(worker, profileOf(worker.device()), 9000, true);
   });
 }
