@@ -7,6 +7,7 @@
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <map>
 #include <mutex>
 #include <numeric>
 #include <set>
@@ -298,21 +299,26 @@ bool Extent::isNatural(int depth) const {
     return true;
   if (depth == 0 || typical() < 0)
     return false;
-  return llvm::any_of(monomials(), [&](const Monomial &term) {
-    if (term.factors.size() > 1)
-      return false;
-    const Unknown &x = *term.factors.front();
-    Extent others = *this - Extent(0, {term});
-    auto holdsWith = [&](const Extent &value) {
-      return (others + value * term.scale).isNatural(depth - 1);
-    };
-    if (x.kind == Quotient && x.right.isFixed())
-      return (others * x.right + x.right - 1 +
-              (term.scale < 0 ? x.left : x.left - x.right + 1) * term.scale)
-          .isNatural(depth - 1);
-    return x.kind == (term.scale < 0 ? Minimum : Maximum) &&
-           (holdsWith(x.left) || holdsWith(x.right));
-  });
+  thread_local std::map<std::tuple<const void *, int64_t, int>, bool> proved;
+  std::tuple<const void *, int64_t, int> key(open, offset, depth);
+  if (auto found = proved.find(key); found != proved.end())
+    return found->second;
+  return proved[key] = llvm::any_of(monomials(), [&](const Monomial &term) {
+           if (term.factors.size() > 1)
+             return false;
+           const Unknown &x = *term.factors.front();
+           Extent others = *this - Extent(0, {term});
+           auto holdsWith = [&](const Extent &value) {
+             return (others + value * term.scale).isNatural(depth - 1);
+           };
+           if (x.kind == Quotient && x.right.isFixed())
+             return (others * x.right + x.right - 1 +
+                     (term.scale < 0 ? x.left : x.left - x.right + 1) *
+                         term.scale)
+                 .isNatural(depth - 1);
+           return x.kind == (term.scale < 0 ? Minimum : Maximum) &&
+                  (holdsWith(x.left) || holdsWith(x.right));
+         });
 }
 
 bool Extent::isPlain() const {

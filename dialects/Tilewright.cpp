@@ -52,9 +52,10 @@ bool allPositive(ArrayRef<int64_t> values) {
 /// At the typical sizes, as a kernel and its launch have different symbols.
 FunctionType flatSignature(TypeRange inputs, Type output) {
   auto flatten = [](Type type) -> Type {
-    return hasExtents(type) ? tensorType(Extent(productOf(shapeOf(type)).typical()),
-                                         getElementTypeOrSelf(type))
-                            : type;
+    return hasExtents(type)
+               ? tensorType(Extent(productOf(shapeOf(type)).typical()),
+                            getElementTypeOrSelf(type))
+               : type;
   };
   return FunctionType::get(output.getContext(),
                            llvm::map_to_vector(inputs, flatten),

@@ -88,8 +88,7 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
   workspace.check(runReference(source.op(), solved.operands,
                                kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))
-    solved.outliers = source.formula().outputSize() /
-                      elementsPerOutlier;
+    solved.outliers = source.formula().outputSize() / elementsPerOutlier;
   return solved;
 }
 

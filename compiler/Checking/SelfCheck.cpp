@@ -79,10 +79,9 @@ void traceReference(Workspace &workspace, const Draft &draft,
            program.inputs, tilewright::drawInputs(example, program)))
     llvm::copy(input, at(*port->place).begin());
   Fetch fetch = [&](const format::Place &place, uint64_t bytes) {
-    std::span<const std::byte> found =
-        place.space() == format::Space::Weight
-            ? draft.weights[place.index()]
-            : at(place).first(bytes);
+    std::span<const std::byte> found = place.space() == format::Space::Weight
+                                           ? draft.weights[place.index()]
+                                           : at(place).first(bytes);
     return Bytes(found.begin(), found.end());
   };
   for (auto [number, step] : llvm::enumerate(program.steps)) {
@@ -97,7 +96,7 @@ void traceReference(Workspace &workspace, const Draft &draft,
     }
     if (!operands.back().empty())
       workspace.check(
-        runReference(KernelSource(workspace, kernel).op(), operands));
+          runReference(KernelSource(workspace, kernel).op(), operands));
     llvm::copy(operands.back(), at(place).begin());
     observe(number, fetch);
   }

@@ -93,8 +93,7 @@ private:
         shapeOf(tensor) != kept || !readsInPlace(op, axis) ||
         op.getIndexingMapsArray()[0].getResult(axis) !=
             getAffineDimExpr(kept.size(), op.getContext()) ||
-        arith::getNeutralElement(&op.getBody()->front()) !=
-            start)
+        arith::getNeutralElement(&op.getBody()->front()) != start)
       return {};
     match.softmax.push_back(op);
     return input;
@@ -128,8 +127,7 @@ private:
 /// Whether `op` is a sum, from zero, of the products of its two inputs.
 bool isPlainProduct(linalg::GenericOp op) {
   if (op.getNumReductionLoops() != 1 || op.getNumDpsInputs() != 2 ||
-      op.getNumResults() != 1 ||
-      !isZeros(op.getOutputs()[0]))
+      op.getNumResults() != 1 || !isZeros(op.getOutputs()[0]))
     return false;
   ValueRange arguments = op.getBody()->getArguments();
   using namespace matchers;

@@ -33,8 +33,8 @@ TypedAttr makeConstant(RankedTensorType type, AsmResourceBlob blob);
 FailureOr<ArrayRef<char>> bytesOf(Attribute constant,
                                   std::vector<char> &storage);
 
-/// The element of a splat, whether it is a constant or a tensor.splat of one, as
-/// an open shape needs; or else null.
+/// The element of a splat, whether it is a constant or a tensor.splat of one,
+/// as an open shape needs; or else null.
 TypedAttr splatValueOf(Value tensor);
 /// Whether it is a splat of a float zero.
 bool isZeros(Value tensor);
@@ -49,7 +49,7 @@ SmallVector<Value> tensorsReadBy(Operation *op);
 /// value, so no operation may be erased while it lives.
 class ConstantFolder {
 public:
-    /// Nothing is that depends on an open extent.
+  /// Nothing is that depends on an open extent.
   bool isConstant(Value tensor);
   /// Whether the contents would only save the device some work, or compiling
   /// cannot go on without them.

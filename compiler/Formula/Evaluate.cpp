@@ -124,8 +124,9 @@ private:
     Integers positions = valuesOf(term.index);
     for (auto [operand, lookup] : llvm::zip_equal(term.operands, term.lookups))
       for (auto [position, index] : llvm::zip(positions, valuesOf(operand)))
-        position += lookup.stride.constant() *
-                    std::clamp<int64_t>(index.integer, 0, lookup.extent.constant() - 1);
+        position +=
+            lookup.stride.constant() *
+            std::clamp<int64_t>(index.integer, 0, lookup.extent.constant() - 1);
     int64_t last = formula.inputs[term.input].elements.fixed() - 1;
     ScalarCodec codec(term.type);
     Scalars values(lanes);
@@ -243,9 +244,10 @@ bool canEvaluate(const Formula &formula) {
 double evaluationCost(const Formula &formula) {
   // A step of a batch costs this many elements' worth, however few it has.
   constexpr int64_t overhead = 16;
-  double elements =
-      overhead + formula.outputSize();
-  double steps = productOf(ArrayRef(formula.extents).drop_front(formula.parallelLoops)).fixed();
+  double elements = overhead + formula.outputSize();
+  double steps =
+      productOf(ArrayRef(formula.extents).drop_front(formula.parallelLoops))
+          .fixed();
   return elements * (isPlainProduct(*formula.result)
                          ? 1 + steps / 4
                          : steps * termsUnder(formula.result).size());

@@ -9,7 +9,6 @@
 
 #include <fmt/format.h>
 
-
 namespace mlir::tw {
 namespace {
 
@@ -160,7 +159,6 @@ const Term *weightRead(const Formula &formula, const Term *term) {
 int64_t firstStep(const Formula &formula, const Term *read, unsigned loop) {
   Indices point(formula.loopCount());
   auto position = [&] {
-    
     return read->index.substitute(point).constant().typical();
   };
   int64_t origin = position();

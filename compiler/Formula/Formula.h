@@ -119,13 +119,16 @@ public:
   bool isOpen(unsigned loop) const { return !extents[loop].isFixed(); }
   /// A loop's typical extent. Estimates and choices go by such sizes, but code
   /// must be right for any.
-  int64_t size(unsigned loop) const { return std::max<int64_t>(extents[loop].typical(), 1); }
+  int64_t size(unsigned loop) const {
+    return std::max<int64_t>(extents[loop].typical(), 1);
+  }
   SmallVector<int64_t> sizes() const {
     return llvm::map_to_vector(llvm::seq(loopCount()),
                                [&](unsigned loop) { return size(loop); });
   }
   int64_t outputSize() const {
-    return llvm::product_of(ArrayRef<int64_t>(sizes()).take_front(parallelLoops));
+    return llvm::product_of(
+        ArrayRef<int64_t>(sizes()).take_front(parallelLoops));
   }
   Index loop(unsigned number) const {
     return Index::variable(number, extents[number]);
@@ -145,7 +148,7 @@ public:
   SmallVector<const Term *> terms() const;
   /// The number of points of `loops`, and its typical value.
   Extent points(ArrayRef<unsigned> loops) const;
-  int64_t pointCount(ArrayRef<unsigned> loops) const ;
+  int64_t pointCount(ArrayRef<unsigned> loops) const;
   /// Arithmetic operations, with padding counted as if it were data.
   int64_t flops() const;
 

@@ -32,7 +32,8 @@ std::string spell(ArrayRef<Extent> extents) {
 std::string spell(const Index &index) {
   std::string text = spell(index.constant());
   for (const auto &[atom, scale] : index.summands()) {
-    text += (scale.atMost(-1) && scale.isFixed() ? "" : "+") + spell(scale) + "*";
+    text +=
+        (scale.atMost(-1) && scale.isFixed() ? "" : "+") + spell(scale) + "*";
     text += atom.dividend
                 ? fmt::format("(({}){}{})", spell(*atom.dividend),
                               atom.kind == Atom::Kind::Quotient ? '/' : '%',
@@ -101,9 +102,11 @@ std::string canonicalText(const Formula &formula) {
     for (const Term *operand : term->operands)
       text += fmt::format(" t{}", numbers.at(operand));
     for (const Lookup &lookup : term->lookups)
-      text += fmt::format(" lookup {}*{}", spell(lookup.extent), spell(lookup.stride));
+      text += fmt::format(" lookup {}*{}", spell(lookup.extent),
+                          spell(lookup.stride));
     for (const Bound &bound : term->bounds)
-      text += fmt::format(" if 0<={}<{}", spell(bound.index), spell(bound.limit));
+      text +=
+          fmt::format(" if 0<={}<{}", spell(bound.index), spell(bound.limit));
     text += '\n';
   }
   if (formula.destination)

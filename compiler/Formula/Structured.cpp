@@ -15,7 +15,8 @@ SmallVector<OpFoldResult> asOperands(OpBuilder &builder, Location location,
   return llvm::map_to_vector(extents, [&](const Extent &extent) {
     return extent.isFixed()
                ? OpFoldResult(builder.getIndexAttr(extent.fixed()))
-               : ExtentOp::create(builder, location, builder.getIndexType(), builder.getAttr<ExtentAttr>(extent))
+               : ExtentOp::create(builder, location, builder.getIndexType(),
+                                  builder.getAttr<ExtentAttr>(extent))
                      .getResult();
   });
 }
@@ -27,7 +28,8 @@ Shape extentsOf(ArrayRef<OpFoldResult> operands) {
     extents.push_back(fixed ? *fixed
                             : cast<Value>(operand)
                                   .getDefiningOp<ExtentOp>()
-                                  .getExtent().getValue());
+                                  .getExtent()
+                                  .getValue());
   }
   return extents;
 }

@@ -172,8 +172,8 @@ private:
       return refuse(op, "the padding value must be a constant");
     Indices inner;
     SmallVector<Bound> bounds;
-    for (auto [index, low, extent] :
-         llvm::zip_equal(at, extentsOf(op.getMixedLowPad()), shapeOf(op.getSource()))) {
+    for (auto [index, low, extent] : llvm::zip_equal(
+             at, extentsOf(op.getMixedLowPad()), shapeOf(op.getSource()))) {
       inner.push_back(index - low);
       bounds.push_back({inner.back(), extent});
     }

@@ -78,7 +78,8 @@ std::optional<unsigned> innermostDimension(const Formula &formula) {
 /// Makes a kernel take `input` transposed by `order`.
 void transposeInput(BlockArgument input, ArrayRef<int64_t> order) {
   auto uses = llvm::to_vector(llvm::make_pointer_range(input.getUses()));
-  input.setType(tensorType(applyPermutation(shapeOf(input), order), getElementTypeOrSelf(input)));
+  input.setType(tensorType(applyPermutation(shapeOf(input), order),
+                           getElementTypeOrSelf(input)));
   auto builder = OpBuilder::atBlockBegin(input.getOwner());
   Value original =
       createTranspose(builder, input, invertPermutationVector(order));
@@ -122,8 +123,7 @@ struct ChooseLayouts : impl::ChooseLayoutsBase<ChooseLayouts> {
       return failure();
     std::optional<unsigned> innermost = innermostDimension(*formula);
     ArrayRef<Extent> shape = formula->parallelExtents();
-    if (!innermost ||
-        productOf(shape.drop_front(*innermost + 1)) == 1)
+    if (!innermost || productOf(shape.drop_front(*innermost + 1)) == 1)
       return success();
 
     auto order = llvm::to_vector(llvm::seq(std::ssize(shape)));

@@ -41,7 +41,8 @@ int64_t storedElements(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   if (isUniform(tensor))
     return 1;
-  return isView(op) ? storedElements(op->getOperand(0)) : elementsOf(tensor).fixed();
+  return isView(op) ? storedElements(op->getOperand(0))
+                    : elementsOf(tensor).fixed();
 }
 
 bool isWorthFolding(Operation *op) {
@@ -53,8 +54,8 @@ bool isWorthFolding(Operation *op) {
   int64_t inputs = 0;
   for (Value input : tensorsReadBy(op))
     inputs += storedElements(input);
-  return !isPlainView(op) &&
-         elementsOf(result).fixed() <= std::max(smallConstant, maxGrowth * inputs);
+  return !isPlainView(op) && elementsOf(result).fixed() <=
+                                 std::max(smallConstant, maxGrowth * inputs);
 }
 
 /// A lookup must read a stored tensor, so it takes over the widening.

@@ -13,7 +13,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
-
 namespace mlir::tw {
 
 #define GEN_PASS_DEF_FOLDSCALES

@@ -69,8 +69,9 @@ void outline(Operation *root, func::FuncOp function, StringRef name) {
       constants.push_back(position);
 
   auto scatter = dyn_cast<ScatterOp>(root);
-  auto kernel = KernelOp::create(builder, location, name, constants,
-                                 StringAttr(), bool(scatter), DenseI64ArrayAttr());
+  auto kernel =
+      KernelOp::create(builder, location, name, constants, StringAttr(),
+                       bool(scatter), DenseI64ArrayAttr());
   Block *body = builder.createBlock(&kernel.getBody());
   IRMapping mapping;
   for (Value input : group.inputs)

@@ -16,7 +16,6 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
-
 namespace mlir::tw {
 namespace {
 

@@ -42,7 +42,8 @@ public:
   /// Empty unless the kernel does nothing but copy each input once.
   SmallVector<Rows> match() && {
     const Term *top = unconverted(formula.result);
-    if (formula.destination || !isFixed(formula.extents) || top->kind != Term::Kind::Guard ||
+    if (formula.destination || !isFixed(formula.extents) ||
+        top->kind != Term::Kind::Guard ||
         top->bounds[0].index.summands().size() != 1)
       return {};
     axis = top->bounds[0].index.summands()[0].atom.variable;
@@ -71,8 +72,8 @@ private:
     if (term->kind == Term::Kind::Guard) {
       const Bound &bound = term->bounds[0];
       int64_t limit = bound.limit.typical();
-      return term->bounds.size() == 1 && bound.index == at[axis] && bound.isFixed() &&
-             low + limit < high &&
+      return term->bounds.size() == 1 && bound.index == at[axis] &&
+             bound.isFixed() && low + limit < high &&
              matchRange(term->operands[0], low, low + limit) &&
              matchRange(term->operands[1], low + limit, high);
     }
@@ -211,7 +212,8 @@ private:
     return launch && !launch.getInPlace() && !homes.contains(part) &&
            isOnlyRead(part) && groupsOf(part, rows.count) &&
            (rows.count == 1 ||
-            leadOf(part, rows) + elementsOf(part).fixed() / rows.count <= rows.pitch) &&
+            leadOf(part, rows) + elementsOf(part).fixed() / rows.count <=
+                rows.pitch) &&
            rows.start % joinGranule == 0 && rows.pitch % joinGranule == 0 &&
            llvm::none_of(part.getUses(), [&](OpOperand &use) {
              return llvm::any_of(kernelOf(use.getOwner())

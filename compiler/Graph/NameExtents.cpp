@@ -1,6 +1,6 @@
-// Replaces each unknown in a kernel by a symbol of the kernel's own, whose value
-// its launch gives. Layers that differ only in how their extents follow from the
-// inputs are then one kernel, and its code need not work them out.
+// Replaces each unknown in a kernel by a symbol of the kernel's own, whose
+// value its launch gives. Layers that differ only in how their extents follow
+// from the inputs are then one kernel, and its code need not work them out.
 
 #include "compiler/Passes.h"
 #include "dialects/Tilewright.h"

@@ -14,7 +14,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
-
 namespace mlir::tw {
 
 #define GEN_PASS_DEF_PLANMEMORY
@@ -28,7 +27,6 @@ struct Buffer {
   /// The launches that write it and that read it last, by number.
   int64_t birth = 0;
   int64_t death = 0;
-  
 };
 
 /// In order of birth.
@@ -61,8 +59,9 @@ SmallVector<Buffer> findBuffers(Block &body) {
     Buffer &buffer = buffers[number->second];
     buffer.tensors.push_back(tensor);
     buffer.bytes = Extent::max(
-        buffer.bytes, elementsOf(tensor) * storageBytes(getElementTypeOrSelf(tensor)) +
-                          insetOf(tensor).value_or(0));
+        buffer.bytes,
+        elementsOf(tensor) * storageBytes(getElementTypeOrSelf(tensor)) +
+            insetOf(tensor).value_or(0));
     buffer.death = std::max(buffer.death, birth);
     for (Operation *user : tensor.getUsers())
       buffer.death = std::max(buffer.death, positions.lookup(user));

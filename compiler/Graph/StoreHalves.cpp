@@ -99,8 +99,7 @@ Value convert(OpBuilder &builder, Value tensor, Type element,
               bool checks = false) {
   Location location = tensor.getLoc();
   RankedTensorType type = withElement(tensor, element);
-  Value empty =
-      createEmpty(builder, location, shapeOf(tensor), element);
+  Value empty = createEmpty(builder, location, shapeOf(tensor), element);
   return linalg::GenericOp::create(
              builder, location, type, tensor, empty,
              SmallVector<AffineMap>(

@@ -48,8 +48,9 @@ bool isReduction(Operation *op) {
 Value createTranspose(OpBuilder &builder, Value tensor,
                       ArrayRef<int64_t> order) {
   Location location = tensor.getLoc();
-  Value output = createEmpty(builder, location, applyPermutation(shapeOf(tensor), order),
-      getElementTypeOrSelf(tensor));
+  Value output =
+      createEmpty(builder, location, applyPermutation(shapeOf(tensor), order),
+                  getElementTypeOrSelf(tensor));
   SmallVector<AffineMap> maps{
       AffineMap::getMultiDimMapWithTargets(
           order.size(),

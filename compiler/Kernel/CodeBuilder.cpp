@@ -222,8 +222,8 @@ Value CodeBuilder::emit(const Atom &atom) {
   return lift == 0 ? quotient : once<arith::AddIOp>(quotient, emit(-lift));
 }
 
-/// Where no multiple is known to be enough: the quotient of x is -1 less that of
-/// -1 - x.
+/// Where no multiple is known to be enough: the quotient of x is -1 less that
+/// of -1 - x.
 Value CodeBuilder::divideSigned(const Atom &atom, Value divisor) {
   Value x = emit(*atom.dividend);
   Value isNegative =

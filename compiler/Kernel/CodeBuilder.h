@@ -77,9 +77,9 @@ public:
   Values loop(Value begin, Value end, const Values &carried,
               function_ref<Values(Value, const Values &)> body,
               const Extent &mostTrips = 0);
-  /// Runs `body` on the first number and the size of each part of [0, total): in
-  /// a loop for those of full `size` if there may be several, and then for the
-  /// rest.
+  /// Runs `body` on the first number and the size of each part of [0, total):
+  /// in a loop for those of full `size` if there may be several, and then for
+  /// the rest.
   Values inParts(
       const Extent &total, int64_t size, Values carried,
       function_ref<Values(const Index &, const Extent &, const Values &)> body);

@@ -7,7 +7,6 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
-
 namespace mlir::tw {
 namespace {
 
@@ -18,7 +17,9 @@ int64_t limitOf(const Extent &count) {
 void eraseUnusedArguments(gpu::GPUFuncOp function) {
   llvm::BitVector unused(function.getNumArguments());
   for (BlockArgument argument : function.getArguments().drop_back())
-    unused[argument.getArgNumber()] = argument.use_empty() && !function.getArgAttr(argument.getArgNumber(), symbolsAttrName);
+    unused[argument.getArgNumber()] =
+        argument.use_empty() &&
+        !function.getArgAttr(argument.getArgNumber(), symbolsAttrName);
   (void)function.eraseArguments(unused);
 }
 
@@ -53,14 +54,16 @@ Extent groupCountOf(gpu::GPUFuncOp function) {
 
 void skipSpareGroups(gpu::GPUFuncOp function) {
   Block &body = function.front();
-  auto work = llvm::to_vector(llvm::make_pointer_range(body.without_terminator()));
+  auto work =
+      llvm::to_vector(llvm::make_pointer_range(body.without_terminator()));
   CodeBuilder code(function, function.getNumArguments() - 1);
   code.builder.setInsertionPoint(body.getTerminator());
   for (unsigned argument : llvm::seq(function.getNumArguments()))
     if (function.getArgAttr(argument, symbolsAttrName))
       code.loadSymbols(argument);
-  Index group = code.bind(gpu::BlockIdOp::create(code.builder, gpu::Dimension::x),
-                          maxTensorElements);
+  Index group =
+      code.bind(gpu::BlockIdOp::create(code.builder, gpu::Dimension::x),
+                maxTensorElements);
   code.when(Bound{group, groupCountOf(function)}, [&] {
     Block *inside = code.builder.getBlock();
     for (Operation *op : work)
@@ -82,7 +85,8 @@ Launches::Launches(OpBuilder &builder, StringRef name,
   for (const FormulaInput &input : formula.inputs)
     arrays.emplace_back(input.elementType, input.elements);
   if (!formula.destination)
-    arrays.emplace_back(formula.result->type, productOf(formula.parallelExtents()));
+    arrays.emplace_back(formula.result->type,
+                        productOf(formula.parallelExtents()));
   uint64_t checks = 0;
   for (const Term *term : formula.terms())
     if (auto check = dyn_cast_if_present<CheckOp>(term->op))
@@ -104,8 +108,9 @@ void Launches::add(unsigned written, const Extent &groups,
   llvm::erase(order, written);
   order.push_back(written);
   auto builder = OpBuilder::atBlockEnd(module.getBody());
-  auto types =
-      llvm::map_to_vector(order, [&](unsigned array) -> Type { return MemRefType::get(limitOf(arrays[array].second), arrays[array].first); });
+  auto types = llvm::map_to_vector(order, [&](unsigned array) -> Type {
+    return MemRefType::get(limitOf(arrays[array].second), arrays[array].first);
+  });
   gpu::GPUFuncOp function = createLaunch(
       builder, count == 0 ? name : name + "_" + std::to_string(count), types,
       groups, groupSize);

@@ -60,7 +60,8 @@ struct Nest {
         reduce.dependsOn(vectorLoop))
       return false;
     unsigned innermost = nested(reduce.loops).back();
-    return (formula.isOpen(innermost) || formula.size(innermost) >= vectorWidth) &&
+    return (formula.isOpen(innermost) ||
+            formula.size(innermost) >= vectorWidth) &&
            llvm::none_of(reduce.bounds, [&](const Bound &bound) {
              return bound.index.uses(innermost);
            });

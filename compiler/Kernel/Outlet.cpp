@@ -36,7 +36,8 @@ Outlet::Outlet(Launches &launches, const Term &reduce, int64_t split)
               llvm::to_vector(llvm::seq(launches.formula.parallelLoops))),
       target(split == 1
                  ? launches.output()
-                 : launches.addScratch(reduce.type, outputs.extent() * split)) {}
+                 : launches.addScratch(reduce.type, outputs.extent() * split)) {
+}
 
 void Outlet::storeWhole(TermEmitter &terms, const Point &point,
                         Value value) const {
@@ -67,16 +68,18 @@ void Outlet::finish() {
         [&](const Index &first, int64_t count, Values sum) {
           for (int64_t part : llvm::seq(count))
             sum[0] = code.apply(
-                reduce.op, {sum[0], code.load(code.argument(target),
-                                              (first + part) * outputs.extent() +
-                                                  position)});
+                reduce.op,
+                {sum[0],
+                 code.load(code.argument(target),
+                           (first + part) * outputs.extent() + position)});
           return sum;
         });
     Point point(terms.formula.loopCount());
     terms.place(point, outputs, position);
     storeWhole(terms, point, total[0]);
   };
-  launches.addTasks(launches.output(), outputs.extent().floorDiv(width), combine);
+  launches.addTasks(launches.output(), outputs.extent().floorDiv(width),
+                    combine);
 }
 
 } // namespace mlir::tw

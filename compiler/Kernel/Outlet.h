@@ -31,8 +31,8 @@ private:
   unsigned target;
 };
 
-/// The factor that turns an attention's weighted `sum` into a mean. A mean of no
-/// keys is zero.
+/// The factor that turns an attention's weighted `sum` into a mean. A mean of
+/// no keys is zero.
 Value inverseOfSum(TermEmitter &terms, const Term &attend, Value sum);
 
 /// `value` combined with the starting value of `reduce`.

@@ -27,7 +27,8 @@ PackedRead pack(const Formula &formula, const Nest &nest, int64_t size,
   auto addLoops = [&](bool parallel) {
     for (unsigned loop : nest.nested(read.freeLoops))
       if (loop != nest.vectorLoop && parallel == (loop < formula.parallelLoops))
-        packed.addAxis(formula.loop(loop), formula.size(loop), read.index.stride(loop)->fixed());
+        packed.addAxis(formula.loop(loop), formula.size(loop),
+                       read.index.stride(loop)->fixed());
   };
   Index along = formula.loop(nest.vectorLoop);
   int64_t stride = read.index.stride(nest.vectorLoop)->fixed();
@@ -51,7 +52,7 @@ SmallVector<const Term *> packableReads(const Formula &formula,
            read->dependsOn(vectorLoop) &&
            read->freeLoops.back() >= formula.parallelLoops &&
            read->index.isFixed() &&
- formula.pointCount(read->freeLoops) <= input.elements.fixed() &&
+           formula.pointCount(read->freeLoops) <= input.elements.fixed() &&
            read->index.isLinear() &&
            llvm::count_if(reads, [&](const Term *other) {
              return other->input == read->input;

@@ -55,8 +55,7 @@ public:
     terms.hoistReductions(reduce.operands[0], points, {});
     if (reduce.bounds.empty())
       terms.hoistReductions(reduce.operands[1], points, loops);
-    Tile tile{SmallVector<Point>(points),
-              terms.doubtful(reduce.bounds)};
+    Tile tile{SmallVector<Point>(points), terms.doubtful(reduce.bounds)};
     Values partial;
     for (Point &point : tile.points) {
       for (unsigned loop : loops)
@@ -76,8 +75,7 @@ public:
       return code.widen(code.constant(reduce.constant),
                         widthAt(&reduce, point));
     });
-    Tile tile{SmallVector<Point>(points),
-              terms.doubtful(reduce.bounds)};
+    Tile tile{SmallVector<Point>(points), terms.doubtful(reduce.bounds)};
     outermostSteps = slice.count;
     return descend(0, tile.movedAlong(loops.front(), slice.first), partial);
   }
@@ -110,7 +108,8 @@ private:
       first = code.apply(reduce.op, {first, sums.back()});
     }
     sums = accumulate(
-        {vectors.floorDiv(copies) * copies * width, vectors.mod(copies), width}, 1, sums);
+        {vectors.floorDiv(copies) * copies * width, vectors.mod(copies), width},
+        1, sums);
     for (auto [total, sum] : llvm::zip_equal(totals, sums))
       total = code.apply(reduce.op, {total, combineLanes(sum, 0, 1)});
     innermost = Sweep{vectors * width, extent.mod(width)};
@@ -148,9 +147,10 @@ private:
       return {*innermost};
     unsigned loop = loops[depth];
     Extent extent = depth == 0 ? outermostSteps.value_or(formula.extents[loop])
-                                : formula.extents[loop];
+                               : formula.extents[loop];
     int64_t unroll = nest.tile[loop];
-    if (!nest.peel || !extent.isFixed() || extent.fixed() > maxCutExtent || tile.bounds.empty())
+    if (!nest.peel || !extent.isFixed() || extent.fixed() > maxCutExtent ||
+        tile.bounds.empty())
       return {{0, extent, 1, unroll}};
     SmallVector<Sweep> parts;
     SmallVector<std::optional<bool>> previous;
@@ -232,9 +232,10 @@ private:
       }
       // Parts about as long as they are many keep both sums short.
       int64_t steps =
-          !inner.isFixed()        ? 0
-          : sweep.count.isFixed() ? int64_t(std::sqrt(sweep.count.fixed() / inner.fixed()))
-                                  : (openPartSteps - 1) / inner.fixed();
+          !inner.isFixed() ? 0
+          : sweep.count.isFixed()
+              ? int64_t(std::sqrt(sweep.count.fixed() / inner.fixed()))
+              : (openPartSteps - 1) / inner.fixed();
       partial = code.inParts(
           sweep.count, int64_t(llvm::alignTo(steps + 1, sweep.unroll)), partial,
           [&](const Index &first, const Extent &count, Values totals) {
@@ -320,7 +321,9 @@ private:
 
   Values step(const Tile &tile, Values partial) {
     if (std::optional<unsigned> side = weightSide();
-        side && !tile.bounds.empty() && (!nest.peel || !llvm::all_of(tile.bounds, std::mem_fn(&Bound::isFixed))))
+        side && !tile.bounds.empty() &&
+        (!nest.peel ||
+         !llvm::all_of(tile.bounds, std::mem_fn(&Bound::isFixed))))
       return stepWithZeros(tile, partial, *side);
     const Term *value = reduce.operands[1];
     if (tile.bounds.empty())

@@ -60,8 +60,8 @@ void describeOpenShapes(func::FuncOp function, format::ProgramT &program,
                         ExtentList &extents) {
   for (auto [number, open] :
        llvm::enumerate(listed<DimensionAttr>(function, dimensionsAttrName))) {
-    auto &dimension = program.dimensions.emplace_back(
-        std::make_unique<format::DimensionT>());
+    auto &dimension =
+        program.dimensions.emplace_back(std::make_unique<format::DimensionT>());
     dimension->name = open.getName().str();
     dimension->lowest = open.getLowest();
     dimension->highest = open.getHighest();
@@ -72,8 +72,8 @@ void describeOpenShapes(func::FuncOp function, format::ProgramT &program,
     port.extents[open.getAxis()] = extents.add(Extent::symbol(number, 0));
   }
   for (auto needed : listed<ConditionAttr>(function, conditionsAttrName)) {
-    auto &condition = program.conditions.emplace_back(
-        std::make_unique<format::ConditionT>());
+    auto &condition =
+        program.conditions.emplace_back(std::make_unique<format::ConditionT>());
     condition->left = extents.add(needed.getLeft());
     condition->right = extents.add(needed.getRight());
     condition->is_equality = needed.getIsEquality();
@@ -175,7 +175,10 @@ private:
       return {format::Space::Weight, segmentOf(constant.getValue()), 0};
     auto input = cast<BlockArgument>(tensor);
     auto function = cast<func::FuncOp>(input.getOwner()->getParentOp());
-    return at(function.getArgAttrOfType<IntegerAttr>(input.getArgNumber(), offsetAttrName).getInt());
+    return at(
+        function
+            .getArgAttrOfType<IntegerAttr>(input.getArgNumber(), offsetAttrName)
+            .getInt());
   }
 
   uint32_t segmentOf(Attribute constant) {

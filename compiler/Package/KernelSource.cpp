@@ -69,9 +69,11 @@ void addLaunch(format::VariantT &variant, gpu::GPUFuncOp function,
           std::max(variant.scratch.size(), array - operands + 1));
       variant.scratch[array - operands] = describeArray(
           function.getArgument(argument), elementCountOf(function, argument),
-          function.getArgAttr(argument, faultWordsAttrName) ? format::Role::Faults
-          : function.getArgAttr(argument, symbolsAttrName)  ? format::Role::Sizes
-                                                            : format::Role::Input,
+          function.getArgAttr(argument, faultWordsAttrName)
+              ? format::Role::Faults
+          : function.getArgAttr(argument, symbolsAttrName)
+              ? format::Role::Sizes
+              : format::Role::Input,
           extents);
     }
   }
@@ -94,9 +96,9 @@ format::KernelT describeKernel(Workspace &workspace, KernelOp kernel) {
         describeArray(tensor, elementsOf(tensor), role, extents));
   };
   for (BlockArgument input : kernel.getInputs())
-    addOperand(input,
-               kernel.isConstant(input.getArgNumber()) ? format::Role::Constant
-                                                       : format::Role::Input);
+    addOperand(input, kernel.isConstant(input.getArgNumber())
+                          ? format::Role::Constant
+                          : format::Role::Input);
   if (kernel.getInPlace())
     description.operands.back()->role = format::Role::Updated;
   else

@@ -65,9 +65,7 @@ double GpuWork::streaming(double tasks, double values, double taskSlots) const {
 }
 
 double GpuWork::combining(int64_t split) const {
-  return split == 1 ? 0
-                    : streaming(formula.outputSize(),
-                                split + 1, split);
+  return split == 1 ? 0 : streaming(formula.outputSize(), split + 1, split);
 }
 
 double GpuWork::sharedSlots() const {

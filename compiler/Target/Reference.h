@@ -15,8 +15,8 @@ namespace mlir::tw {
 
 /// `operands` has the bytes of each input, and last room for the output; or for
 /// a kernel that works in place, last the input that it updates. Open extents
-/// are at their typical values. `watcher` is called often while it runs, and may
-/// throw to end it.
+/// are at their typical values. `watcher` is called often while it runs, and
+/// may throw to end it.
 LogicalResult runReference(KernelOp kernel,
                            std::span<std::vector<std::byte>> operands,
                            const std::function<void()> &watcher = {});

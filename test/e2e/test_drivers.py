@@ -143,3 +143,20 @@ def test_benchmark_model(tw, driver, name):
     inputs = sample_inputs(model)
     found = tw.run(tw.compile(model, *dim_flags(dims_of(name))), inputs)
     assert_close(found, onnx_runtime(model, inputs))
+
+
+@pytest.mark.full
+def test_minilm_at_random_sizes(tw, driver):
+    model = locate("minilm")
+    package = tw.compile(model)
+    random = np.random.default_rng(0)
+    for length in [1, 2, 7, 31, 127, 257, *random.integers(1, 100, 14)]:
+        shape = random.integers(1, 4), length
+        inputs = {
+            "input_ids": random.integers(0, 30000, shape),
+            "attention_mask": np.int64(
+                np.arange(length) <= random.integers(0, length, (shape[0], 1))
+            ),
+            "token_type_ids": random.integers(0, 2, shape),
+        }
+        assert_close(tw.run(package, inputs), onnx_runtime(model, inputs))

@@ -1,7 +1,7 @@
 """Files of each format version, and writes that are cut short.
 
-Each package in formats/ holds Relu(x @ w), where w is 8x4 and counts up from -16. Each database
-holds trials and a winner for that kernel.
+Each package in formats/ holds Relu(x @ w), where w is 8x4 and counts up from -16. In version 4 the
+rows of x are open. Each database holds trials and a winner for that kernel.
 """
 
 import resource
@@ -23,7 +23,7 @@ X = np.linspace(-1, 2, 24, dtype=np.float32).reshape(3, 8)
 EXPECTED = {"y": np.maximum(X @ np.arange(-16, 16, dtype=np.float32).reshape(8, 4), 0)}
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_package_of_each_version_runs(tw, version):
     package = SAMPLES / f"version-{version}.twp"
     assert package.read_bytes()[8] == version

@@ -242,6 +242,36 @@ def test_typical_extents_shrink_to_fit(tw, g):
     check(tw, g, [{"a": 13, "b": 1, "c": 2}])
 
 
+def test_typical_extents_shrink_where_every_pixel_meets_every_other(tw, g):
+    pixels = g.op("Reshape", g.open(1, 2, "h", "w"), [2, -1])
+    g.output(g.op("MatMul", g.op("Transpose", pixels), pixels))
+    package = check(tw, g, each(h=[3], w=[5]))
+    assert tw.json("inspect", package)["inputs"][0]["typical_shape"] == [1, 2, 56, 56]
+
+
+@pytest.mark.parametrize("operator", ["ReduceMean", "ReduceMax"])
+def test_a_tensor_that_is_never_stored_is_limited_too(tw, g, operator):
+    pairs = g.op("Add", g.open("n", 1), g.open(1, "m"), name="pairs")
+    g.output(g.op(operator, g.op("Reshape", pairs, [-1])))
+    package = check(tw, g, each(n=[5], m=[7]))
+    assert_refuses(tw, package, g.at(n=50_000, m=50_000), "'pairs'", "2500000000 elements")
+
+
+def test_lengths_computed_in_floats(tw, g):
+    x = g.open("n")
+    n = g.real(g.extent(x, 0))
+    lengths = [
+        g.op("Floor", g.op("Add", g.op("Div", g.op("Sub", n, 1.0), 3.0), 1.0)),
+        g.op("Add", g.op("Div", n, 160.0), 1.0),
+        g.op("Round", g.op("Mul", n, 0.5)),
+        g.op("Round", g.op("Mul", n, 0.75)),
+    ]
+    for length in lengths:
+        g.output(g.op("Slice", x, [0], g.shape(g.whole(length))))
+    g.output(g.op("Range", 0.0, n, 0.75), g.op("Range", n, 0.0, -0.5))
+    check(tw, g, each(n=[1, 2, 3, 4, 5, 6, 7, 159, 160]))
+
+
 def test_padding_to_whole_blocks(tw, g):
     x = g.open("n", "t")
     missing = g.op("Mod", g.op("Sub", 7, g.op("Mod", g.extent(x, 1), 7)), 7)

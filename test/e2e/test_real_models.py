@@ -59,14 +59,15 @@ def test_matches_on_its_sample(tw, name):
         assert_close(found, expected)
 
 
-def test_minilm_takes_a_padded_batch(tw):
+def test_minilm_takes_padded_batches_of_any_size(tw):
     """Pretrained, and as the hub has it."""
     tw.env["TILEWRIGHT_DEVICE"] = "host"
     model = locate("minilm")
-    mask = np.arange(128) < np.array([[128], [41], [3]])
-    inputs = {name: tokens * mask for name, tokens in sample_inputs(model).items()}
-    package = tw.compile(model, "--dim", "batch_size=3", "--dim", "sequence_length=128")
-    assert_close(tw.run(package, inputs), onnx_runtime(model, inputs))
+    package = tw.compile(model)
+    for lengths in [[1], [41, 3, 17], [128, 127]]:
+        mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        inputs = {name: x[:, : max(lengths)] * mask for name, x in sample_inputs(model).items()}
+        assert_close(tw.run(package, inputs), onnx_runtime(model, inputs))
 
 
 @pytest.mark.full

@@ -29,7 +29,6 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "models",
         nargs="*",
-        
         metavar="MODEL",
         help="an .onnx file; a timm architecture; matmul-N, or matmul-N-inputs for one with no"
         " weights; scatter-N-into-M, for N rows added into M;"

@@ -42,12 +42,13 @@ GivenInputs readCheckInputs(const format::PackageT &table,
     const format::ProgramT &program = *table.programs[feed.program];
     for (auto [port, shape] : llvm::zip_equal(program.inputs, feed.shapes))
       if (shape != port->shape)
-        throw Error(Fault::Usage,
-                    fmt::format("{}: the self-check runs at the typical sizes, so "
-                                "input '{}' must be {}, not {}; choose those "
-                                "with --typical NAME=N",
-                                archive, port->name, shapeText(port->shape),
-                                shapeText(shape)));
+        throw Error(
+            Fault::Usage,
+            fmt::format("{}: the self-check runs at the typical sizes, so "
+                        "input '{}' must be {}, not {}; choose those "
+                        "with --typical NAME=N",
+                        archive, port->name, shapeText(port->shape),
+                        shapeText(shape)));
     if (!given.emplace(feed.program, std::move(feed.tensors)).second)
       throw Error(Fault::Usage,
                   archive + ": --check-inputs already has inputs of these "

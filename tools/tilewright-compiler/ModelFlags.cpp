@@ -82,8 +82,8 @@ std::optional<std::pair<int64_t, int64_t>> parseBounds(StringRef text) {
   return std::pair(*lowest, *highest);
 }
 
-/// Gives each of `programs` each extent that `flag` lists for each dimension, in
-/// its `field`.
+/// Gives each of `programs` each extent that `flag` lists for each dimension,
+/// in its `field`.
 void multiply(std::vector<ImportOptions> &programs,
               const std::vector<std::string> &texts, StringRef flag,
               StringRef form,

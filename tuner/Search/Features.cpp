@@ -1,5 +1,5 @@
-// Features are read off a schedule's table of knobs. Trees need no common scale,
-// and can tell the strategies apart.
+// Features are read off a schedule's table of knobs. Trees need no common
+// scale, and can tell the strategies apart.
 
 #include "tuner/Search/Features.h"
 

@@ -6,7 +6,6 @@
 
 #include "compiler/Schedule/Space.h"
 
-
 namespace tilewright::tuner {
 
 /// The first is the logarithm of the estimate over the default schedule's.

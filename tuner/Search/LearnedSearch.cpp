@@ -34,8 +34,8 @@ constexpr double maxReach = 3;
 constexpr double gain = 0.98;
 /// The share of an expected difference that trials bear out.
 constexpr double trust = 0.5;
-/// The next are in the logarithm of time. Beyond this far behind the best trial,
-/// forecasts are drawn together, as it matters little how slow they are.
+/// The next are in the logarithm of time. Beyond this far behind the best
+/// trial, forecasts are drawn together, as it matters little how slow they are.
 constexpr double knee = 0.3;
 /// For a shape that no kernel has tried. The estimate is often this far off for
 /// a whole shape on a device that it was not fitted to.
@@ -83,7 +83,7 @@ public:
 
   std::vector<Schedule> propose(size_t count) override {
     experience.update(key, observations);
-    
+
     if (seen.size() > maxSeen)
       forget();
     int generations = mutated.empty() ? firstGenerations : laterGenerations;
@@ -91,12 +91,11 @@ public:
     addRandom();
     for (int generation = 0; generation < generations; ++generation) {
       rate(generation == 0);
-      for (const Schedule &parent :
-           choose( parentsPerGeneration, mutated))
+      for (const Schedule &parent : choose(parentsPerGeneration, mutated))
         mutate(parent);
     }
     rate(false);
-    std::vector<Schedule> chosen = choose( count, settled);
+    std::vector<Schedule> chosen = choose(count, settled);
     settled.insert(chosen.begin(), chosen.end());
     cull();
     return chosen;
@@ -171,13 +170,13 @@ private:
            (isForeign ? strategyBonus : 0);
   }
 
-  std::vector<Schedule> choose(size_t count,
-                               const ScheduleSet &taken) {
+  std::vector<Schedule> choose(size_t count, const ScheduleSet &taken) {
     std::normal_distribution<double> noise(0, drawNoise);
     std::vector<std::pair<const Member *, double>> open;
     for (const Member &member : population)
       if (!taken.contains(member.schedule))
-        open.emplace_back(&member, *member.forecast + member.hope + noise(generator));
+        open.emplace_back(&member,
+                          *member.forecast + member.hope + noise(generator));
     std::map<size_t, size_t> shapeTrials = experience.shapeTrials;
     double reach = std::min(std::sqrt(1 + 3 * fruitless / patience), maxReach);
     std::vector<Schedule> chosen;
@@ -201,9 +200,8 @@ private:
     std::erase_if(population, [&](const Member &m) {
       return settled.contains(m.schedule);
     });
-    std::ranges::stable_sort(population, {}, [](const Member &m) {
-      return *m.forecast + m.hope;
-    });
+    std::ranges::stable_sort(
+        population, {}, [](const Member &m) { return *m.forecast + m.hope; });
     std::set<size_t> represented;
     size_t place = 0;
     std::erase_if(population, [&](const Member &m) {

@@ -42,6 +42,31 @@ bool isNamedAsSum(const Extent &extent) {
                StringRef(x->name).contains("total"));
 }
 
+/// Kernels count elements in 32 bits, even those of a tensor that is fused away
+/// and so has no buffer for the runtime to refuse.
+std::vector<Condition> sizeLimits(func::FuncOp function) {
+  std::vector<Condition> limits;
+  DenseSet<Type> seen;
+  function.walk([&](Operation *op) {
+    auto node = dyn_cast<NameLoc>(op->getLoc());
+    for (Value result : op->getResults()) {
+      if (!node || !isa<RankedTensorType>(result.getType()) ||
+          !seen.insert(result.getType()).second)
+        continue;
+      Extent size = elementsOf(result);
+      if (!size.isFixed() && !size.atMost(maxTensorElements) &&
+          llvm::none_of(limits, [&](const Condition &limit) {
+            return (limit.left - size).isPlain();
+          }))
+        limits.push_back({AtMost, size, maxTensorElements,
+                          "a tensor would have {0} elements, and the limit "
+                          "is {1}",
+                          node.getName()});
+    }
+  });
+  return limits;
+}
+
 } // namespace
 
 std::pair<Extent, Extent> Condition::sides() const {
@@ -283,12 +308,18 @@ OpenDimensions::import(MLIRContext &context,
     Shape forms;
     for (size_t number : llvm::seq(dimensions.size()))
       forms.push_back(facts.settled(symbol(number)));
-    bool hasMoved = fitTypicalSizes(dimensions, forms, conditions);
+    std::vector<Condition> all = conditions;
+    llvm::append_range(all, sizeLimits(function));
+    bool hasMoved = fitTypicalSizes(dimensions, forms, all,
+                                    /*mayShrink=*/pass < maxLearningPasses);
+
     require(!hasMoved || pass < maxPasses,
             "no typical extents were found that the model can take; give them "
             "with --typical NAME=N");
     if (!hasMoved && !hasLearnt()) {
+      conditions = std::move(all);
       annotate(function);
+
       return module;
     }
   }

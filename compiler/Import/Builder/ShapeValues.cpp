@@ -81,7 +81,10 @@ public:
         (x[1].isExact() || x[1].numerator.isFixed()))
       return Fraction{x[0].numerator * x[1].numerator,
                       x[0].denominator * x[1].denominator};
-    if (!llvm::all_of(x, std::mem_fn(&Fraction::isExact)))
+    bool addsWhole = isa<AddFOp, SubFOp>(op) &&
+                     (x[0].denominator == 1 || x[1].denominator == 1);
+    if (!addsWhole && !llvm::all_of(x, std::mem_fn(&Fraction::isExact)))
+
       return std::nullopt;
     return binary(op, x[x.size() - 2], x.back(), x[0].numerator);
   }
@@ -159,6 +162,13 @@ private:
         .Case([&](math::AbsFOp) { return Fraction{facts.max(n, n * -1), d}; })
         .Case([&](math::FloorOp) { return Fraction{n.floorDiv(d)}; })
         .Case([&](math::CeilOp) { return Fraction{n.ceilDiv(d)}; })
+        .Case([&](math::RoundEvenOp) {
+          // Steps up just after 0.5, 2.5 and so on, and at 1.5, 3.5 and so on.
+
+          return Fraction{(n * 2 + 3 * d - 1).floorDiv(4 * d) +
+                          (n * 2 + d).floorDiv(4 * d)};
+        })
+
         .Default(std::nullopt);
   }
 

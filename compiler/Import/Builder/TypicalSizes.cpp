@@ -25,6 +25,22 @@ int64_t valueAt(const Extent &extent, ArrayRef<int64_t> values) {
       .fixed();
 }
 
+/// Checks and tuning run at the typical extents, and a guess of 224 is far too
+/// much where every pixel meets every other.
+void shrink(Values &guess, ArrayRef<OpenDimension> dimensions,
+            const Extent &size) {
+  constexpr int64_t largeTensor = int64_t(1) << 26;
+  constexpr int64_t smallExtent = 16;
+  for (Values before; guess != before && valueAt(size, guess) > largeTensor;) {
+    before = guess;
+    for (const Extent::Unknown *x : symbolsIn(size))
+      if (int64_t half = guess[x->number] / 2;
+          !dimensions[x->number].isChosen &&
+          half >= std::max(smallExtent, x->lowest))
+        guess[x->number] = half;
+  }
+}
+
 class Search {
 public:
   Search(ArrayRef<OpenDimension> dimensions, ArrayRef<Extent> forms,
@@ -200,12 +216,18 @@ int64_t usualExtent(StringRef input, ElementType type,
 }
 
 bool fitTypicalSizes(MutableArrayRef<OpenDimension> dimensions,
-                     ArrayRef<Extent> forms, ArrayRef<Condition> conditions) {
+                     ArrayRef<Extent> forms, ArrayRef<Condition> conditions,
+                     bool mayShrink) {
   Values start;
   for (const OpenDimension &open : dimensions)
     start.push_back(open.typical);
-  // What the user chose for one dimension goes for those that equal it.
+
   Values guess = start;
+  for (const Condition &condition : conditions)
+    if (mayShrink && condition.right == maxTensorElements)
+      shrink(guess, dimensions, condition.left);
+
+  // What the user chose for one dimension goes for those that equal it.
   for (auto [open, form] : llvm::zip_equal(dimensions, forms))
     if (const Extent::Unknown *x = soleUnknown(form);
         open.isChosen && x && x->kind == Extent::Unknown::Kind::Symbol &&

@@ -12,8 +12,10 @@ int64_t usualExtent(StringRef input, ElementType type,
 
 /// Moves the typical extents to nearby ones at which all `conditions` hold, and
 /// says whether any moved. `forms` are what those make each dimension equal to.
-/// Where it finds none, the error names the node.
+/// Where it finds none, the error names the node. With `mayShrink`, guesses
+/// that make a tensor very large are halved first.
 bool fitTypicalSizes(MutableArrayRef<OpenDimension> dimensions,
-                     ArrayRef<Extent> forms, ArrayRef<Condition> conditions);
+                     ArrayRef<Extent> forms, ArrayRef<Condition> conditions,
+                     bool mayShrink);
 
 } // namespace mlir::tw

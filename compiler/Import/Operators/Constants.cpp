@@ -72,10 +72,13 @@ std::optional<Extent> countOpenSteps(const Tensor &start, const Tensor &limit,
   if (!span)
     return std::nullopt;
   double stride = soleReal(step);
+  int64_t parts = 1;
+  for (; stride != std::floor(stride) && parts < 1024; stride *= 2)
+    parts *= 2;
   if (stride == 0 || stride != std::floor(stride) ||
       std::abs(stride) > maxTensorElements)
     return std::nullopt;
-  return graph.facts.settled(span->front() * (stride < 0 ? -1 : 1))
+  return graph.facts.settled(span->front() * (stride < 0 ? -parts : parts))
       .ceilDiv(int64_t(std::abs(stride)));
 }
 

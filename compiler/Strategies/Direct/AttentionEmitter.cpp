@@ -155,7 +155,8 @@ private:
     return emitExp(code, arith::SubFOp::create(b, exponent, base));
   }
 
-  Values addBlock(const Index &first, const Extent &count, ArrayRef<Value> state) {
+  Values addBlock(const Index &first, const Extent &count,
+                  ArrayRef<Value> state) {
     Values before(state.take_front(rows.size()));
     Values largest = computeScores(first, count, before);
     Values bases;
@@ -186,7 +187,8 @@ private:
     return largest;
   }
 
-  void addValues(const Index &first, const Extent &count, const Values &factors) {
+  void addValues(const Index &first, const Extent &count,
+                 const Values &factors) {
     updateResult([&](ArrayRef<Point> points, Values &tile) {
       for (auto [at, sum] : llvm::enumerate(tile))
         sum = arith::MulFOp::create(

@@ -223,8 +223,7 @@ private:
         termsUnder(reduce.operands[1], Term::Kind::Read),
         [&](const Term *read) {
           const ArrayUse &array = arrayOf(read);
-          double bytes =
-              array.elementBytes * read->index.typicalStride(step);
+          double bytes = array.elementBytes * read->index.typicalStride(step);
           return !array.isPacked && read->dependsOn(schedule.vectorLoop) &&
                  read->index.typicalStride(step) >
                      schedule.tile[schedule.vectorLoop] &&
@@ -390,8 +389,8 @@ private:
     Spans spans = elements;
     for (unsigned loop = formula.parallelLoops; loop < formula.loopCount();
          ++loop)
-      spans[loop] = formula.size(loop) /
-                    (loop == schedule.outermostStep() ? slices : 1);
+      spans[loop] =
+          formula.size(loop) / (loop == schedule.outermostStep() ? slices : 1);
     return {arrays, outerLoops(), spans, product(tiles, parallel) * slices};
   }
 

@@ -42,8 +42,7 @@ Direct::Direct(const Formula &formula)
 Knobs Direct::knobs() {
   return {
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
-      Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}
-          .within(1, 16),
+      Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
       Knob{"tile", &tile, Knob::Size}.within(1, maxTileSize),
       Knob{"block", &block, Knob::Size}.outer(),
       Knob{"order", &order, Knob::Label}.outer(),

@@ -66,7 +66,8 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
     if (loop < formula.parallelLoops && !read.dependsOn(loop)) {
       row = row * extent + formula.loop(loop);
       rows *= extent;
-      sharers *= llvm::divideCeilSigned(formula.size(loop), schedule.tile[loop]);
+      sharers *=
+          llvm::divideCeilSigned(formula.size(loop), schedule.tile[loop]);
     } else if (loop >= formula.parallelLoops && read.dependsOn(loop)) {
       panel *= extent.fixed();
       start[loop] = 0;

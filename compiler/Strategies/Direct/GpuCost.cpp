@@ -64,7 +64,8 @@ double Direct::gpuCycles(const Formula &formula, const Profile &profile) const {
   work.addAccesses(formula.result->type, points(parallel, spans) / width, width,
                    neighbours == noLoop
                        ? 0
-                       : apart * formula.outputIndex().typicalStride(neighbours));
+                       : apart *
+                             formula.outputIndex().typicalStride(neighbours));
   work.groups = parts(tasks, work.group);
   work.slots += 16;
   return work.cycles();

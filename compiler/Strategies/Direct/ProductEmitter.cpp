@@ -71,7 +71,8 @@ private:
     for (unsigned loop : plan.steps)
       steps.push_back(point[loop] - (loop == sliced ? slice.first : Index()));
     return linearize(slots, Shape(ArrayRef(plan.tiles))) * plan.panelElements +
-           linearize(steps, Shape(ArrayRef(plan.stepExtents))) * plan.stepStride +
+           linearize(steps, Shape(ArrayRef(plan.stepExtents))) *
+               plan.stepStride +
            element * plan.elementStride;
   }
 

@@ -36,7 +36,8 @@ int64_t usesOf(const Formula &formula, const FormulaInput &weight) {
 /// the time: they are large, and each is used only some hundreds of times.
 bool hasColdWeights(const Formula &formula, const Profile &profile) {
   return llvm::any_of(formula.inputs, [&](const FormulaInput &input) {
-    return input.isConstant && input.elements.fixed() > profile.nearCacheBytes &&
+    return input.isConstant &&
+           input.elements.fixed() > profile.nearCacheBytes &&
            usesOf(formula, input) > 8 && usesOf(formula, input) < 1024;
   });
 }
@@ -53,8 +54,8 @@ bool shouldWiden(const Formula &formula, const Profile &profile) {
       continue;
     if (!input.isConstant)
       return false;
-    isWorth |= usesOf(formula, input) > fewUses ||
-               !profile.isHost() || profile.vectorWidth < 8;
+    isWorth |= usesOf(formula, input) > fewUses || !profile.isHost() ||
+               profile.vectorWidth < 8;
   }
   return isWorth;
 }

@@ -83,7 +83,7 @@ SmallVector<const Term *> stagedReads(const Formula &formula,
   if (reductions.size() != 1 || !reductions[0]->bounds.empty() ||
       reductions[0]->loops.empty() || !isContraction(*reductions[0]) ||
       !formula.points(reductions[0]->loops).isFixed() ||
- formula.pointCount(reductions[0]->loops) > maxStagedDepth)
+      formula.pointCount(reductions[0]->loops) > maxStagedDepth)
     return reads;
   for (const Term *factor : reductions[0]->operands[1]->operands)
     if (factor->kind == Term::Kind::Read &&

@@ -17,7 +17,9 @@ Extent countBlocks(const Formula &formula, const Direct &schedule,
   return block >= formula.size(loop) &&
                  llvm::is_contained(loopsWithinRows(formula), loop)
              ? 1
-             : formula.extents[loop].ceilDiv(schedule.tile[loop]).ceilDiv(block);
+             : formula.extents[loop]
+                   .ceilDiv(schedule.tile[loop])
+                   .ceilDiv(block);
 }
 
 } // namespace
@@ -156,7 +158,8 @@ void TaskTiles::takeOpenTile(unsigned number, const Index &start,
     cover(number, start + offset, edge.size);
     for (Index &at : loops[number].coordinates)
       if (edge.isClamped)
-        at = (start + (at - start).clampedBelow(open.size)).clampedBelow(extent);
+        at =
+            (start + (at - start).clampedBelow(open.size)).clampedBelow(extent);
     body();
   };
   // The first form serves if element `last` of the tile exists.

@@ -45,8 +45,7 @@ LoopBounds findBounds(const Formula &formula, const Direct &schedule,
         int64_t seam = stride > 0
                            ? llvm::divideCeilSigned(distance, stride)
                            : llvm::divideFloorSigned(distance, stride) + 1;
-        found.seams.push_back(
-            std::clamp<int64_t>(seam, 0, formula.size(loop)));
+        found.seams.push_back(std::clamp<int64_t>(seam, 0, formula.size(loop)));
       }
     }
   llvm::sort(found.seams);
@@ -212,7 +211,8 @@ bool hasBoundedCode(const Formula &formula, const Direct &schedule) {
                           ? maxCuts
                           : 1;
       steps *= formula.isOpen(loop)
- ? 2 * (schedule.tile[loop] + 1) : std::min(extent, parts * (2 * schedule.tile[loop] - 1));
+                   ? 2 * (schedule.tile[loop] + 1)
+                   : std::min(extent, parts * (2 * schedule.tile[loop] - 1));
     }
     each += steps;
   }

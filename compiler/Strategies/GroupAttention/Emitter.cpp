@@ -41,11 +41,11 @@ public:
     Values state(rowCount, number(-HUGE_VAL));
     state.append(rowCount, number(0));
     state.append(valueTile.zeros(type));
-    state = code.inChunks(
-        scores.columns.extent().ceilDiv(plan.columns), 1, state,
-        [&](const Index &tile, int64_t, const Values &before) {
-          return addKeys(tile * plan.columns, before);
-        });
+    state =
+        code.inChunks(scores.columns.extent().ceilDiv(plan.columns), 1, state,
+                      [&](const Index &tile, int64_t, const Values &before) {
+                        return addKeys(tile * plan.columns, before);
+                      });
     Values totals = agree(ArrayRef(state).slice(rowCount, rowCount),
                           [&](Value x, Value y) -> Value {
                             return arith::AddFOp::create(b, x, y);
@@ -125,8 +125,7 @@ private:
         firstKey, plan.columns);
     return forEachTile(
         code, schedule, {&left, &right}, 0,
-        scores.steps.extent().ceilDiv(plan.steps),
-        keyTile.zeros(type),
+        scores.steps.extent().ceilDiv(plan.steps), keyTile.zeros(type),
         [&](const Values &sums, const Index &, const Index &) {
           return keyTile.multiply(
               sums,
@@ -149,7 +148,8 @@ private:
       return;
     }
     auto finish = [&] {
-      terms.place(at, scores.columns, code.within(key, scores.columns.extent()));
+      terms.place(at, scores.columns,
+                  code.within(key, scores.columns.extent()));
       if (scores.sum)
         terms.define(scores.sum, at,
                      withStart(terms, *scores.sum, at, product));
@@ -292,10 +292,9 @@ PackedFormula GroupAttention::pack(const Formula &formula) const {
 
 void GroupAttention::emit(Launches &launches) const {
   AttentionView view = *viewAttention(launches.formula);
-  Shape grid{
-      view.scores.batch.extent(),
-      view.scores.rows.extent().ceilDiv(groupTile[0]),
-      view.valueColumns.extent().ceilDiv(groupTile[3])};
+  Shape grid{view.scores.batch.extent(),
+             view.scores.rows.extent().ceilDiv(groupTile[0]),
+             view.valueColumns.extent().ceilDiv(groupTile[3])};
   launches.addGroups(
       launches.output(), productOf(grid),
       [&](TermEmitter &terms, const Index &group, const Index &item) {

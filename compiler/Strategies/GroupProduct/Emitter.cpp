@@ -14,7 +14,8 @@ PackedFormula GroupProduct::pack(const Formula &formula) const {
 
 void GroupProduct::emit(Launches &launches) const {
   MatrixView view = *viewProduct(launches.formula, vectorLoop);
-  MatrixProduct product(*this, view.rows.extent(), view.columns.extent(), split);
+  MatrixProduct product(*this, view.rows.extent(), view.columns.extent(),
+                        split);
   Outlet outlet(launches, *view.sum, split);
   // Packed weights fill their last panel, so vectors may pass the last column.
   Axis copied = view.columns;
@@ -46,8 +47,7 @@ void GroupProduct::emit(Launches &launches) const {
                    outlet.store(terms, at, place[1], sums);
                  });
   };
-  launches.addGroups(outlet.array(), productOf(grid),
-                     emitGroup);
+  launches.addGroups(outlet.array(), productOf(grid), emitGroup);
   outlet.finish();
 }
 

@@ -25,8 +25,7 @@ Schedules deepened(const ScheduleSpace &space, const Schedules &tiles,
   Schedules all;
   for (const Schedule &tile : tiles)
     for (int64_t steps : powersOfTwo(shallowestDeepTile, 128, extent))
-      for (int64_t team :
-           powersOfTwo(1, 16, steps / tilesOf(tile).itemTile[2]))
+      for (int64_t team : powersOfTwo(1, 16, steps / tilesOf(tile).itemTile[2]))
         all.push_back(space.edited(tilesOf(tile), [&](GroupProduct &s) {
           s.groupTile[2] = steps;
           s.team = team;

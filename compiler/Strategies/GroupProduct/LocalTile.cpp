@@ -25,7 +25,8 @@ Factor makeFactor(TermEmitter &terms, const Term *term, const Point &point,
     };
   };
   return {term->type,
-          own.extent(), steps.extent(),
+          own.extent(),
+          steps.extent(),
           alongSteps,
           (alongSteps ? steps : own).run(),
           aim};

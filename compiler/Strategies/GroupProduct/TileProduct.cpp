@@ -128,8 +128,8 @@ void ItemTile::unload(const Values &sums, Value shared, StoreSums store) const {
 
 Values
 forEachTile(CodeBuilder &code, const GroupTile &schedule,
-            ArrayRef<LocalTile *> tiles, const Index &first, const Extent &count,
-            const Values &sums,
+            ArrayRef<LocalTile *> tiles, const Index &first,
+            const Extent &count, const Values &sums,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply) {
   SmallVector<size_t> shares(tiles.size());
@@ -150,7 +150,8 @@ forEachTile(CodeBuilder &code, const GroupTile &schedule,
   };
 
   // When fetching ahead, the loop carries the next tile after the sums.
-  bool fetchesAhead = (schedule.prefetch || schedule.doubleBuffer) && !count.atMost(1);
+  bool fetchesAhead =
+      (schedule.prefetch || schedule.doubleBuffer) && !count.atMost(1);
   bool alternates = schedule.doubleBuffer && fetchesAhead;
   Values carried = sums;
   if (fetchesAhead)
@@ -206,7 +207,8 @@ void storeLanes(CodeBuilder &code, const Index &columns, const Extent &extent,
               [&] { storeEach(whole, (extent - whole).fixed()); });
 }
 
-MatrixProduct::MatrixProduct(const GroupTile &schedule, const Extent &rows, const Extent &columns, int64_t split)
+MatrixProduct::MatrixProduct(const GroupTile &schedule, const Extent &rows,
+                             const Extent &columns, int64_t split)
     : schedule(schedule), split(split), columnCount(columns),
       rowTiles(rows.ceilDiv(schedule.groupTile[0])),
       columnTiles(columns.ceilDiv(schedule.groupTile[1])) {}

@@ -46,8 +46,8 @@ private:
 /// holds it. The arrays are free afterwards.
 Values
 forEachTile(CodeBuilder &code, const GroupTile &schedule,
-            ArrayRef<LocalTile *> tiles, const Index &first, const Extent &count,
-            const Values &sums,
+            ArrayRef<LocalTile *> tiles, const Index &first,
+            const Extent &count, const Values &sums,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply);
 
@@ -77,8 +77,8 @@ struct LocalProduct {
 
 /// The product of two matrices, a tile for each group.
 struct MatrixProduct {
-  MatrixProduct(const GroupTile &schedule, const Extent &rows, const Extent &columns,
-                int64_t split = 1);
+  MatrixProduct(const GroupTile &schedule, const Extent &rows,
+                const Extent &columns, int64_t split = 1);
 
   Extent groups() const { return rowTiles * columnTiles; }
 

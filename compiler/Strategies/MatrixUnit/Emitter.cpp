@@ -86,8 +86,7 @@ void SubgroupTile::unload(const Values &sums, const Index &item,
   ImplicitLocOpBuilder &b = code.builder;
   int64_t width = schedule.vectorWidth;
   int64_t atOnce = schedule.matricesAtOnce();
-  Shape shape{plan.down, plan.across, atOnce, rows,
-                               columns / width};
+  Shape shape{plan.down, plan.across, atOnce, rows, columns / width};
   int64_t count = productOf(shape).fixed() * width;
   Value shared = code.allocateShared(b.getF32Type(), plan.team * count);
   for (int64_t first = 0; first < std::ssize(sums); first += atOnce) {

@@ -60,9 +60,7 @@ struct Scatter : StrategyOf<Scatter> {
         Knob{"block", &block, Knob::Size}.within(1, maxBlock),
         Knob{"unroll", &unroll, Knob::PowerOfTwo}.within(1, 8),
         Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
-        Knob{"owners", &owners, Knob::PowerOfTwo}
-            .within(1, maxOwners)
-            .outer(),
+        Knob{"owners", &owners, Knob::PowerOfTwo}.within(1, maxOwners).outer(),
         Knob{"rounds", &rounds, Knob::Size}
             .within(1, maxRounds)
             .outer()
@@ -134,8 +132,7 @@ struct Scatter : StrategyOf<Scatter> {
       // hard to predict.
       bool areApart = view.width(2) == 1 && view.lanes.moves(view.target);
       double lines = areApart ? block : parts(bytes, lineBytes);
-      double sharing =
-          bytes < lineBytes && !areApart && tasks > 1 ? 3 : 1;
+      double sharing = bytes < lineBytes && !areApart && tasks > 1 ? 3 : 1;
       double task = steps * (owners == 1 ? 2 : 8) * (areApart ? block : 1) +
                     steps / owners * (block + lines * missCycles * sharing);
       return parts(tasks, profile.computeUnits) * (task + missCycles);
@@ -181,10 +178,11 @@ struct Scatter : StrategyOf<Scatter> {
   }
 
   /// For `count` steps from `first`.
-  void emitTask(TermEmitter &terms, const Index &task, const Extent &first, const Extent &count) const {
+  void emitTask(TermEmitter &terms, const Index &task, const Extent &first,
+                const Extent &count) const {
     CodeBuilder &code = terms.code;
     ScatterView view(terms.formula);
-    
+
     Point point(terms.formula.loopCount());
     auto take = [&](const Index &step) {
       terms.place(point, view.steps, step + first);
@@ -212,11 +210,12 @@ struct Scatter : StrategyOf<Scatter> {
     Extent share = steps.ceilDiv(rounds);
     for (int64_t round : llvm::seq(rounds))
       if (Extent first = share * round; !steps.atMost(first))
-      launches.addTasks(launches.output(), blocks(view) * owners,
-                        [&](TermEmitter &terms, const Index &task) {
-                          emitTask(terms, task, first,
-                                   Extent::min(share, Extent::max(steps - first, 0)));
-                        });
+        launches.addTasks(
+            launches.output(), blocks(view) * owners,
+            [&](TermEmitter &terms, const Index &task) {
+              emitTask(terms, task, first,
+                       Extent::min(share, Extent::max(steps - first, 0)));
+            });
   }
 };
 

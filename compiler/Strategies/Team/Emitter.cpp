@@ -33,8 +33,9 @@ public:
         task((group.floorDiv(schedule.split) * plan.teamsInGroup + team) *
              plan.taskWidth),
         point(terms.formula.loopCount()) {
-    terms.place(point, plan.tasks,
-                code.clamped(task + lanes(plan.taskWidth), plan.tasks.extent()));
+    terms.place(
+        point, plan.tasks,
+        code.clamped(task + lanes(plan.taskWidth), plan.tasks.extent()));
   }
 
   void run(const Outlet &outlet) {
@@ -59,12 +60,15 @@ private:
   using Turn = function_ref<Values(const Point &, const Values &)>;
 
   Extent turnsAlong(const Axis &axis) const {
-    return axis.extent().floorDiv(axis.width(plan.stepWidth)).ceilDiv(schedule.team * schedule.split);
+    return axis.extent()
+        .floorDiv(axis.width(plan.stepWidth))
+        .ceilDiv(schedule.team * schedule.split);
   }
 
   /// Runs `body` at this member's positions along `axis`, for `count` of its
   /// turns.
-  Values takeTurns(const Axis &axis, const Index &first, const Extent &count, const Values &carried, Turn body) {
+  Values takeTurns(const Axis &axis, const Index &first, const Extent &count,
+                   const Values &carried, Turn body) {
     int64_t width = axis.width(plan.stepWidth);
     return code.inChunks(
         count, unrolledTurns, carried,
@@ -115,15 +119,19 @@ private:
       return Values{addStep(reduce, at, sum[0])};
     };
     Extent turns = turnsAlong(steps);
-    auto addPart = [&](const Index &first, const Extent &count, const Values &total) {
+    auto addPart = [&](const Index &first, const Extent &count,
+                       const Values &total) {
       return Values{code.apply(
           reduce.op,
           {total[0], takeTurns(steps, first, count, identity, step)[0]})};
     };
-    Value sum = turns.atMost(maxSerialTurns)
-                    ? takeTurns(steps, identity, step)[0]
-                    : code.inParts(turns, turns.isFixed() ? int64_t(std::sqrt(turns.fixed())) : openPartTurns, identity,
-                                    addPart)[0];
+    Value sum =
+        turns.atMost(maxSerialTurns)
+            ? takeTurns(steps, identity, step)[0]
+            : code.inParts(turns,
+                           turns.isFixed() ? int64_t(std::sqrt(turns.fixed()))
+                                           : openPartTurns,
+                           identity, addPart)[0];
     if (width == 1)
       return sum;
     Value total = code.lane(sum, 0);

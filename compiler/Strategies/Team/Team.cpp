@@ -52,8 +52,8 @@ TeamPlan::TeamPlan(const Formula &formula, const Team &schedule)
     taskWidth = tasks.width(schedule.vectorWidth);
   else
     stepWidth = schedule.vectorWidth;
-  groups = tasks.extent().floorDiv(taskWidth).ceilDiv(teamsInGroup) *
-           schedule.split;
+  groups =
+      tasks.extent().floorDiv(taskWidth).ceilDiv(teamsInGroup) * schedule.split;
   for (const Term *reduce : reductions)
     localBytes +=
         schedule.group * taskWidth * int64_t(storageBytes(reduce->type));

@@ -120,12 +120,15 @@ void WinogradPatches::transform(
 /// The image at a point whose taps are zero, or else padding.
 Value WinogradPatches::pixel(const Point &point, int64_t laneCount) {
   SmallVector<Bound> bounds = withinImage(2);
-  // The padding's own tests mostly cover these, and open ones are never decided.
+  // The padding's own tests mostly cover these, and open ones are never
+  // decided.
   llvm::erase_if(bounds, [&](const Bound &outer) {
     return !outer.isFixed() &&
            llvm::any_of(conv.sum->bounds, [&](const Bound &padding) {
              Index rest = padding.index - outer.index;
-             return llvm::none_of(conv.spatial, [&](unsigned loop) { return rest.uses(loop); }) &&
+             return llvm::none_of(
+                        conv.spatial,
+                        [&](unsigned loop) { return rest.uses(loop); }) &&
                     (padding.limit - rest.range().low).atMost(outer.limit);
            });
   });

@@ -65,8 +65,7 @@ Knobs Winograd::knobs() {
 WinogradTasks::WinogradTasks(const Formula &formula, const Winograd &schedule)
     : WinogradPlan(formula, schedule.side, schedule.tile[1]),
       rows(schedule.tile[0]), taskPatches(rows * schedule.block[0]),
-      taskPanels(schedule.block[1]),
-      patchBlocks(patches.ceilDiv(taskPatches)),
+      taskPanels(schedule.block[1]), patchBlocks(patches.ceilDiv(taskPatches)),
       panelBlocks(features / columns / taskPanels) {}
 
 Flaw Winograd::findFlaw(const Formula &formula) const {
@@ -128,8 +127,7 @@ double Winograd::estimate(const Formula &formula,
   double patchBlocks = std::max<int64_t>(plan.patchBlocks.typical(), 1);
   double tasks = patchBlocks * plan.panelBlocks;
   double rounds = std::ceil(tasks / profile.computeUnits);
-  double cold = weightBytes / memoryBandwidth /
-                std::min(rounds, patchBlocks);
+  double cold = weightBytes / memoryBandwidth / std::min(rounds, patchBlocks);
   double task = std::hypot(products, cached + cold) + transforms;
   return task * (rounds + 0.1);
 }

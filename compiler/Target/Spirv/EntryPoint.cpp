@@ -135,8 +135,10 @@ private:
   void declareBindings(BlockArgument buffer, bool isWritten) {
     int64_t size = bytesOf(elementOf(buffer));
     // An open array is one window.
-    int64_t elements = function.getArgAttr(buffer.getArgNumber(), countAttrName)
-                           ? 1 : cast<MemRefType>(buffer.getType()).getNumElements();
+    int64_t elements =
+        function.getArgAttr(buffer.getArgNumber(), countAttrName)
+            ? 1
+            : cast<MemRefType>(buffer.getType()).getNumElements();
     int64_t bytes = std::max<int64_t>(elements, 1) * size;
     Type block = spirv::StructType::get(
         spirv::RuntimeArrayType::get(elementOf(buffer), size), {0U});

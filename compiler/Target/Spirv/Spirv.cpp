@@ -26,17 +26,19 @@ constexpr int64_t maxGroups = 65535;
 Extent loopTrips(Block &block) {
   Extent total;
   for (Operation &op : block) {
-    
+
     Extent inner;
     for (Region &region : op.getRegions())
       if (!region.empty())
         inner += loopTrips(region.front());
     auto loop = dyn_cast<scf::ForOp>(op);
     auto trips = op.getAttrOfType<ExtentAttr>(tripsAttrName);
-    total += !loop ? inner
-                   : (inner + 1) * (trips ? trips.getValue()
-                                          : *getConstantIntValue(
-                                                loop.getUpperBound())) + 1;
+    total +=
+        !loop ? inner
+              : (inner + 1) *
+                        (trips ? trips.getValue()
+                               : *getConstantIntValue(loop.getUpperBound())) +
+                    1;
   }
   return total;
 }

@@ -59,7 +59,8 @@ TEST_CASE("any two schedules have comparable features ") {
   CHECK(lengths.size() == 1);
 }
 
-TEST_CASE_METHOD(MatMul, "trials overrule the estimate for schedules like them") {
+TEST_CASE_METHOD(MatMul,
+                 "trials overrule the estimate for schedules like them") {
   const std::optional<double> setback =
       GENERATE(std::optional(40.0), std::optional<double>());
   std::vector<Observation> trials;

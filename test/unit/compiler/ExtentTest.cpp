@@ -44,9 +44,8 @@ Twins drawExtent(Dice &dice, int64_t depth) {
   if (depth == 0) {
     int64_t which = dice.below(4);
     int64_t number = dice.below(9) - 2;
-    return {which < 3 ? symbols.at(which) : number, [=](const Sizes &at) {
-              return which < 3 ? at.at(which) : number;
-            }};
+    return {which < 3 ? symbols.at(which) : number,
+            [=](const Sizes &at) { return which < 3 ? at.at(which) : number; }};
   }
   Twins a = drawExtent(dice, depth - 1);
   Twins b = drawExtent(dice, dice.below(depth));

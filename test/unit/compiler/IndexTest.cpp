@@ -66,7 +66,8 @@ TEST_CASE("random indices keep their values, within their ranges") {
       CAPTURE(round);
       REQUIRE(found.isConstant());
       REQUIRE(found.constant().fixed() == expected);
-      REQUIRE((range.low.fixed() <= expected && expected <= range.high.fixed()));
+      REQUIRE(
+          (range.low.fixed() <= expected && expected <= range.high.fixed()));
     }
   }
 }

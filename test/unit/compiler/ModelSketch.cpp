@@ -57,7 +57,10 @@ std::map<std::string, std::int64_t>
 ModelSketch::open(llvm::function_ref<bool(std::int64_t)> chooses) {
   std::map<std::string, std::int64_t> extents;
   for (onnx::ValueInfoProto &input : *model.mutable_graph()->mutable_input())
-    for (auto &dim : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
+    for (auto &dim : *input.mutable_type()
+                          ->mutable_tensor_type()
+                          ->mutable_shape()
+                          ->mutable_dim())
       if (std::int64_t extent = dim.dim_value(); chooses(extent)) {
         dim.set_dim_param("n" + std::to_string(extent));
         extents[dim.dim_param()] = extent;

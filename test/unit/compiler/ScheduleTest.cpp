@@ -117,11 +117,13 @@ void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
   REQUIRE(modelsLeft > 0);
   Dice dice(draws.seed);
   Workspace workspace;
-  const auto [kernel, scheduled] = drawKernel(workspace, dice, draws, worker.device());
+  const auto [kernel, scheduled] =
+      drawKernel(workspace, dice, draws, worker.device());
   KernelSource source(workspace, kernel);
   KernelSource planned(workspace, scheduled);
   worker.setProblem(tuner::makeProblem(workspace, kernel));
-  CAPTURE(draws.seed, kernel.summary, scheduled.summary, formatName(profile.format));
+  CAPTURE(draws.seed, kernel.summary, scheduled.summary,
+          formatName(profile.format));
   for (int count = 0; count < draws.schedules; ++count) {
     ScheduleSpace space(planned.formula(), profile);
     std::optional<Schedule> schedule = drawWanted(space, dice, draws);
@@ -153,7 +155,8 @@ Draws stagedProduct(uint64_t seed, int schedules) {
 
 /// Each family of model, and then each strategy and knob that chance might
 /// miss.
-void checkGpuSchedules(tuner::Worker &worker, Profile profile, uint64_t firstSeed, bool isOpen = false) {
+void checkGpuSchedules(tuner::Worker &worker, Profile profile,
+                       uint64_t firstSeed, bool isOpen = false) {
   profile = profile.keepingTo(Family::Gpu);
   // Only a real GPU's space has deep tiles.
   Profile real = profile;
@@ -322,7 +325,8 @@ TEST_CASE("random schedules match the reference in each format", "[.driver]") {
   for (format::CodeFormat code : format::EnumValuesCodeFormat())
     if (profile.accepts(code))
       for (bool isOpen : {false, true})
-      checkGpuSchedules(worker, profile.emitting(code), 1000 * (2 + int(code)), isOpen);
+        checkGpuSchedules(worker, profile.emitting(code),
+                          1000 * (2 + int(code)), isOpen);
 }
 
 TEST_CASE("random schedules are clean under Oclgrind") {
@@ -350,7 +354,8 @@ TEST_CASE("random GPU schedules are clean under Oclgrind with small limits") {
   });
 }
 
-TEST_CASE("schedules for open extents are clean under Oclgrind at other sizes") {
+TEST_CASE(
+    "schedules for open extents are clean under Oclgrind at other sizes") {
   underOclgrind([](tuner::Worker &worker) {
     checkOpenSchedules(worker, cpuProfile(), 8000);
   });
