@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from PIL import Image, ImageDraw
+
 
 import tilewright
 from benchmark import models, packages
@@ -22,7 +24,7 @@ from bootstrap.folders import environment
 SENTENCES = 200
 PAGES = 20
 OCR_FILES = {"ocr-detector": "ch_PP-OCRv4_det_infer", "ocr-recogniser": "ch_PP-OCRv4_rec_infer"}
-OCR_SHAPES = {"ocr-detector": (1, 3, 736, 960), "ocr-recogniser": (6, 3, 48, 320)}
+OCR_SHAPES = {"ocr-detector": (1, 736, 960), "ocr-recogniser": (6, 48, 320)}
 MODELS = [*models.STANDARD_MODELS, *OCR_FILES]
 
 
@@ -36,6 +38,15 @@ class Figures:
     new_shape_milliseconds: float | None
 
 
+def printed(count: int, height: int, width: int) -> Arrays:
+    """Images of text. In noise the detector finds nothing, and its output is all but zero."""
+    image = Image.new("RGB", (width, height), "white")
+    text = "The lamp is lit at dusk, and the wind is from the west at 14 knots.\n" * (height // 40)
+    ImageDraw.Draw(image).text((8, 4), text, "black", font_size=30, spacing=24)
+    pixels = np.asarray(image, np.float32).transpose(2, 0, 1) / 127.5 - 1
+    return {"x": np.ascontiguousarray([pixels] * count)}
+
+
 def locate(name: str) -> tuple[Path, Arrays]:
     """The model as its makers publish it, or else an export with open dimensions."""
     if name not in OCR_FILES:
@@ -44,7 +55,7 @@ def locate(name: str) -> tuple[Path, Arrays]:
     script = "import sysconfig; print(sysconfig.get_path('purelib'))"
     folder = subprocess.check_output([environment("ocr") / "bin/python", "-c", script], text=True)
     path = Path(folder.strip(), "rapidocr_onnxruntime/models", f"{OCR_FILES[name]}.onnx")
-    return path, {"x": np.random.default_rng(0).standard_normal(OCR_SHAPES[name], np.float32)}
+    return path, printed(*OCR_SHAPES[name])
 
 
 def sentences(sample: Arrays) -> Iterator[Arrays]:
@@ -55,16 +66,14 @@ def sentences(sample: Arrays) -> Iterator[Arrays]:
 
 def pages(sample: Arrays) -> Iterator[Arrays]:
     """As RapidOCR scales them: multiples of 32, from 736."""
-    random = np.random.default_rng(0)
-    for sides in random.integers(23, 36, (PAGES, 2)):
-        yield {"x": random.standard_normal((1, 3, *(32 * sides)), np.float32)}
+    for height, width in 32 * np.random.default_rng(0).integers(23, 36, (PAGES, 2)):
+        yield printed(1, height, width)
 
 
 def lines(sample: Arrays) -> Iterator[Arrays]:
     """The text of those pages, in a batch for each."""
-    random = np.random.default_rng(0)
-    for count, width in random.integers((1, 320), (7, 800), (PAGES, 2)):
-        yield {"x": random.standard_normal((count, 3, 48, width), np.float32)}
+    for count, width in np.random.default_rng(0).integers((1, 320), (7, 800), (PAGES, 2)):
+        yield printed(count, 48, width)
 
 
 WORKLOADS: Mapping[str, Callable[[Arrays], Iterator[Arrays]]] = {

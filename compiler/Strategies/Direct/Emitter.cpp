@@ -57,7 +57,7 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
   int64_t size = schedule.tile[schedule.vectorLoop];
   int64_t panel = size;
   Extent rows = 1;
-  int64_t sharers = 1;
+  Extent sharers = 1;
   Index row;
   Indices start = formula.loops();
   start[schedule.vectorLoop] = start[schedule.vectorLoop].floorDiv(size) * size;
@@ -66,8 +66,7 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
     if (loop < formula.parallelLoops && !read.dependsOn(loop)) {
       row = row * extent + formula.loop(loop);
       rows *= extent;
-      sharers *=
-          llvm::divideCeilSigned(formula.size(loop), schedule.tile[loop]);
+      sharers *= extent.ceilDiv(schedule.tile[loop]);
     } else if (loop >= formula.parallelLoops && read.dependsOn(loop)) {
       panel *= extent.fixed();
       start[loop] = 0;
@@ -85,15 +84,23 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
       distance = panel;
   }
   // A power of two divides cheaply.
-  auto share = int64_t(std::bit_floor(uint64_t(sharers)));
+  auto share = int64_t(
+      std::bit_floor(uint64_t(std::max<int64_t>(sharers.typical(), 1))));
   Index first = read.index.substitute(start);
   Index progress =
       read.index - first - formula.loop(schedule.vectorLoop).mod(size);
+  double fastest = double(size) / share;
+  // A run with fewer rows than is typical must still fetch the whole panel.
+  if (constexpr int64_t parts = 32;
+      !sharers.isFixed() && panel <= maxTensorElements / parts) {
+    progress = progress * Extent(parts).ceilDiv(sharers);
+    share = parts;
+    fastest = std::max(fastest, size / 4.0);
+  }
   return {read.input,
           first + distance + row * Extent(panel).ceilDiv(rows) +
               progress.floorDiv(share),
-          double(size) / share,
-          cacheLineBytes / int64_t(storageBytes(read.type))};
+          fastest, cacheLineBytes / int64_t(storageBytes(read.type))};
 }
 
 } // namespace

@@ -267,9 +267,16 @@ Schedule withBestNesting(const ScheduleSpace &space, const Direct &tile) {
       move(s.taskOrder, loop, 0);
       move(s.order, llvm::find(s.order, loop) - s.order.begin(), 0);
     });
-  Schedule best = std::ranges::min(
-      starts.all, {}, std::bind_front(&ScheduleSpace::estimate, &space));
-  for (double lowest = space.estimate(best);;) {
+  // A run may have few rows. A task that spans several panels then needs each
+  // before most of it has been prefetched.
+  auto estimate = [&](const Schedule &schedule) {
+    const Direct &s = directOf(schedule);
+    bool waits = !isFixed(space.formula.extents) && s.prefetch && s.packs &&
+                 s.slice == 0 && s.block[s.vectorLoop] > 1;
+    return space.estimate(schedule) * (waits ? 1.05 : 1);
+  };
+  Schedule best = std::ranges::min(starts.all, {}, estimate);
+  for (double lowest = estimate(best);;) {
     Changes changed{space, directOf(best)};
     changed.addNestings();
     if (changed.schedule.slicesOrStages() ||
@@ -278,7 +285,7 @@ Schedule withBestNesting(const ScheduleSpace &space, const Direct &tile) {
     llvm::erase(changed.all, best);
     double before = lowest;
     for (const auto &other : changed.all)
-      if (double cycles = space.estimate(other);
+      if (double cycles = estimate(other);
           cycles < lowest && space.contains(other))
         std::tie(lowest, best) = std::pair(cycles, other);
     if (lowest > 0.998 * before)

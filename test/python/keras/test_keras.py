@@ -14,7 +14,9 @@ from bootstrap.folders import ROOT
 
 
 def assert_matches(found, expected):
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4 * np.abs(expected).max())
+    """Each element by its own size; what cancelled in it counts as large as the median."""
+    sizes = np.abs(expected)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4 * np.median(sizes[sizes > 0]))
 
 
 def test_snippet(run_snippet):

@@ -59,8 +59,10 @@ def block() -> nn.Module:
 
 
 def assert_matches(found, expected):
+    """Each element by its own size; what cancelled in it counts as large as the median."""
     found, expected = torch.as_tensor(found).detach(), expected.detach()
-    torch.testing.assert_close(found, expected, rtol=0, atol=1e-4 * float(expected.abs().max()))
+    median = float(expected[expected != 0].abs().median().nan_to_num())
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4 * median)
 
 
 def test_snippet(run_snippet):
