@@ -29,6 +29,8 @@ struct Knob {
                    : kind == VectorLoop               ? -1
                                                       : 0;
   int64_t highest = kind == Flag ? 1 : int64_t(1) << 32;
+  /// How much it tends to change the logarithm of a kernel's time.
+  double effect = 0.04;
   /// Whether it leaves the innermost code alone. When two schedules are
   /// crossed, one gives these knobs and one the rest.
   bool isOuter = false;
@@ -39,6 +41,7 @@ struct Knob {
     lowest = low, highest = high;
     return *this;
   }
+  Knob weighing(double typical) && { return effect = typical, *this; }
   Knob outer() && { return isOuter = true, *this; }
   Knob onlyForCpu(bool cpu = true) && { return isForCpu = cpu, *this; }
 

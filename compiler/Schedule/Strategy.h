@@ -32,6 +32,21 @@ enum class Standing : uint8_t {
   Preferred,
 };
 
+/// Something that follows from the knobs, and that a kernel's time tends to
+/// follow in turn.
+struct Measure {
+  double value = 0;
+  /// As a knob's.
+  double effect = 0;
+  /// Values so far apart tell nothing of each other. Zero is for a hash.
+  double doublings = 3;
+
+  static Measure ofKind(double effect, const auto &...choices) {
+    return {double(size_t(llvm::hash_combine(choices...)) % (1 << 24)), effect,
+            0};
+  }
+};
+
 // NOLINTNEXTLINE(cppcoreguidelines-special-member-functions)
 struct Strategy {
   virtual ~Strategy() = default;
@@ -71,6 +86,10 @@ struct Strategy {
   /// In cycles of one compute unit. Only the ranking matters.
   virtual double estimate(const Formula &formula,
                           const Profile &profile) const = 0;
+  /// Each place means the same for every kernel.
+  virtual SmallVector<Measure> measures(const Formula & /*formula*/) const {
+    return {};
+  }
   /// Equal for settings with much the same innermost code. A device tends to
   /// favour a shape for all its kernels.
   virtual size_t shape() const = 0;

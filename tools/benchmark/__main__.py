@@ -7,7 +7,7 @@ from dataclasses import asdict
 from math import inf
 from pathlib import Path
 
-from benchmark import lab, open_shapes, peers, python_calls, scaling, shipping
+from benchmark import lab, peers, python_calls, scaling, shipping
 from benchmark.comparison import Settings, compare
 from benchmark.library import address_of, find_cpu
 from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, Recipe, locate, tolerance_of
@@ -63,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--lab", choices=lab.MEASURES, help="measure the tuner, on models of its own choice")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
-    options.models = options.models or list(open_shapes.MODELS if options.open else STANDARD_MODELS)
+    options.models = options.models or ([] if options.open else list(STANDARD_MODELS))
     if options.rounds < 2:
         parser.error("--rounds must be at least 2, to give a spread")
     if options.no_tune and options.db and not options.db.exists():
@@ -107,6 +107,8 @@ def main() -> None:
         lab.report(options.lab, settings.device, settings.rounds, options.db, as_json=options.json)
         return
     if options.open:
+        from benchmark import open_shapes
+
         open_shapes.report(options.models, settings.device, settings.rounds, options.json)
         return
     if options.python:

@@ -30,15 +30,15 @@ struct TrainingSet {
   void add(std::span<const Observation> observations) {
     std::vector<double> times;
     std::vector<double> errors;
-    for (const auto &[features, score] : observations)
+    for (const auto &[description, score] : observations)
       if (score)
         errors.push_back(times.emplace_back(std::log(*score)) -
-                         features.front());
+                         description.features.front());
     double middle = errors.empty() ? 0 : median(errors);
     double fast = times.empty() ? 0 : quantile(times, 0.25);
     auto error = errors.begin();
-    for (const auto &[features, score] : observations) {
-      rows.push_back(&features);
+    for (const auto &[description, score] : observations) {
+      rows.push_back(&description.features);
       targets.push_back(float(
           score ? std::clamp(*error++ - middle, -largestError, largestError)
                 : errorOfFailure));

@@ -11,7 +11,7 @@
 namespace tilewright::tuner {
 
 struct Observation {
-  Features features;
+  Description description;
   /// Its time over some baseline's, or nothing if it failed.
   std::optional<double> score;
 };

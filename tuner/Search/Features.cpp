@@ -1,5 +1,5 @@
-// Features are read off a schedule's table of knobs. Trees need no common
-// scale, and can tell the strategies apart.
+// Features are read off a schedule's table of knobs, and its strategy's own
+// measures. Trees need no common scale, and can tell the strategies apart.
 
 #include "tuner/Search/Features.h"
 
@@ -15,21 +15,33 @@ namespace {
 /// A list is read from its end, as kernels have different numbers of loops.
 constexpr size_t listLength = 4;
 /// Every strategy's are filled up to this with zeros.
-constexpr size_t featureCount = 48;
+constexpr size_t featureCount = 80;
 constexpr int64_t plenty = std::numeric_limits<int32_t>::max();
 
 void add(Features &features, auto... values) {
   (features.push_back(float(values)), ...);
 }
 
-void addKnobs(Features &features, const Schedule &schedule) {
+llvm::SmallVector<Measure> measuresOf(const Schedule &schedule,
+                                      const Formula &formula) {
+  constexpr double layoutEffect = 0.05;
+  constexpr double shapeEffect = 0.025;
+  llvm::SmallVector<Measure> all{
+      Measure::ofKind(layoutEffect, 0),
+      Measure::ofKind(shapeEffect, schedule->shape())};
   for (const Knob &knob : schedule.knobs()) {
-    if (knob.kind == Knob::VectorLoop)
-      continue;
     const Sizes values = knob.get();
-    for (size_t i = 1; i <= (knob.isList() ? listLength : 1); ++i)
-      add(features, i <= values.size() ? values[values.size() - i] : 0);
+    if (knob.kind == Knob::Flag)
+      all.push_back({1.0 + values[0], knob.effect, 1});
+    else if (knob.kind == Knob::Label)
+      all.push_back(Measure::ofKind(knob.effect, llvm::ArrayRef(values)));
+    else if (knob.kind != Knob::VectorLoop)
+      for (size_t i = 1; i <= (knob.isList() ? listLength : 1); ++i)
+        all.push_back({i <= values.size() ? values[values.size() - i] : 0.0,
+                       knob.effect});
   }
+  all.append(schedule->measures(formula));
+  return all;
 }
 
 } // namespace
@@ -52,7 +64,7 @@ FeatureMaker::FeatureMaker(const Formula &formula, const Profile &profile)
       findAttention(formula) != nullptr, storageBytes(formula.result->type));
 }
 
-Features FeatureMaker::operator()(const Schedule &s) const {
+Description FeatureMaker::operator()(const Schedule &s) const {
   Features features;
   double estimate = space.estimate(s) + 1;
   add(features, std::log(relativeEstimate(space, s, defaultEstimate)));
@@ -66,9 +78,12 @@ Features FeatureMaker::operator()(const Schedule &s) const {
   add(features, llvm::find_if(allStrategies(), [&](const Schedule &strategy) {
                   return strategy->name() == s->name();
                 }) - allStrategies().begin());
-  addKnobs(features, s);
+  llvm::SmallVector<Measure> measures = measuresOf(s, formula);
+  for (const Measure &measure : measures)
+    if (measure.doublings != 0)
+      add(features, measure.value);
   features.resize(std::max(features.size(), featureCount));
-  return features;
+  return {std::move(features), Traits(s, measures)};
 }
 
 } // namespace tilewright::tuner

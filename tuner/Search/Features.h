@@ -5,18 +5,24 @@
 #pragma once
 
 #include "compiler/Schedule/Space.h"
+#include "tuner/Search/Traits.h"
 
 namespace tilewright::tuner {
 
 /// The first is the logarithm of the estimate over the default schedule's.
 using Features = std::vector<float>;
 
+struct Description {
+  Features features;
+  Traits traits;
+};
+
 class FeatureMaker {
 public:
   FeatureMaker(const mlir::tw::Formula &formula,
                const mlir::tw::Profile &profile);
 
-  Features operator()(const mlir::tw::Schedule &schedule) const;
+  Description operator()(const mlir::tw::Schedule &schedule) const;
 
 private:
   const mlir::tw::Formula &formula;

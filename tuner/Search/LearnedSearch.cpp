@@ -6,8 +6,9 @@
 // 3. for a few generations, so are those that the model favours;
 // 4. the best are proposed.
 //
-// A model that only sees its favourite cannot learn that it is wrong, so every
-// second choice is bold: it prefers shapes of tile that have had few trials.
+// The best is that which may well be the fastest: its forecast, less some of
+// the forecast's deviation. A model that only sees its favourite cannot learn
+// that it is wrong, so every second choice is bolder.
 
 #include "tuner/Search/Search.h"
 
@@ -26,17 +27,16 @@ constexpr size_t parentsPerGeneration = 2;
 constexpr size_t maxPopulation = 500;
 /// Beyond this, the search forgets which schedules it has looked at.
 constexpr size_t maxSeen = 20000;
+/// The deviations by which a choice hopes to beat its forecast.
+constexpr double modestHope = 0.75;
+constexpr double boldHope = 1.75;
 /// After this many trials without a gain, bold choices reach twice as far.
 constexpr double patience = 18;
-/// Further than this, they would ignore the forecasts.
+/// Further than this, they would ignore the forecasts' means.
 constexpr double maxReach = 3;
 /// A ratio of times that counts as a gain.
 constexpr double gain = 0.98;
-/// The share of an expected difference that trials bear out.
-constexpr double trust = 0.5;
-/// The next are in the logarithm of time. Beyond this far behind the best
-/// trial, forecasts are drawn together, as it matters little how slow they are.
-constexpr double knee = 0.3;
+/// The next are in the units of a Forecast.
 /// For a shape that no kernel has tried. The estimate is often this far off for
 /// a whole shape on a device that it was not fitted to.
 constexpr double shapeBonus = 0.06;
@@ -83,19 +83,20 @@ public:
 
   std::vector<Schedule> propose(size_t count) override {
     experience.update(key, observations);
-
+    CostModel model(experience, observations);
     if (seen.size() > maxSeen)
       forget();
     int generations = mutated.empty() ? firstGenerations : laterGenerations;
     breedTimed();
     addRandom();
     for (int generation = 0; generation < generations; ++generation) {
-      rate(generation == 0);
-      for (const Schedule &parent : choose(parentsPerGeneration, mutated))
+      rate(model, generation == 0);
+      for (const Schedule &parent :
+           choose(model, parentsPerGeneration, mutated))
         mutate(parent);
     }
-    rate(false);
-    std::vector<Schedule> chosen = choose(count, settled);
+    rate(model, false);
+    std::vector<Schedule> chosen = choose(model, count, settled);
     settled.insert(chosen.begin(), chosen.end());
     cull();
     return chosen;
@@ -104,11 +105,12 @@ public:
 private:
   struct Member {
     Schedule schedule;
-    Features features;
+    Description description;
     size_t shape = 0;
     /// Added to each forecast.
     double hope = 0;
-    std::optional<double> forecast;
+    double expected = 0;
+    std::optional<Forecast> forecast;
   };
 
   Member &adopt(const Schedule &schedule) {
@@ -143,22 +145,16 @@ private:
     }
   }
 
-  void rate(bool isNewModel) {
+  void rate(const CostModel &model, bool isNewModel) {
     std::vector<Member *> members;
     std::vector<const Features *> rows;
     for (Member &member : population)
       if (isNewModel || !member.forecast)
-        rows.push_back(&members.emplace_back(&member)->features);
-    double origin = 0;
-    if (!timed.empty()) {
-      const Features best = describe(timed.begin()->second);
-      origin = experience.predict(std::array{&best}).front();
-    }
+        rows.push_back(&members.emplace_back(&member)->description.features);
     for (auto [member, expected] :
          llvm::zip_equal(members, experience.predict(rows))) {
-      double lag = expected - origin;
-      member->forecast =
-          std::min(trust * lag, knee * std::log1p(std::max(lag, 0.0) / knee));
+      member->expected = expected;
+      member->forecast = model.forecast(member->description.traits, expected);
     }
   }
 
@@ -170,23 +166,38 @@ private:
            (isForeign ? strategyBonus : 0);
   }
 
-  std::vector<Schedule> choose(size_t count, const ScheduleSet &taken) {
+  /// Each choice takes some doubt from those like it, so that the next differs.
+  std::vector<Schedule> choose(CostModel model, size_t count,
+                               const ScheduleSet &taken) {
     std::normal_distribution<double> noise(0, drawNoise);
     std::vector<std::pair<const Member *, double>> open;
     for (const Member &member : population)
       if (!taken.contains(member.schedule))
-        open.emplace_back(&member,
-                          *member.forecast + member.hope + noise(generator));
+        open.emplace_back(&member, member.hope + noise(generator));
     std::map<size_t, size_t> shapeTrials = experience.shapeTrials;
     double reach = std::min(std::sqrt(1 + 3 * fruitless / patience), maxReach);
     std::vector<Schedule> chosen;
     while (chosen.size() < count && !open.empty()) {
       bool isBold = chosen.size() % 2 == 1;
-      auto best = std::ranges::min_element(open, {}, [&](const auto &entry) {
-        return entry.second -
-               (isBold ? reach * bonusOf(*entry.first, shapeTrials) : 0);
-      });
+      double deviations = isBold ? reach * boldHope : modestHope;
+      auto best = open.begin();
+      double lowest = HUGE_VAL;
+      for (auto at = open.begin(); at != open.end(); ++at) {
+        const Member &member = *at->first;
+        double offset =
+            at->second - (isBold ? reach * bonusOf(member, shapeTrials) : 0);
+        // Deviations only shrink, so the forecast on record is a bound.
+        if (member.forecast->hoping(deviations) + offset >= lowest)
+          continue;
+        double value =
+            model.forecast(member.description.traits, member.expected)
+                .hoping(deviations) +
+            offset;
+        if (value < lowest)
+          std::tie(lowest, best) = std::pair(value, at);
+      }
       const Member &member = *best->first;
+      model.anticipate(member.description.traits, member.expected);
       ++shapeTrials[member.shape];
       chosen.push_back(member.schedule);
       open.erase(best);
@@ -200,8 +211,9 @@ private:
     std::erase_if(population, [&](const Member &m) {
       return settled.contains(m.schedule);
     });
-    std::ranges::stable_sort(
-        population, {}, [](const Member &m) { return *m.forecast + m.hope; });
+    std::ranges::stable_sort(population, {}, [](const Member &m) {
+      return m.forecast->hoping(modestHope) + m.hope;
+    });
     std::set<size_t> represented;
     size_t place = 0;
     std::erase_if(population, [&](const Member &m) {

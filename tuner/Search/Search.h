@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tuner/Search/Experience.h"
+#include "tuner/Search/CostModel.h"
 #include "tuner/Search/PrunedSpace.h"
 
 namespace tilewright::tuner {

@@ -39,22 +39,26 @@ Direct::Direct(const Formula &formula)
     : Nest(plain(formula)), block(formula.parallelLoops, 1),
       taskOrder(llvm::to_vector(llvm::seq<int64_t>(formula.parallelLoops))) {}
 
+// The effects are those that fit recorded trials of products and convolutions
+// on a CPU. A knob with none counts through Geometry.cpp.
 Knobs Direct::knobs() {
   return {
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
-      Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
-      Knob{"tile", &tile, Knob::Size}.within(1, maxTileSize),
-      Knob{"block", &block, Knob::Size}.outer(),
-      Knob{"order", &order, Knob::Label}.outer(),
-      Knob{"task_order", &taskOrder, Knob::Label}.outer(),
+      Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}
+          .within(1, 16)
+          .weighing(0),
+      Knob{"tile", &tile, Knob::Size}.within(1, maxTileSize).weighing(0),
+      Knob{"block", &block, Knob::Size}.weighing(0).outer(),
+      Knob{"order", &order, Knob::Label}.weighing(0).outer(),
+      Knob{"task_order", &taskOrder, Knob::Label}.weighing(0).outer(),
       Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
-      Knob{"pack", &packs},
+      Knob{"pack", &packs}.weighing(0.03),
       Knob{"widen", &widens}.onlyForCpu(),
-      Knob{"peel", &peel},
-      Knob{"prefetch", &prefetch}.outer(),
-      Knob{"slice", &slice, Knob::Size}.within(0, INT32_MAX),
-      Knob{"stage_vectors", &stageVectors}.onlyForCpu(),
-      Knob{"stage_rows", &stageRows}.onlyForCpu(),
+      Knob{"peel", &peel}.weighing(0.03),
+      Knob{"prefetch", &prefetch}.weighing(0.008).outer(),
+      Knob{"slice", &slice, Knob::Size}.within(0, INT32_MAX).weighing(0.015),
+      Knob{"stage_vectors", &stageVectors}.weighing(0.025).onlyForCpu(),
+      Knob{"stage_rows", &stageRows}.weighing(0.025).onlyForCpu(),
   };
 }
 

@@ -51,7 +51,7 @@ struct Direct : StrategyOf<Direct>, Nest {
                     const Formula &madeFor) const override;
   double estimate(const Formula &formula,
                   const Profile &profile) const override;
-
+  SmallVector<Measure> measures(const Formula &formula) const override;
   size_t shape() const override;
   PackedFormula pack(const Formula &formula) const override;
   void emit(Launches &launches) const override;

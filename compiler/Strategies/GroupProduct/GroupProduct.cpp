@@ -62,9 +62,9 @@ Knobs GroupProduct::knobs() {
   Knobs all = GroupTile::knobs();
   all.append({
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
-      Knob{"double_buffer", &doubleBuffer}.outer(),
+      Knob{"double_buffer", &doubleBuffer}.weighing(0.03).outer(),
       Knob{"team", &team, Knob::PowerOfTwo},
-      Knob{"pack", &packs},
+      Knob{"pack", &packs}.weighing(0.03),
       Knob{"split", &split, Knob::Size}.outer(),
   });
   return all;

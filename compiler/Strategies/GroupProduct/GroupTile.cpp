@@ -31,7 +31,7 @@ Knobs GroupTile::knobs() {
       Knob{"group", &group, Knob::Size},
       Knob{"group_tile", &groupTile, Knob::PowerOfTwo}.within(1, maxTileSize),
       Knob{"item_tile", &itemTile, Knob::PowerOfTwo}.within(1, maxTileSize),
-      Knob{"prefetch", &prefetch}.outer(),
+      Knob{"prefetch", &prefetch}.weighing(0.02).outer(),
   };
 }
 

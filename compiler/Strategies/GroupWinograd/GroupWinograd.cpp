@@ -11,7 +11,8 @@ Knobs GroupWinograd::knobs() {
   llvm::erase_if(all, [](const Knob &knob) {
     return knob.name == "pack" || knob.name == "split";
   });
-  all.push_back(Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4));
+  all.push_back(
+      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4).weighing(0.1));
   return all;
 }
 

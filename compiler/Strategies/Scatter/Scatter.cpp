@@ -60,7 +60,10 @@ struct Scatter : StrategyOf<Scatter> {
         Knob{"block", &block, Knob::Size}.within(1, maxBlock),
         Knob{"unroll", &unroll, Knob::PowerOfTwo}.within(1, 8),
         Knob{"group", &group, Knob::Size}.outer().onlyForCpu(false),
-        Knob{"owners", &owners, Knob::PowerOfTwo}.within(1, maxOwners).outer(),
+        Knob{"owners", &owners, Knob::PowerOfTwo}
+            .within(1, maxOwners)
+            .weighing(0.1)
+            .outer(),
         Knob{"rounds", &rounds, Knob::Size}
             .within(1, maxRounds)
             .outer()

@@ -66,9 +66,9 @@ Knobs Team::knobs() {
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
       Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
       Knob{"group", &group, Knob::Size}.outer(),
-      Knob{"pack", &packs},
+      Knob{"pack", &packs}.weighing(0.03),
       Knob{"team", &team, Knob::PowerOfTwo},
-      Knob{"subgroups", &subgroups},
+      Knob{"subgroups", &subgroups}.weighing(0.02),
       Knob{"split", &split, Knob::Size}.within(1, maxSplit).outer(),
   };
 }

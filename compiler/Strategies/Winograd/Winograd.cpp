@@ -53,12 +53,12 @@ Schedule makeWinograd() { return Winograd(); }
 
 Knobs Winograd::knobs() {
   return {
-      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4),
+      Knob{"side", &side, Knob::PowerOfTwo}.within(1, 4).weighing(0.1),
       Knob{"vector_width", &vectorWidth, Knob::PowerOfTwo}.within(1, 16),
       Knob{"tile", &tile, Knob::Size}.within(1, maxTileSize),
-      Knob{"block", &block, Knob::Size}.outer(),
-      Knob{"unroll", &unroll, Knob::Size}.within(1, 16),
-      Knob{"prefetch", &prefetch}.outer(),
+      Knob{"block", &block, Knob::Size}.weighing(0.025).outer(),
+      Knob{"unroll", &unroll, Knob::Size}.within(1, 16).weighing(0.02),
+      Knob{"prefetch", &prefetch}.weighing(0.008).outer(),
   };
 }
 

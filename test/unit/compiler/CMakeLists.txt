@@ -1,5 +1,5 @@
 add_executable(tilewright-test-compiler
-  CodeAllowanceTest.cpp ExperienceTest.cpp ExtentTest.cpp IndexTest.cpp KeyTest.cpp
+  CodeAllowanceTest.cpp CostModelTest.cpp ExtentTest.cpp IndexTest.cpp KeyTest.cpp
   ModelSketch.cpp
   RandomModels.cpp RandomSchedules.cpp ScheduleTest.cpp SearchTest.cpp StrategyTest.cpp)
 target_link_libraries(tilewright-test-compiler
