@@ -131,7 +131,7 @@ def measure(name: str, device: str, rounds: int) -> Figures:
         error = np.max([error_of(ours, path, rival, feed) for feed in (sample, *feeds)])
         if not feeds:
             return Figures(name, float(error), over_fixed, None, None)
-        runs = {"ours": ours.run, "rival": rival.run}
+        runs: dict[str, Callable[[Arrays], object]] = {"ours": ours.run, "rival": rival.run}
         times = alternate({k: partial(time_all, run, feeds) for k, run in runs.items()}, rounds)
         speed = Spread.of_ratios(times["rival"], times["ours"])
         return Figures(name, float(error), over_fixed, speed, 1e3 * statistics.median(extra))
