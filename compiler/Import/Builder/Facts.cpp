@@ -49,9 +49,10 @@ SmallVector<const Unknown *> symbolsIn(ArrayRef<Extent> extents) {
       reached.insert_range(term.factors);
   };
   llvm::for_each(extents, reach);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    reach(reached[next]->left);
-    reach(reached[next]->right);
+  for (size_t done = 0; done != reached.size();) {
+    const Unknown *next = reached[done++];
+    reach(next->left);
+    reach(next->right);
   }
   reached.remove_if([](const Unknown *x) { return x->kind != Symbol; });
   SmallVector<const Unknown *> symbols(reached.getArrayRef());
@@ -183,20 +184,20 @@ Extent Facts::replaced(const Extent &extent) const {
   });
 }
 
-Extent Facts::rebuilt(const Unknown &x) {
-  Extent left = resolved(x.left);
-  Extent right = resolved(x.right);
-  if (x.kind == Minimum || x.kind == Maximum) {
+Extent Facts::rebuilt(const Unknown &unknown) {
+  Extent left = resolved(unknown.left);
+  Extent right = resolved(unknown.right);
+  if (unknown.kind == Minimum || unknown.kind == Maximum) {
     if (isNatural(right - left))
-      return x.kind == Minimum ? left : right;
+      return unknown.kind == Minimum ? left : right;
     if (isNatural(left - right))
-      return x.kind == Minimum ? right : left;
+      return unknown.kind == Minimum ? right : left;
     if (left == 0 || right == 0)
-      return x.appliedTo(left, right);
+      return unknown.appliedTo(left, right);
   } else if (right.isFixed() && (left - left.constant()).isPlain()) {
-    return x.appliedTo(left, right);
+    return unknown.appliedTo(left, right);
   }
-  return x.appliedTo(settled(x.left), settled(x.right));
+  return unknown.appliedTo(settled(unknown.left), settled(unknown.right));
 }
 
 Extent Facts::resolved(const Extent &extent) {

@@ -73,8 +73,9 @@ std::optional<Extent> countOpenSteps(const Tensor &start, const Tensor &limit,
     return std::nullopt;
   double stride = soleReal(step);
   int64_t parts = 1;
-  for (; stride != std::floor(stride) && parts < 1024; stride *= 2)
+  while (std::fmod(stride * double(parts), 1) != 0 && parts < 1024)
     parts *= 2;
+  stride *= double(parts);
   if (stride == 0 || stride != std::floor(stride) ||
       std::abs(stride) > maxTensorElements)
     return std::nullopt;

@@ -14,8 +14,12 @@ using namespace mlir::tw;
 namespace {
 
 using Sizes = std::array<int64_t, 3>;
-const std::array symbols{Extent::symbol(0, 5), Extent::symbol(1, 12),
-                         Extent::symbol(2, 3, 1, 9)};
+
+Extent symbol(size_t number) {
+  return std::array{Extent::symbol(0, 5), Extent::symbol(1, 12),
+                    Extent::symbol(2, 3, 1, 9)}
+      .at(number);
+}
 
 /// As the runtime works it out.
 int64_t valueOf(const Extent &extent, const Sizes &sizes) {
@@ -44,7 +48,7 @@ Twins drawExtent(Dice &dice, int64_t depth) {
   if (depth == 0) {
     int64_t which = dice.below(4);
     int64_t number = dice.below(9) - 2;
-    return {which < 3 ? symbols.at(which) : number,
+    return {which < 3 ? symbol(which) : number,
             [=](const Sizes &at) { return which < 3 ? at.at(which) : number; }};
   }
   Twins a = drawExtent(dice, depth - 1);
@@ -52,7 +56,7 @@ Twins drawExtent(Dice &dice, int64_t depth) {
   int64_t operation = dice.below(7);
   if (int64_t divisor = 2 + dice.below(5); operation < 2)
     b = dice.below(3) == 0
-            ? Twins{symbols[2], [](const Sizes &at) { return at[2]; }}
+            ? Twins{symbol(2), [](const Sizes &at) { return at[2]; }}
             : Twins{divisor, [=](const Sizes &) { return divisor; }};
   const auto twin = [&](const Extent &extent, auto plain) {
     return Twins{extent, [=](const Sizes &at) -> int64_t {
@@ -124,13 +128,13 @@ TEST_CASE("random extents keep their values, within their bounds") {
 }
 
 TEST_CASE("the extents of strided windows stay short") {
-  Extent side = symbols[1];
+  Extent side = symbol(1);
   for (int layer = 0; layer < 5; ++layer)
     side = (side + 2 - 3).floorDiv(2) + 1;
-  CHECK(side == (symbols[1] + 31).floorDiv(32));
-  CHECK((symbols[0] * (symbols[1] + 2) * 6).exactDiv(symbols[1] * 3 + 6) ==
-        symbols[0] * 2);
-  CHECK(Extent::min(symbols[0], 512).atMost(symbols[0]));
+  CHECK(side == (symbol(1) + 31).floorDiv(32));
+  CHECK((symbol(0) * (symbol(1) + 2) * 6).exactDiv(symbol(1) * 3 + 6) ==
+        symbol(0) * 2);
+  CHECK(Extent::min(symbol(0), 512).atMost(symbol(0)));
 }
 
 TEST_CASE("malformed extents are not read") {
@@ -139,8 +143,8 @@ TEST_CASE("malformed extents are not read") {
 }
 
 TEST_CASE("reshapes of open shapes find the same elements") {
-  const std::array<Extent, 6> pieces{symbols[0],     symbols[1], symbols[2] + 1,
-                                     symbols[0] * 2, 3,          4};
+  const std::array<Extent, 6> pieces{symbol(0),     symbol(1), symbol(2) + 1,
+                                     symbol(0) * 2, 3,         4};
   Dice dice;
   for (int round = 0; round < 600; ++round) {
     Shape factors;
@@ -182,7 +186,7 @@ TEST_CASE("reshapes of open shapes find the same elements") {
 }
 
 TEST_CASE("flattening an open image there and back leaves no division") {
-  const Shape image{symbols[0], symbols[1], symbols[2], 8};
+  const Shape image{symbol(0), symbol(1), symbol(2), 8};
   const Index position = Index::variable(0, productOf(image));
   CHECK(linearize(delinearize(position, image), image) == position);
 }
