@@ -21,7 +21,7 @@ def assert_matches(found, expected):
 
 def test_snippet(run_snippet):
     names = run_snippet("Keras")
-    assert_matches(names["features"], names["net"](np.ones((1, 8, 8, 3))))
+    assert_matches(names["features"], names["net"](np.ones((5, 8, 8, 3))))
 
 
 def test_named_inputs_with_open_dimensions():

@@ -428,7 +428,7 @@ def test_code_that_a_graph_does_not_show_is_never_cached():
 def test_keras_on_pytorch(monkeypatch, run_snippet):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     names = run_snippet("Keras")
-    assert_matches(names["features"], names["net"](np.ones((1, 8, 8, 3))))
+    assert_matches(names["features"], names["net"](np.ones((5, 8, 8, 3))))
     keras = names["keras"]
     net = keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x / (x + 1e-9))])
     assert tilewright.compile(net, device="host")([[0, 2]]).tolist() == [[0, 1]]
