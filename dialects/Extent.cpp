@@ -118,6 +118,18 @@ Extent choose(Unknown::Kind kind, Extent left, Extent right) {
                      .highest = pick(left.highest(), right.highest())});
 }
 
+int64_t evaluate(const Extent &extent,
+                 function_ref<int64_t(const Unknown &)> valueOf) {
+  __int128 total = extent.constant();
+  for (const auto &[factors, scale] : extent.monomials()) {
+    int64_t value = scale;
+    for (const Unknown *factor : factors)
+      value = saturated(__int128(value) * valueOf(*factor));
+    total += value;
+  }
+  return saturated(total);
+}
+
 } // namespace
 
 Extent::Extent(int64_t constant, Monomials monomials) : offset(constant) {
@@ -267,14 +279,19 @@ int64_t Extent::fixed() const {
 }
 
 int64_t Extent::typicalOfOpen() const {
-  __int128 total = offset;
-  for (const auto &[factors, scale] : *open) {
-    int64_t value = scale;
-    for (const Unknown *factor : factors)
-      value = saturated(__int128(value) * factor->typical);
-    total += value;
-  }
-  return saturated(total);
+  return evaluate(*this, std::mem_fn(&Unknown::typical));
+}
+
+int64_t Extent::at(ArrayRef<int64_t> symbols) const {
+  return evaluate(*this, [&](const Unknown &x) -> int64_t {
+    if (x.kind == Symbol)
+      return symbols[x.number];
+    int64_t left = x.left.at(symbols);
+    int64_t right = x.right.at(symbols);
+    if (x.kind == Minimum || x.kind == Maximum)
+      return x.kind == Minimum ? std::min(left, right) : std::max(left, right);
+    return right <= 0 ? 0 : x.kind == Quotient ? left / right : left % right;
+  });
 }
 
 int64_t Extent::bound(bool isUpper) const {

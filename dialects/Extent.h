@@ -73,6 +73,8 @@ public:
   /// It must be.
   int64_t fixed() const;
   int64_t typical() const { return open ? typicalOfOpen() : offset; }
+  /// Its value where symbol number n has the nth of `symbols`.
+  int64_t at(ArrayRef<int64_t> symbols) const;
   /// Bounds on its values, not always the tightest.
   int64_t lowest() const { return open ? bound(false) : offset; }
   int64_t highest() const { return open ? bound(true) : offset; }

@@ -50,8 +50,11 @@ bool allPositive(ArrayRef<int64_t> values) {
 }
 
 /// At the typical sizes, as a kernel and its launch have different symbols.
-FunctionType flatSignature(TypeRange inputs, Type output) {
-  auto flatten = [](Type type) -> Type {
+/// Those of a stage are its own, so there only the fixed sizes can be compared.
+FunctionType flatSignature(TypeRange inputs, Type output, bool isStaged) {
+  auto flatten = [&](Type type) -> Type {
+    if (isStaged && !cast<ShapedType>(type).hasStaticShape())
+      return getElementTypeOrSelf(type);
     return hasExtents(type)
                ? tensorType(Extent(productOf(shapeOf(type)).typical()),
                             getElementTypeOrSelf(type))
@@ -165,9 +168,10 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
       symbolTable.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError("expected a tw.kernel named ") << getKernelAttr();
+  bool isStaged = (*this)->getParentOp()->hasAttr(computedAttrName);
   FunctionType expected = flatSignature(kernel.getBody().getArgumentTypes(),
-                                        kernel.getOutput().getType());
-  FunctionType found = flatSignature(getOperandTypes(), getType());
+                                        kernel.getOutput().getType(), isStaged);
+  FunctionType found = flatSignature(getOperandTypes(), getType(), isStaged);
   if (expected != found)
     return emitOpError("expected the kernel's type ")
            << expected << ", found " << found;

@@ -39,6 +39,12 @@ constexpr StringLiteral conditionsAttrName =
     TilewrightDialect::ConditionsAttrHelper::getNameStr();
 constexpr StringLiteral lifetimesAttrName =
     TilewrightDialect::LifetimesAttrHelper::getNameStr();
+constexpr StringLiteral computedAttrName =
+    TilewrightDialect::ComputedAttrHelper::getNameStr();
+constexpr StringLiteral slotsAttrName =
+    TilewrightDialect::SlotsAttrHelper::getNameStr();
+constexpr StringLiteral slotAttrName =
+    TilewrightDialect::SlotAttrHelper::getNameStr();
 constexpr StringLiteral sizesAttrName =
     TilewrightDialect::SizesAttrHelper::getNameStr();
 constexpr StringLiteral countAttrName =
@@ -69,6 +75,11 @@ inline Shape shapeOf(Value tensor) { return shapeOf(tensor.getType()); }
 inline Extent elementsOf(Value tensor) { return productOf(shapeOf(tensor)); }
 inline bool isOpen(Value tensor) {
   return !cast<RankedTensorType>(tensor.getType()).hasStaticShape();
+}
+
+/// Whether `op` is about a run's course, and computes nothing.
+inline bool isControl(Operation *op) {
+  return isa_and_present<StageOp, ReadOp, JumpOp, GivenOp>(op);
 }
 
 /// The `tw.inset` of a tensor that is part of a join.

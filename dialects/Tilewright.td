@@ -28,6 +28,13 @@ def Tilewright_Dialect : Dialect {
     "::mlir::ArrayAttr":$dimensions,
     "::mlir::ArrayAttr":$conditions,
     "::mlir::ArrayAttr":$lifetimes,
+    // On the model's function, if it has stages: a dimension for each further
+    // symbol, and how many slots it uses.
+    "::mlir::ArrayAttr":$computed,
+    "::mlir::IntegerAttr":$slots,
+    // In such a function, on an argument or an operation: the slot of each of its
+    // tensors, if they have any.
+    "::mlir::DenseI64ArrayAttr":$slot,
     // On a launch: the extent that each of its kernel's symbols stands for.
     "::mlir::ArrayAttr":$sizes,
     // On an argument of a gpu.func, and on a gpu.func: how many elements or
@@ -151,7 +158,9 @@ def IndexRangeAttr : Tilewright_Attr<"IndexRange", "index_range"> {
 def PortAttr : Tilewright_Attr<"Port", "port"> {
   let summary = "What the caller knows an input or output as";
   let parameters = (ins "StringAttr":$name,
-                        DefaultValuedParameter<"bool", "false">:$is_unsigned);
+                        DefaultValuedParameter<"bool", "false">:$is_unsigned,
+                        // The number of the element type, if its bytes are codes.
+                        DefaultValuedParameter<"int64_t", "0">:$code);
 }
 
 //===----------------------------------------------------------------------===//
@@ -286,6 +295,71 @@ def LaunchOp : Tilewright_Op<"launch",
     $kernel `(` $inputs `)` (`in_place` $in_place^)? (`at` $offset^)? attr-dict `:`
     functional-type($inputs, $result)
   }];
+}
+
+def StageOp : Tilewright_Op<"stage"> {
+  let summary = "Starts a stage: launches whose sizes are all known at its start";
+  let description = [{
+    A function with control flow is still one block, so that each pass sees the
+    whole model. It starts with a stage, and each `tw.read` or `tw.jump` ends one.
+    `Stage` in `runtime/Package/Format.fbs` says how a run takes them.
+
+    The results are what the jumps to `label` hand on. `typical` has a value for
+    each symbol, at which the conditions in force hold unless `repeats` is zero.
+    Once memory is planned, `claims` has pairs of a slot and its bytes.
+
+    ```mlir
+    tw.stage 0
+    tw.read %flag as 0 : tensor<1xi32>
+    tw.stage 1
+    tw.jump to 3 unless <"s0~1">
+    tw.stage 2
+    tw.jump to 4(%a : tensor<8xf32>)
+    tw.stage 3
+    tw.jump to 4(%b : tensor<8xf32>)
+    %y = tw.stage 4 : tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins I64Attr:$label, OptionalAttr<ArrayAttr>:$conditions,
+                       OptionalAttr<DenseI64ArrayAttr>:$typical,
+                       DefaultValuedOptionalAttr<I64Attr, "1">:$repeats,
+                       OptionalAttr<ArrayAttr>:$claims);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = "$label attr-dict (`:` type($results)^)?";
+}
+
+def ReadOp : Tilewright_Op<"read"> {
+  let summary = "Gives the symbols from number `first` the elements of a tensor";
+  let arguments = (ins StaticShapeTensorOf<[I32]>:$values, I64Attr:$first);
+  let assemblyFormat = "$values `as` $first attr-dict `:` type($values)";
+}
+
+def JumpOp : Tilewright_Op<"jump"> {
+  let summary = "Goes on at another stage";
+  let description = [{
+    With `unless`, it does so only where that extent is zero. Each of `symbols`
+    takes the extent at its position in `values`, and the operands become the
+    stage's results. They give up their memory to those, so no later operation may
+    use them.
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$tensors, I64Attr:$label,
+                       OptionalAttr<ExtentAttr>:$unless,
+                       OptionalAttr<DenseI64ArrayAttr>:$symbols,
+                       OptionalAttr<ArrayAttr>:$values);
+  let assemblyFormat = [{
+    `to` $label (`(` $tensors^ `:` type($tensors) `)`)? (`unless` $unless^)? attr-dict
+  }];
+}
+
+def GivenOp : Tilewright_Op<"given", [Pure]> {
+  let summary = "A value that the runtime writes at the start of the stage";
+  let description = [{
+    It is that of `extent`, or else a key for random numbers. A kernel reads it
+    as data, so a loop's counter needs no new plan for each iteration.
+  }];
+  let arguments = (ins OptionalAttr<ExtentAttr>:$extent, OptionalAttr<I64Attr>:$seed);
+  let results = (outs StaticShapeTensorOf<[I32]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
 }
 
 def JoinOp : Tilewright_Op<"join", [Pure]> {

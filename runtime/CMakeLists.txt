@@ -55,7 +55,9 @@ add_library(TilewrightRuntime STATIC
   Execution/FaultWords.cpp
   Execution/GrowingBuffers.cpp
   Execution/IndexCheck.cpp
+  Execution/Interpreter.cpp
   Execution/KernelLoader.cpp
+  Execution/Launcher.cpp
   Execution/Model.cpp
   Execution/PassedCheck.cpp
   Execution/Plan.cpp
@@ -64,6 +66,7 @@ add_library(TilewrightRuntime STATIC
   Execution/Selection.cpp
   Execution/SelfCheck.cpp
   Execution/Session.cpp
+  Execution/Slots.cpp
   Execution/Weights.cpp
   Execution/Workplace.cpp
   Host/HostDevice.cpp
@@ -85,6 +88,8 @@ add_library(TilewrightRuntime STATIC
   Package/Packing.cpp
   Package/Programs.cpp
   Package/ShapedProgram.cpp
+  Package/Stages.cpp
+  Package/StageVerifier.cpp
   Package/Variant.cpp
   Package/Verifier.cpp
   Vulkan/Api.cpp

@@ -6,6 +6,7 @@
 #include "runtime/Check/Comparison.h"
 #include "runtime/Check/Example.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/Work.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -56,6 +57,16 @@ int64_t highestOf(const Formula &formula, unsigned input) {
   return usual;
 }
 
+/// For a kernel that is never tuned.
+std::unique_ptr<format::ExampleT> blankExample(const format::KernelT &kernel) {
+  auto example = std::make_unique<format::ExampleT>();
+  example->inputs.resize(tilewright::signatureOf(kernel).inputs.size());
+  for (auto &draw : example->inputs)
+    draw = std::make_unique<format::DrawT>();
+  example->outputs.push_back(std::make_unique<format::ExpectationT>());
+  return example;
+}
+
 } // namespace
 
 bool hasSteps(const Formula &formula) {
@@ -94,7 +105,12 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
 
 void addKernelExamples(Workspace &workspace, format::PackageT &table) {
   table.kernel_examples.clear();
-  for (const auto &kernel : table.kernels) {
+  for (auto [kernel, runs] :
+       llvm::zip_equal(table.kernels, tilewright::countRuns(table))) {
+    if (runs == 0) {
+      table.kernel_examples.push_back(blankExample(*kernel));
+      continue;
+    }
     bool mayCancel = dividesBySum(KernelSource(workspace, *kernel).formula());
     SolvedKernel solved = solveKernel(
         workspace, *kernel, mayCancel ? Signs::Positive : Signs::Mixed);

@@ -20,6 +20,9 @@ namespace {
 /// Other inputs may give values a few times larger.
 constexpr double nearHalfLimit = 65504.0 / 8;
 
+/// Made-up inputs may keep a loop going for ever.
+constexpr double maxLoopSeconds = 3;
+
 /// Made-up inputs, from those that test the most to those that offend the
 /// least.
 enum class Taste : uint8_t { Mixed, Positive, ZeroIntegers };
@@ -91,10 +94,15 @@ Rehearsal::Rehearsal(Workspace &workspace, const Draft &draft,
 void Rehearsal::trace(size_t program, const format::ExampleT &example,
                       const StepObserver &observe) const {
   Arrays inputs = tilewright::drawInputs(example, *model->programs()[program]);
-  tilewright::Session(model, tilewright::Profiling::Off, program)
-      .trace(
-          std::vector<std::span<const std::byte>>(inputs.begin(), inputs.end()),
-          observe);
+  tilewright::Session session(model, tilewright::Profiling::Off, program);
+  tilewright::prepareForExample(session, maxLoopSeconds);
+  session.trace(
+      std::vector<std::span<const std::byte>>(inputs.begin(), inputs.end()),
+      observe);
+}
+
+Arrays Rehearsal::run(size_t program, const format::ExampleT &example) const {
+  return tilewright::runExample(model, program, example, maxLoopSeconds);
 }
 
 std::string Rehearsal::findFault(size_t program,
@@ -105,25 +113,17 @@ std::string Rehearsal::findFault(size_t program,
 std::string Rehearsal::findObjection(size_t program,
                                      const format::ExampleT &example) const
     try {
-  const format::ProgramT &plan = *model->programs()[program];
-  std::string objection;
-  trace(
-      program, example,
-      [&](size_t step, const tilewright::Session::Fetch &fetch) {
-        if (step + 1 < plan.steps.size())
-          return;
-        for (const auto &port : plan.outputs)
-          if (llvm::any_of(tilewright::magnitudes(
-                               port->type, fetch(*port->place,
-                                                 tilewright::byteSize(*port))),
-                           [](double size) { return std::isnan(size); }))
-            objection =
-                fmt::format("output '{}' holds NaN for the self-check's inputs",
-                            port->name);
-      });
-  return objection;
+  for (auto [port, output] : llvm::zip_equal(
+           model->programs()[program]->outputs, run(program, example)))
+    if (llvm::any_of(tilewright::magnitudes(port->type, output),
+                     [](double size) { return std::isnan(size); }))
+      return fmt::format("output '{}' holds NaN for the self-check's inputs",
+                         port->name);
+  return "";
 } catch (const Error &error) {
-  return fmt::format("the self-check's inputs fail ({})", error.what());
+  return error.fault() == Fault::Cancelled
+             ? "a loop runs too long on the self-check's inputs"
+             : fmt::format("the self-check's inputs fail ({})", error.what());
 }
 
 format::ExampleT Rehearsal::chooseInputs(size_t program,

@@ -5,13 +5,13 @@
 
 #include "compiler/Package/Draft.h"
 #include "compiler/Target/Profile.h"
-#include "runtime/Execution/Session.h"
+#include "runtime/Execution/SelfCheck.h"
 
 #include <map>
 
 namespace mlir::tw {
 
-using Arrays = std::vector<std::vector<std::byte>>;
+using tilewright::Arrays;
 /// The bytes of each input, for some of the programs, by their numbers.
 using GivenInputs = std::map<size_t, Arrays>;
 using StepObserver =
@@ -33,6 +33,9 @@ public:
              const StepObserver &observe) const;
   /// How the answer departs from the example's, or nothing.
   std::string findFault(size_t program, const format::ExampleT &example) const;
+
+  /// The outputs for the inputs of `example`.
+  Arrays run(size_t program, const format::ExampleT &example) const;
 
 private:
   std::string findObjection(size_t program,

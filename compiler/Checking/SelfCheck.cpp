@@ -136,6 +136,12 @@ public:
                   scaleOfInputs(kernel, step, fetch)};
   }
 
+  /// In place of the steps, whose places a jump may exchange.
+  void take(Arrays results) {
+    for (auto [output, bytes] : llvm::zip_equal(outputs, results))
+      output = {std::move(bytes)};
+  }
+
   void conclude(format::ExampleT &example) const {
     for (auto [port, output] : llvm::zip_equal(program.outputs, outputs))
       example.outputs.push_back(expect(*port, output.bytes, output.inputScale));
@@ -166,6 +172,8 @@ private:
     auto expected = std::make_unique<format::ExpectationT>();
     expected->values =
         tilewright::sampleArray(port.type, output, sampledElements);
+    if (tilewright::isLate(program, port))
+      expected->elements = output.size() / tilewright::elementBytes(port.type);
     bool isFloat = tilewright::isFloat(port.type);
     if (isFloat) {
       expected->relative =
@@ -196,7 +204,8 @@ bool catchesZeros(const format::ExampleT &example,
                   const format::ProgramT &program) {
   for (auto [expected, port] :
        llvm::zip_equal(example.outputs, program.outputs))
-    if (!tilewright::findFault(*expected, port->type, Bytes(byteSize(*port)))
+    if (expected->elements > 0 ||
+        !tilewright::findFault(*expected, port->type, Bytes(byteSize(*port)))
              .empty())
       return true;
   return false;
@@ -208,7 +217,11 @@ bool addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
                   const GivenInputs &given, bool isThorough) {
   const auto &programs = draft.table.programs;
   std::vector<std::unique_ptr<format::ExampleT>> examples;
-  bool usesReference = isThorough || suitsReference(draft.table);
+  // The reference follows no jump.
+  bool usesReference = (isThorough || suitsReference(draft.table)) &&
+                       llvm::none_of(programs, [](const auto &program) {
+                         return tilewright::isStaged(*program);
+                       });
   std::optional<Rehearsal> rehearsal;
   rehearsal.emplace(
       workspace, draft, model,
@@ -224,6 +237,8 @@ bool addSelfCheck(Workspace &workspace, Draft &draft, const std::string &model,
     StepObserver observe = std::bind_front(&Witness::see, &witness);
     if (usesReference)
       traceReference(workspace, draft, *program, example, observe);
+    else if (tilewright::isStaged(*program))
+      witness.take(rehearsal->run(number, example));
     else
       rehearsal->trace(number, example, observe);
     witness.conclude(example);

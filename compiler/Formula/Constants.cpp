@@ -154,9 +154,9 @@ bool ConstantFolder::isConstant(Value tensor) {
       path.push_back(*doubtful);
     else
       // Only a kernel can scatter.
-      constant[path.pop_back_val()] = op && !isa<ScatterOp>(op) &&
-                                      doubtful == inputs.end() &&
-                                      !usesOpenExtent(op);
+      constant[path.pop_back_val()] =
+          op && !isa<ScatterOp>(op) && !isControl(op) &&
+          doubtful == inputs.end() && !usesOpenExtent(op);
   }
   return constant.lookup(tensor);
 }

@@ -83,7 +83,7 @@ struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
     DenseSet<Operation *> needed{body.getTerminator()};
     SmallVector<std::pair<Operation *, TypedAttr>> results;
     for (Operation &op : llvm::reverse(body)) {
-      if (!needed.contains(&op))
+      if (!needed.contains(&op) && !isControl(&op))
         continue;
       if (TypedAttr value = fold(folder, &op)) {
         results.emplace_back(&op, value);

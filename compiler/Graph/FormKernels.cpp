@@ -1,10 +1,11 @@
 // Outlines each stored tensor's computation as a tw.kernel, and leaves a flat
-// list of launches in the model's function.
+// list of launches, and of any stages, in the model's function.
 
 #include "compiler/Passes.h"
 
 #include "compiler/Formula/Constants.h"
 #include "compiler/Graph/Fusion.h"
+#include "compiler/Graph/Loops.h"
 #include "compiler/Graph/TensorOps.h"
 #include "dialects/Tilewright.h"
 
@@ -45,7 +46,8 @@ struct Group {
     bool isWeight = isa<RankedTensorType>(value.getType()) &&
                     value.getDefiningOp<arith::ConstantOp>() &&
                     !isUniform(value);
-    if (needsMemory || !producer || isWeight || isa<LaunchOp>(producer))
+    if (needsMemory || !producer || isWeight || isa<LaunchOp>(producer) ||
+        isControl(producer))
       inputs.insert(value);
     else
       add(producer);
@@ -103,25 +105,40 @@ Operation *copyFor(OpOperand &use) {
   return use.get().getDefiningOp();
 }
 
-/// Whether a launch may overwrite the tensor of `use`: one that a kernel made,
-/// and that nothing reads from then on.
-bool isLastUse(OpOperand &use) {
-  return use.get().getDefiningOp<LaunchOp>() &&
+/// Whether a launch may overwrite the tensor of `use`, or a jump take it away:
+/// one that a kernel made or a jump brought, and that nothing reads from then
+/// on.
+bool isLastUse(OpOperand &use, const Loops &loops) {
+  Operation *producer = use.get().getDefiningOp();
+  return isa_and_present<LaunchOp, StageOp>(producer) &&
+         !loops.endOfOutermost(producer, use.getOwner()) &&
          llvm::all_of(use.get().getUses(), [&](OpOperand &other) {
            return &other == &use ||
                   other.getOwner()->isBeforeInBlock(use.getOwner());
          });
 }
 
-/// Outputs lie in the arena, so a constant one is copied there.
-void copyConstantOutputs(Operation *terminator) {
-  for (OpOperand &output : terminator->getOpOperands()) {
-    Value tensor = output.get();
-    if (elementsOf(tensor) != 0 &&
-        isa_and_present<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp>(
-            tensor.getDefiningOp()))
-      copyFor(output);
-  }
+/// What the host reads lies in working memory, so a constant is copied there.
+void copyConstantResults(Block &body) {
+  for (Operation &op : body)
+    for (OpOperand &use : op.getOpOperands())
+      if (isa<func::ReturnOp, ReadOp>(op) && elementsOf(use.get()) != 0 &&
+          isa_and_present<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp>(
+              use.get().getDefiningOp()))
+        copyFor(use);
+}
+
+/// The uses that take over a tensor's memory. A loop's exit takes what the loop
+/// carries, which is its own.
+SmallVector<OpOperand *> findTakeovers(Block &body) {
+  SmallVector<OpOperand *> uses;
+  for (Operation &op : body)
+    for (OpOperand &use : op.getOpOperands())
+      if (auto jump = dyn_cast<JumpOp>(op);
+          jump ? !jump.getUnless() && elementsOf(use.get()) != 0
+               : isUpdated(use))
+        uses.push_back(&use);
+  return uses;
 }
 
 /// A lookup and a scatter need their tensor in memory, where only a constant or
@@ -147,7 +164,7 @@ struct FormKernels : impl::FormKernelsBase<FormKernels> {
       Block &body = function.front();
       storeOpenSplats(body);
       eraseUnused(body);
-      copyConstantOutputs(body.getTerminator());
+      copyConstantResults(body);
       DenseSet<Operation *> roots = findKernelRoots(body);
       auto form = [&](Operation *root) {
         outline(root, function, "kernel_" + std::to_string(count++));
@@ -156,9 +173,13 @@ struct FormKernels : impl::FormKernelsBase<FormKernels> {
         if (roots.contains(&op))
           form(&op);
       eraseUnused(body);
-      for (LaunchOp launch : body.getOps<LaunchOp>())
-        if (launch.getInPlace() && !isLastUse(launch->getOpOperands().back()))
-          form(copyFor(launch->getOpOperands().back()));
+      Loops loops(body);
+      for (OpOperand *use : findTakeovers(body))
+        if (!isLastUse(*use, loops)) {
+          Operation *copy = copyFor(*use);
+          form(copy);
+          copy->erase();
+        }
       eraseUnused(body);
     }
   }

@@ -181,6 +181,8 @@ struct Kernel {
   size_t inputs = 0;
   bool hasReduction = false;
   bool holdsScores = false;
+  /// How many follow it. Nothing moves past one, where it might be repeated.
+  size_t jumps = 0;
   /// The shape and the frame of its row statistics, if it has any.
   std::optional<std::pair<Shape, unsigned>> statistics;
 };
@@ -189,9 +191,12 @@ class Fuser {
 public:
   explicit Fuser(Block &block) : ancestry(block) {
     for (Operation &op : llvm::reverse(block.without_terminator()))
-      if (isa<RankedTensorType>(op.getResult(0).getType()) &&
-          !isa<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp>(op) &&
-          !softmaxes.contains(&op)) {
+      if (isa<JumpOp>(op))
+        ++jumps;
+      else if (!isControl(&op) &&
+               isa<RankedTensorType>(op.getResult(0).getType()) &&
+               !isa<arith::ConstantOp, tensor::EmptyOp, tensor::SplatOp>(op) &&
+               !softmaxes.contains(&op)) {
         visit(&op);
         if (std::optional<AttentionMatch> match = matchAttention(&op))
           takeSoftmax(&op, *match);
@@ -217,7 +222,8 @@ private:
     roots.insert(op);
     reaches[op] = Reach{op, ++frames};
     kernels[op] = {.inputs = tensorsReadBy(op).size(),
-                   .hasReduction = isReduction(op)};
+                   .hasReduction = isReduction(op),
+                   .jumps = jumps};
   }
 
   /// Attention evaluates each score once, as if the scores were the output of a
@@ -230,7 +236,8 @@ private:
       reaches[op] = scores;
     }
     Kernel &outer = kernels[reaches[product]->root];
-    Kernel inner{.inputs = outer.inputs + 1, .holdsScores = true};
+    Kernel inner{
+        .inputs = outer.inputs + 1, .holdsScores = true, .jumps = jumps};
     outer.inputs = maxKernelInputs;
     kernels[weights] = inner;
   }
@@ -238,7 +245,7 @@ private:
   static bool mustBeStored(Operation *op) {
     return llvm::any_of(op->getUsers(), [&](Operation *user) {
       auto scatter = dyn_cast<ScatterOp>(user);
-      return isa<tensor::ExtractOp>(user) ||
+      return isa<tensor::ExtractOp>(user) || isControl(user) ||
              (scatter && scatter.getBase() == op->getResult(0)) ||
              user->hasTrait<OpTrait::IsTerminator>();
     });
@@ -311,8 +318,8 @@ private:
     Kernel &kernel = kernels[reach.root];
     size_t inputs =
         kernel.inputs + std::max<size_t>(tensorsReadBy(op).size(), 1) - 1;
-    if (!suits(op, reach, kernel) || inputs > maxKernelInputs ||
-        kernel.operations == maxKernelOperations)
+    if (kernel.jumps != jumps || !suits(op, reach, kernel) ||
+        inputs > maxKernelInputs || kernel.operations == maxKernelOperations)
       return false;
     kernel.inputs = inputs;
     ++kernel.operations;
@@ -330,6 +337,7 @@ private:
   DenseMap<Operation *, size_t> depths;
   DenseSet<Operation *> softmaxes;
   unsigned frames = 0;
+  size_t jumps = 0;
 };
 
 } // namespace

@@ -225,8 +225,10 @@ private:
 
   /// Gives all of a concatenation's parts a home in it, or none.
   bool place(LaunchOp launch, SmallVector<Rows> parts) {
-    // Updating the whole would change parts that are yet to be read.
-    if (parts.empty() || llvm::any_of(launch->getUses(), isUpdated))
+    // Updating the whole, or handing it on, would take away parts that are yet
+    // to be read.
+    if (parts.empty() || llvm::any_of(launch->getUses(), isUpdated) ||
+        llvm::any_of(launch->getUsers(), isControl))
       return false;
     const auto *outer = homes.find(launch);
     for (auto [part, rows] : llvm::zip_equal(launch.getInputs(), parts)) {

@@ -5,6 +5,8 @@
 #include "compiler/Passes.h"
 #include "dialects/Tilewright.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 #include "mlir/IR/AttrTypeSubElements.h"
 
 namespace mlir::tw {
@@ -14,7 +16,8 @@ namespace mlir::tw {
 
 namespace {
 
-void nameExtents(KernelOp kernel, LaunchOp launch) {
+/// A `stage`, if there is one, has typical values of its own.
+void nameExtents(KernelOp kernel, LaunchOp launch, StageOp stage) {
   Builder builder(kernel);
   SmallVector<Attribute> sizes;
   SmallVector<int64_t> typical;
@@ -23,9 +26,13 @@ void nameExtents(KernelOp kernel, LaunchOp launch) {
     unsigned number = llvm::find(sizes, size) - sizes.begin();
     if (number == sizes.size()) {
       sizes.push_back(size);
-      typical.push_back(unknown.typical);
+      std::optional<ArrayRef<int64_t>> own =
+          stage ? stage.getTypical() : std::nullopt;
+      typical.push_back(own ? std::clamp<int64_t>(size.getValue().at(*own), 0,
+                                                  maxTensorElements)
+                            : unknown.typical);
     }
-    return Extent::symbol(number, unknown.typical);
+    return Extent::symbol(number, typical[number]);
   };
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](ExtentAttr extent) {
@@ -43,9 +50,15 @@ void nameExtents(KernelOp kernel, LaunchOp launch) {
 struct NameExtents : impl::NameExtentsBase<NameExtents> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
-    getOperation().walk([&](LaunchOp launch) {
-      nameExtents(symbols.lookup<KernelOp>(launch.getKernel()), launch);
-    });
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      StageOp stage;
+      for (Operation &op : function.front())
+        if (auto next = dyn_cast<StageOp>(op))
+          stage = next;
+        else if (auto launch = dyn_cast<LaunchOp>(op))
+          nameExtents(symbols.lookup<KernelOp>(launch.getKernel()), launch,
+                      stage);
+    }
   }
 };
 

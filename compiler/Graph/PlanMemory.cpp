@@ -1,11 +1,12 @@
 // Finds how long each input and each launch's result must be kept. With fixed
 // shapes they then get offsets in one arena; with open ones, the runtime does
 // that. The parts of a join, and the states of a tensor that is updated in
-// place, count as one.
+// place, count as one. Those that outlast a stage get slots instead.
 
 #include "compiler/Passes.h"
 
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Graph/Slots.h"
 #include "compiler/Graph/TensorOps.h"
 #include "dialects/Tilewright.h"
 #include "runtime/Package/ArenaPlan.h"
@@ -21,14 +22,6 @@ namespace mlir::tw {
 
 namespace {
 
-struct Buffer {
-  SmallVector<Value> tensors;
-  Extent bytes;
-  /// The launches that write it and that read it last, by number.
-  int64_t birth = 0;
-  int64_t death = 0;
-};
-
 /// In order of birth.
 SmallVector<Buffer> findBuffers(Block &body) {
   DenseMap<Operation *, int64_t> positions;
@@ -38,9 +31,9 @@ SmallVector<Buffer> findBuffers(Block &body) {
   SmallVector<Value> tensors(body.getArguments());
   llvm::EquivalenceClasses<void *> sharing;
   for (Operation &op : body) {
-    if (!isa<LaunchOp, JoinOp>(op))
+    if (!isa<LaunchOp, JoinOp, StageOp, GivenOp>(op))
       continue;
-    tensors.push_back(op.getResult(0));
+    llvm::append_range(tensors, op.getResults());
     for (OpOperand &use : op.getOpOperands())
       if (isa<JoinOp>(op) || isUpdated(use))
         sharing.unionSets(use.get().getAsOpaquePointer(),
@@ -87,14 +80,17 @@ SmallVector<int64_t> placeInArena(func::FuncOp function,
 SmallVector<int64_t> listLifetimes(func::FuncOp function,
                                    ArrayRef<Buffer> buffers) {
   Builder builder(function);
-  // Empty tensors lie in the first.
-  SmallVector<Attribute> lifetimes{builder.getAttr<LifetimeAttr>(
-      Extent(), 0, llvm::range_size(function.getOps<LaunchOp>()))};
+  SmallVector<Attribute> lifetimes;
+  // Empty tensors lie in the first, unless they have a slot.
+  if (!function->hasAttr(computedAttrName))
+    lifetimes.push_back(builder.getAttr<LifetimeAttr>(
+        Extent(), 0, llvm::range_size(function.getOps<LaunchOp>())));
+  int64_t first = std::ssize(lifetimes);
   for (const Buffer &buffer : buffers)
     lifetimes.push_back(builder.getAttr<LifetimeAttr>(
         buffer.bytes, buffer.birth, buffer.death));
   function->setAttr(lifetimesAttrName, builder.getArrayAttr(lifetimes));
-  return llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(lifetimes)));
+  return llvm::to_vector(llvm::seq<int64_t>(first, std::ssize(lifetimes)));
 }
 
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
@@ -102,6 +98,8 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     func::FuncOp function = getOperation();
     Builder builder(function);
     SmallVector<Buffer> buffers = findBuffers(function.front());
+    if (function->hasAttr(computedAttrName))
+      buffers = assignSlots(function, buffers);
     auto place =
         function->hasAttr(dimensionsAttrName) ? listLifetimes : placeInArena;
     for (auto [buffer, where] :

@@ -4,6 +4,8 @@
 #include "compiler/Package/Draft.h"
 
 #include "compiler/Formula/Constants.h"
+#include "compiler/Graph/Slots.h"
+#include "compiler/Package/DraftStages.h"
 #include "compiler/Package/ExtentList.h"
 #include "compiler/Package/KernelSource.h"
 
@@ -60,26 +62,15 @@ void describeOpenShapes(func::FuncOp function, format::ProgramT &program,
                         ExtentList &extents) {
   for (auto [number, open] :
        llvm::enumerate(listed<DimensionAttr>(function, dimensionsAttrName))) {
-    auto &dimension =
-        program.dimensions.emplace_back(std::make_unique<format::DimensionT>());
-    dimension->name = open.getName().str();
-    dimension->lowest = open.getLowest();
-    dimension->highest = open.getHighest();
+    program.dimensions.push_back(describeSymbol(open));
     format::PortT &port = *program.inputs[open.getInput()];
     if (port.extents.empty())
       for (int64_t size : port.shape)
         port.extents.push_back(extents.add(size));
     port.extents[open.getAxis()] = extents.add(Extent::symbol(number, 0));
   }
-  for (auto needed : listed<ConditionAttr>(function, conditionsAttrName)) {
-    auto &condition =
-        program.conditions.emplace_back(std::make_unique<format::ConditionT>());
-    condition->left = extents.add(needed.getLeft());
-    condition->right = extents.add(needed.getRight());
-    condition->is_equality = needed.getIsEquality();
-    condition->node = needed.getNode().str();
-    condition->complaint = needed.getComplaint().str();
-  }
+  program.conditions = describeConditions(
+      function->getAttrOfType<ArrayAttr>(conditionsAttrName), extents);
   for (auto life : listed<LifetimeAttr>(function, lifetimesAttrName))
     program.lifetimes.emplace_back(extents.add(life.getBytes()),
                                    life.getFirst(), life.getLast());
@@ -102,6 +93,7 @@ public:
     auto program = std::make_unique<format::ProgramT>();
     ExtentList extents(program->extents);
     isOpenProgram = function->hasAttr(lifetimesAttrName);
+    isStaged = function->hasAttr(computedAttrName);
     if (!isOpenProgram)
       program->arena_bytes.push_back(
           function->getAttrOfType<IntegerAttr>(arenaBytesAttrName).getInt());
@@ -143,6 +135,8 @@ public:
           step->insets.push_back(insetOf(operand).value_or(0));
       }
     }
+    if (isStaged)
+      describeStages(function, *program, extents);
     draft.table.programs.push_back(std::move(program));
   }
 
@@ -152,8 +146,10 @@ private:
   std::unique_ptr<format::PortT> port(Value tensor, PortAttr attribute) {
     auto result = std::make_unique<format::PortT>();
     result->name = attribute.getName().str();
-    result->type =
-        toElementType(getElementTypeOrSelf(tensor), attribute.getIsUnsigned());
+    result->type = attribute.getCode() != 0
+                       ? ElementType(attribute.getCode())
+                       : toElementType(getElementTypeOrSelf(tensor),
+                                       attribute.getIsUnsigned());
     llvm::append_range(result->shape, typicalOf(shapeOf(tensor)));
     result->place = std::make_unique<format::Place>(placeOf(tensor));
     return result;
@@ -165,6 +161,8 @@ private:
         return {format::Space::Lifetime, uint32_t(planned), 0};
       return {format::Space::Arena, 0, planned};
     };
+    if (std::optional<uint32_t> slot = isStaged ? slotOf(tensor) : std::nullopt)
+      return {format::Space::Slot, *slot, 0};
     if (elementsOf(tensor) == 0)
       return at(0);
     while (auto join = tensor.getDefiningOp<JoinOp>())
@@ -199,6 +197,7 @@ private:
 
   Workspace &workspace;
   bool isOpenProgram = false;
+  bool isStaged = false;
   llvm::StringMap<uint32_t> kernels;
   DenseMap<const void *, uint32_t> segments;
 };

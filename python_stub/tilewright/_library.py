@@ -24,6 +24,8 @@ from tilewright._errors import Error, error_for
 MODEL_NO_FALLBACK, MODEL_NO_CHECK, MODEL_DEFAULT_DATABASE = 1, 2, 4
 SESSION_PROFILE = 1
 
+ShouldStop = ctypes.CFUNCTYPE(c_int, c_void_p)
+
 
 class DeviceInfo(Structure):
     _fields_ = (
@@ -77,7 +79,13 @@ class ModelOptions(Structure):
 
 
 class SessionOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("flags", c_uint64), ("program", c_size_t))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("flags", c_uint64),
+        ("program", c_size_t),
+        ("should_stop", ShouldStop),
+        ("context", c_void_p),
+    )
 
 
 class Shape(Structure):
@@ -110,6 +118,7 @@ def library() -> ctypes.CDLL:
     loaded.tw_device_get_info.restype = POINTER(DeviceInfo)
     loaded.tw_model_get_info.restype = POINTER(ModelInfo)
     loaded.tw_session_get_info.restype = POINTER(ProgramInfo)
+    loaded.tw_session_get_output.restype = POINTER(TensorInfo)
     loaded.tw_session_get_step.restype = POINTER(StepInfo)
     return loaded
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import byref, c_size_t, sizeof
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from tilewright._errors import Error, InputError, TilewrightWarning, UsageError
 from tilewright._files import StrPath, WatchedFile, copy_whole
 from tilewright._library import Handle, check, library, text
 from tilewright._session import Buffer, Session, Shapes, Signature, Step, describe
-from tilewright._tensors import Array, allocate, as_array, convert, with_shape
+from tilewright._tensors import Array, as_array, convert, with_shape
 
 # A tuning database. None means the user's own, and False none.
 Database = StrPath | Literal[False] | None
@@ -86,7 +86,13 @@ class Loaded:
         check(find(self.handle, *_library.pack_shapes(shapes), byref(found)))
         return found.value
 
-    def run(self, values: Sequence[Any], kept: Mapping[str, Buffer]) -> list[Array | Buffer]:
+    def run(
+        self,
+        values: Sequence[Any],
+        kept: Mapping[str, Buffer],
+        seed: int | None = None,
+        cancel: Callable[[], bool] | None = None,
+    ) -> list[Array | Buffer]:
         inputs, shapes = self.prepare(values)
         idle = self.idle[program := self.program_for(shapes)]
         try:
@@ -94,8 +100,10 @@ class Loaded:
         except IndexError:
             session = Session(self.handle, program)
         session.set_shapes(shapes)
-        outputs = [kept.get(t.name) or allocate(t) for t in session.signature.outputs]
-        session.run(inputs, outputs)
+        if seed is not None:
+            session.seed(seed)
+        session.watch.cancel = cancel
+        outputs = session.run(inputs, kept)
         idle.append(session)
         return outputs
 
@@ -142,13 +150,24 @@ class Model:
             return self._loaded.in_order((), inputs)
         return self._loaded.in_order(inputs if isinstance(inputs, Sequence) else [inputs], {})
 
-    def run(self, inputs: Inputs, *, into: Mapping[str, Buffer] | None = None) -> Outputs:
-        """The outputs that `into` names stay on the device, in those buffers."""
+    def run(
+        self,
+        inputs: Inputs,
+        *,
+        into: Mapping[str, Buffer] | None = None,
+        seed: int | None = None,
+        cancel: Callable[[], bool] | None = None,
+    ) -> Outputs:
+        """The outputs that `into` names stay on the device, in those buffers.
+
+        `seed` makes random operators repeatable. While a loop runs, `cancel` is asked now and then
+        whether to give up with an Error.
+        """
         loaded, into = self._loaded, into or {}
         for name, buffer in into.items():
             if name not in loaded.output_names or not isinstance(buffer, Buffer):
                 raise InputError(f"expected buffers for some of {list(loaded.output_names)}")
-        return loaded.named(loaded.run(self._in_order(inputs), into))
+        return loaded.named(loaded.run(self._in_order(inputs), into, seed, cancel))
 
     def profile(self, /, *by_position: Any, **by_name: Any) -> list[Step]:
         """Times each step of a run on these inputs, after one run to warm up."""
@@ -157,7 +176,7 @@ class Model:
         session = Session(loaded.handle, loaded.program_for(shapes), _library.SESSION_PROFILE)
         session.set_shapes(shapes)
         for _ in range(2):
-            session.run(inputs, [allocate(tensor) for tensor in session.signature.outputs])
+            session.run(inputs, {})
         return session.steps()
 
     def buffer(

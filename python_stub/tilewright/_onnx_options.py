@@ -64,7 +64,7 @@ class SessionOptions:
 
 @dataclass
 class RunOptions:
-    """Only `terminate` has an effect: a run that has it set does not start."""
+    """Only `terminate` has an effect: a run does not start, or leaves its loop, once it is set."""
 
     log_severity_level: int = -1
     log_verbosity_level: int = 0

@@ -138,5 +138,8 @@ class InferenceSession:
         if getattr(run_options, "terminate", False):
             raise Error("the run was not started, as its options say to terminate")
         model = self._packages.find(arrays)
-        results = model.run([arrays[tensor.name] for tensor in model.signature.inputs])
+        results = model.run(
+            [arrays[tensor.name] for tensor in model.signature.inputs],
+            cancel=lambda: getattr(run_options, "terminate", False),
+        )
         return [results[outputs.index(name)] for name in output_names or outputs]

@@ -1,14 +1,15 @@
 """One of the runtime's sessions, and the buffers that may stand in for its tensors."""
 
-from collections.abc import Sequence
-from ctypes import byref, c_size_t, c_void_p, sizeof
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from ctypes import byref, c_size_t, c_uint64, c_void_p, sizeof
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
 from tilewright import _library, _tensors
 from tilewright._errors import InputError
-from tilewright._library import Handle, Memory, SessionOptions, check, library, text
+from tilewright._library import Handle, Memory, SessionOptions, ShouldStop, check, library, text
 from tilewright._tensors import Array, TensorInfo, allocate, as_array, convert
 
 Shapes = tuple[tuple[int, ...], ...]
@@ -76,9 +77,9 @@ class Ports:
         self._entries = list(memory)
         self.arguments = (memory, c_size_t(len(tensors)))
 
-    def point_at(self, values: Sequence[Array | Buffer]) -> None:
+    def point_at(self, values: Sequence[Array | Buffer | None]) -> None:
         for index, (entry, value) in enumerate(zip(self._entries, values, strict=True)):
-            if isinstance(value, Buffer):
+            if value is None or isinstance(value, Buffer):
                 self._bind(index, value)
                 entry.data, entry.bytes = None, 0
             else:
@@ -100,11 +101,35 @@ class Ports:
         self._bound[index] = buffer
 
 
+class Watch:
+    """Tells the runtime when to leave a loop: at an interrupt, or when `cancel` says so."""
+
+    def __init__(self) -> None:
+        self.cancel: Callable[[], bool] | None = None
+        self.raised: BaseException | None = None
+        answers = self._answer()
+        next(answers)
+        self.callback = ShouldStop(partial(next, answers))
+
+    def _answer(self) -> Iterator[bool]:
+        # A signal's handler runs as Python resumes, which in a generator is within the `try`.
+        try:
+            while True:
+                yield bool(self.cancel and self.cancel())
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self.raised = error
+        while True:
+            yield True
+
+
 class Session:
     """For one thread at a time."""
 
     def __init__(self, model: Handle, program: int, flags: int = 0) -> None:
-        options = SessionOptions(sizeof(SessionOptions), flags, program)
+        self.watch = Watch()
+        options = SessionOptions(sizeof(SessionOptions), flags, program, self.watch.callback)
         self._handle = Handle("session", "create", model, byref(options))
         self._describe()
 
@@ -122,10 +147,35 @@ class Session:
             check(library().tw_session_set_shapes(self._handle, *_library.pack_shapes(shapes)))
             self._describe()
 
-    def run(self, inputs: Sequence[Array | Buffer], outputs: Sequence[Array | Buffer]) -> None:
+    def seed(self, seed: int) -> None:
+        check(library().tw_session_set_seed(self._handle, c_uint64(seed)))
+
+    def run(
+        self, inputs: Sequence[Array | Buffer], kept: Mapping[str, Buffer]
+    ) -> list[Array | Buffer]:
+        """Gives the outputs: those in `kept` as they are, and new arrays for the rest."""
+        outputs = [
+            kept.get(tensor.name) or (None if tensor.dimensions else allocate(tensor))
+            for tensor in self.signature.outputs
+        ]
         self._inputs.point_at(inputs)
         self._outputs.point_at(outputs)
-        check(library().tw_session_run(*self._arguments))
+        status = library().tw_session_run(*self._arguments)
+        if self.watch.raised:
+            raise self.watch.raised
+        check(status)
+        return [self._read(n) if output is None else output for n, output in enumerate(outputs)]
+
+    def _read(self, index: int) -> Array:
+        """An output whose shape the data has decided."""
+        number = c_size_t(index)
+        found = library().tw_session_get_output(self._handle, number).contents
+        shape = tuple(found.shape[: found.rank])
+        declared = self.signature.outputs[index]
+        array = allocate(TensorInfo("", declared.type, declared.dtype, shape, found.bytes))
+        address, size = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
+        check(library().tw_session_read_output(self._handle, number, address, size))
+        return array
 
     def steps(self) -> list[Step]:
         steps = []

@@ -29,6 +29,16 @@ TYPES: dict[int, tuple[str, Any]] = {
     12: ("u32", "uint32"),
     13: ("u64", "uint64"),
     16: ("bf16", ml_dtypes.bfloat16),
+    17: ("f8e4m3fn", ml_dtypes.float8_e4m3fn),
+    18: ("f8e4m3fnuz", ml_dtypes.float8_e4m3fnuz),
+    19: ("f8e5m2", ml_dtypes.float8_e5m2),
+    20: ("f8e5m2fnuz", ml_dtypes.float8_e5m2fnuz),
+    21: ("u4", ml_dtypes.uint4),
+    22: ("i4", ml_dtypes.int4),
+    23: ("f4e2m1", ml_dtypes.float4_e2m1fn),
+    24: ("f8e8m0", ml_dtypes.float8_e8m0fnu),
+    25: ("u2", ml_dtypes.uint2),
+    26: ("i2", ml_dtypes.int2),
 }
 # The runtime works in place in a large array that starts at a multiple of this.
 ALIGNMENT = 128
@@ -97,7 +107,7 @@ def as_array(value: Any) -> Array:
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+    return "float" in dtype.name
 
 
 def convert(array: Array, tensor: TensorInfo) -> Array:

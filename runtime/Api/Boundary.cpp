@@ -22,7 +22,8 @@ tw_status record(tw_status status, const char *message) {
 
 static_assert(TW_ERROR_INPUT == static_cast<int>(Fault::Input) &&
               TW_ERROR_USAGE == static_cast<int>(Fault::Usage) &&
-              TW_ERROR_DEVICE == static_cast<int>(Fault::Device));
+              TW_ERROR_DEVICE == static_cast<int>(Fault::Device) &&
+              TW_ERROR_CANCELLED == static_cast<int>(Fault::Cancelled));
 
 } // namespace
 

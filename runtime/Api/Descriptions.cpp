@@ -24,25 +24,39 @@ ProgramDescription::ProgramDescription(const format::ProgramT &program) {
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports) {
       Tensor &tensor = add(*port, port->shape, byteSize(*port));
-      tensor.dimensions.resize(tensor.shape.size());
-      for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-        if (!isOpen(program, *port, axis))
-          continue;
-        tensor.dimensions[axis] =
-            describe(findDimension(program, *port, axis), port->shape[axis]);
-        tensor.dimensionPointers[axis] = &tensor.dimensions[axis];
-        tensor.shape[axis] = -1;
-      }
+      for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis)
+        if (isOpen(program, *port, axis))
+          leaveOpen(tensor, program, *port, axis);
     }
   finish(program);
 }
 
-ProgramDescription::ProgramDescription(const ShapedProgram &shaped) {
+ProgramDescription::ProgramDescription(const ShapedProgram &shaped,
+                                       bool hasRun) {
   const format::ProgramT &program = shaped.program();
-  for (const auto *ports : {&program.inputs, &program.outputs})
-    for (const auto &port : *ports)
-      add(*port, shaped.shapeOf(*port), shaped.bytesOf(*port));
+  for (const auto &port : program.inputs)
+    add(*port, shaped.shapeOf(*port), shaped.bytesOf(*port));
+  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
+    const format::PortT &port = *program.outputs[i];
+    const bool isKnown = hasRun || !shaped.isLate(i);
+    Tensor &tensor =
+        add(port, shaped.shapeOf(port), isKnown ? shaped.bytesOf(port) : 0);
+    for (std::size_t axis = 0; !isKnown && axis < port.shape.size(); ++axis)
+      if (isLate(program, port, axis))
+        leaveOpen(tensor, program, port, axis);
+  }
   finish(program);
+}
+
+void ProgramDescription::leaveOpen(Tensor &tensor,
+                                   const format::ProgramT &program,
+                                   const format::PortT &port,
+                                   std::size_t axis) {
+  tensor.dimensions.resize(tensor.shape.size());
+  tensor.dimensions[axis] =
+      describe(findDimension(program, port, axis), port.shape[axis]);
+  tensor.dimensionPointers[axis] = &tensor.dimensions[axis];
+  tensor.shape[axis] = -1;
 }
 
 ProgramDescription::Tensor &ProgramDescription::add(const format::PortT &port,

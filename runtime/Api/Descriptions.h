@@ -12,8 +12,8 @@ class ProgramDescription {
 public:
   /// With -1 for each open dimension.
   explicit ProgramDescription(const format::ProgramT &program);
-  /// With none open.
-  explicit ProgramDescription(const ShapedProgram &shaped);
+  /// With none open, but for those of late outputs before a run.
+  ProgramDescription(const ShapedProgram &shaped, bool hasRun);
 
   const tw_program_info &info() const { return whole; }
 
@@ -25,6 +25,8 @@ private:
   };
 
   Tensor &add(const format::PortT &port, Shape shape, std::uint64_t bytes);
+  void leaveOpen(Tensor &tensor, const format::ProgramT &program,
+                 const format::PortT &port, std::size_t axis);
   void finish(const format::ProgramT &program);
 
   tw_program_info whole = {};

@@ -11,20 +11,20 @@ struct tw_session {
   tw_session(const std::shared_ptr<const Model> &model, Profiling profiling,
              std::size_t program)
       : model(model), session(model, profiling, program),
-        tensors(session.shaped()) {}
+        tensors(session.shaped(), /*hasRun=*/false) {}
 
   void setShapes(const Shapes &shapes) {
     timedSteps = 0;
     session.setShapes(shapes);
-    tensors = ProgramDescription(session.shaped());
+    tensors = ProgramDescription(session.shaped(), /*hasRun=*/false);
   }
 
   void recordTimes() {
-    const std::vector<double> times = session.stepSeconds();
-    if (!times.empty() && described != &session.program())
+    const std::span<const StepWork> work = session.stepWork();
+    if (!work.empty() && described != &session.program())
       describeSteps();
-    for (const double seconds : times)
-      steps[timedSteps++].seconds = seconds;
+    for (const StepWork &step : work)
+      steps[timedSteps++].seconds = step.seconds;
   }
 
   void describeSteps() {
@@ -43,6 +43,8 @@ struct tw_session {
   std::shared_ptr<const Model> model;
   Session session;
   ProgramDescription tensors;
+  /// Of the latest run, if its program computes extents.
+  std::optional<ProgramDescription> results;
   /// Kept between runs so that a run allocates nothing.
   std::vector<std::span<const std::byte>> inputs;
   std::vector<std::span<std::byte>> outputs;
@@ -77,10 +79,14 @@ tw_status tw_session_create(const tw_model *model,
     const tw_session_options known = readOptions(options);
     const std::uint64_t flags = known.flags;
     checkFlags(flags, TW_SESSION_PROFILE);
-    return std::make_unique<tw_session>(
+    auto made = std::make_unique<tw_session>(
         required(model, "model")->model,
         (flags & TW_SESSION_PROFILE) != 0 ? Profiling::On : Profiling::Off,
         known.program);
+    if (known.should_stop != nullptr)
+      made->session.setStopper(
+          [known] { return known.should_stop(known.context) != 0; });
+    return made;
   });
 }
 
@@ -110,7 +116,33 @@ tw_status tw_session_run(tw_session *session, const tw_input *inputs,
     viewTensors(outputs, output_count, "outputs", session->outputs);
     session->session.run(session->inputs, session->outputs);
     session->recordTimes();
+    session->results.reset();
+    if (!session->session.program().computed.empty())
+      session->results.emplace(session->session.shaped(), /*hasRun=*/true);
   });
+}
+
+const tw_tensor_info *tw_session_get_output(const tw_session *session,
+                                            size_t index) {
+  if (session == nullptr || !session->session.hasResults())
+    return nullptr;
+  const tw_program_info &info =
+      session->results ? session->results->info() : session->tensors.info();
+  return index < info.output_count ? info.outputs[index] : nullptr;
+}
+
+tw_status tw_session_read_output(tw_session *session, size_t index, void *data,
+                                 size_t bytes) {
+  return guard([&] {
+    if (bytes > 0)
+      required(data, "data");
+    required(session, "session")
+        ->session.readOutput(index, {static_cast<std::byte *>(data), bytes});
+  });
+}
+
+tw_status tw_session_set_seed(tw_session *session, uint64_t seed) {
+  return guard([&] { required(session, "session")->session.setSeed(seed); });
 }
 
 tw_status tw_session_bind_input(tw_session *session, size_t index,

@@ -9,8 +9,14 @@
 
 namespace tilewright {
 
-/// Whose fault an error is. The values are the programs' exit statuses.
-enum class Fault : std::uint8_t { Input = 1, Usage = 2, Device = 3 };
+/// Whose fault an error is. The values are the programs' exit statuses, and the
+/// C API's. Only a run that its caller stops is Cancelled.
+enum class Fault : std::uint8_t {
+  Input = 1,
+  Usage = 2,
+  Device = 3,
+  Cancelled = 6
+};
 
 /// `what()` is one sentence, without "error: ", that names the file, node or
 /// input at fault and says what to do.

@@ -17,14 +17,6 @@ namespace {
 
 using format::ElementType;
 
-/// Output number `index`, from 0, of the SplitMix64 generator.
-std::uint64_t randomBits(std::uint64_t seed, std::uint64_t index) {
-  std::uint64_t bits = seed + ((index + 1) * 0x9e3779b97f4a7c15);
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
-
 /// The element is in the low bytes.
 std::uint64_t drawElement(const format::DrawT &draw, ElementType type,
                           std::uint64_t bits) {
@@ -68,6 +60,13 @@ arraysOf(const std::vector<std::unique_ptr<format::PortT>> &ports) {
 }
 
 } // namespace
+
+std::uint64_t randomBits(std::uint64_t seed, std::uint64_t index) {
+  std::uint64_t bits = seed + ((index + 1) * 0x9e3779b97f4a7c15);
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
 
 Signature signatureOf(const format::ProgramT &program) {
   return {arraysOf(program.inputs), arraysOf(program.outputs)};

@@ -10,6 +10,9 @@
 
 namespace tilewright {
 
+/// Output number `index`, from 0, of the SplitMix64 generator.
+std::uint64_t randomBits(std::uint64_t seed, std::uint64_t index);
+
 /// The arrays that an example of a program or a kernel has.
 struct Signature {
   std::vector<format::OperandT> inputs;

@@ -18,13 +18,15 @@ constexpr std::uint64_t preferredBufferBytes = std::uint64_t{1} << 31;
 
 /// Calls `visit` with the place of each port and operand, how far from there it
 /// reaches in a fixed program, and a function that names it.
-void forEachTensor(const format::ProgramT &program,
+void forEachTensor(const format::ProgramT &program, const StageOutline &outline,
                    std::span<const LoadedKernel> kernels, const auto &visit) {
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports)
       visit(*port->place, byteSize(*port),
             [&] { return "tensor '" + port->name + "'"; });
-  for (const auto &step : program.steps)
+  for (const auto &step : std::span(program.steps)
+                              .first(outline.endStep)
+                              .subspan(outline.firstStep))
     for (std::size_t i = 0; i < step->places.size(); ++i)
       if (const format::OperandT &operand =
               *kernels[step->kernel].kernel.operands[i];
@@ -43,19 +45,21 @@ std::string operandName(const format::StepT &step, format::Role role) {
                                     : " of node '" + step.nodes.back() + "'");
 }
 
-Arenas::Arenas(const ShapedProgram &shaped,
-               std::span<const LoadedKernel> kernels,
-               const DeviceInfo &device) {
-  tensors.reserve(shaped.program().lifetimes.size());
-  for (const Tenant &tenant : shaped.placeLifetimes(device.alignment))
+Arenas::Arenas(const ShapedProgram &shaped, const StageOutline &outline,
+               std::span<const LoadedKernel> kernels, const DeviceInfo &device)
+    : firstLifetime(outline.firstLifetime) {
+  tensors.reserve(outline.endLifetime - firstLifetime);
+  for (const Tenant &tenant : shaped.placeLifetimes(outline, device.alignment))
     tensors.push_back({0, tenant.offset, tenant.bytes});
   // Multiplying all offsets keeps tensors apart, and meets a stricter
   // alignment.
   const std::uint64_t spread = device.alignment / operandAlignment;
   const auto add = [&](const format::Place &place, std::uint64_t bytes,
                        const auto &name) {
+    if (place.space() == format::Space::Slot)
+      return;
     if (place.space() == format::Space::Lifetime) {
-      bytes = tensors[place.index()].bytes;
+      bytes = tensors[place.index() - firstLifetime].bytes;
     } else {
       const auto [entry, isNew] =
           numbers.try_emplace({place.index(), place.offset()}, tensors.size());
@@ -67,7 +71,7 @@ Arenas::Arenas(const ShapedProgram &shaped,
     if (bytes > device.maxAllocationBytes)
       checkAllocation(device, name(), bytes);
   };
-  forEachTensor(shaped.program(), kernels, add);
+  forEachTensor(shaped.program(), outline, kernels, add);
   divide(std::min(preferredBufferBytes, device.maxAllocationBytes));
 }
 
@@ -98,7 +102,7 @@ Location Arenas::find(const format::Place &place,
                       std::span<const std::unique_ptr<Buffer>> buffers) const {
   const Stretch &tensor =
       tensors[place.space() == format::Space::Lifetime
-                  ? place.index()
+                  ? place.index() - firstLifetime
                   : numbers.at({place.index(), place.offset()})];
   return {buffers[tensor.index].get(), tensor.offset};
 }

@@ -14,8 +14,8 @@ class Arenas {
 public:
   Arenas() = default;
   /// Throws an Error that names any tensor which no buffer can hold.
-  Arenas(const ShapedProgram &shaped, std::span<const LoadedKernel> kernels,
-         const DeviceInfo &device);
+  Arenas(const ShapedProgram &shaped, const StageOutline &outline,
+         std::span<const LoadedKernel> kernels, const DeviceInfo &device);
 
   std::span<const std::uint64_t> bufferBytes() const { return sizes; }
 
@@ -35,7 +35,8 @@ private:
   void divide(std::uint64_t limit);
 
   std::vector<std::uint64_t> sizes;
-  /// In an open program, one for each lifetime.
+  std::size_t firstLifetime = 0;
+  /// In an open program, one for each of the stage's lifetimes.
   std::vector<Stretch> tensors;
   /// In a fixed one, a tensor's number by its arena and its offset there.
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> numbers;

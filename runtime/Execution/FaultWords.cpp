@@ -54,10 +54,14 @@ void FaultWords::fetch(Queue &queue) {
 }
 
 void FaultWords::raise() {
+  check();
+  isClear = true;
+}
+
+void FaultWords::check() const {
   const auto set = static_cast<std::size_t>(
       std::ranges::find_if(words, std::identity()) - words.begin());
-  isClear = set == words.size();
-  if (isClear)
+  if (set == words.size())
     return;
   const auto &[step, start] =
       *std::find_if(starts.rbegin(), starts.rend(),

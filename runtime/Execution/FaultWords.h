@@ -25,6 +25,8 @@ public:
   void fetch(Queue &queue);
   /// Once the queue has finished. Throws an Error for the first that is set.
   void raise();
+  /// The same in mid-run, where later kernels may still set one.
+  void check() const;
 
 private:
   const format::ProgramT *program;

@@ -8,22 +8,28 @@
 
 namespace tilewright {
 
+void regrow(const Device &device, std::unique_ptr<Buffer> &buffer,
+            std::uint64_t &size, std::uint64_t wanted) {
+  constexpr std::uint64_t mostToSpare = std::uint64_t{256} << 20;
+  // The old one goes first, as the device may not hold both.
+  buffer.reset();
+  const std::uint64_t old = std::exchange(size, 0);
+  const std::uint64_t bytes =
+      std::max(wanted, std::min(old + std::min(old / 2, mostToSpare),
+                                device.info().maxAllocationBytes));
+  buffer = device.allocate(bytes);
+  size = bytes;
+}
+
 void GrowingBuffers::reserve(const Device &device,
                              std::span<const std::uint64_t> bytes) {
-  constexpr std::uint64_t mostToSpare = std::uint64_t{256} << 20;
   held.resize(std::max(held.size(), bytes.size()));
   sizes.resize(held.size());
   for (std::size_t i = 0; i < bytes.size(); ++i) {
     if (held[i] && bytes[i] <= sizes[i])
       continue;
-    // The old one goes first, as the device may not hold both.
-    replacements += std::exchange(held[i], nullptr) ? 1 : 0;
-    const std::uint64_t old = std::exchange(sizes[i], 0);
-    const std::uint64_t size =
-        std::max(bytes[i], std::min(old + std::min(old / 2, mostToSpare),
-                                    device.info().maxAllocationBytes));
-    held[i] = device.allocate(size);
-    sizes[i] = size;
+    replacements += held[i] ? 1 : 0;
+    regrow(device, held[i], sizes[i], bytes[i]);
   }
 }
 

@@ -7,6 +7,10 @@
 
 namespace tilewright {
 
+/// Replaces `buffer`, which has `size` bytes, by one of at least `wanted`.
+void regrow(const Device &device, std::unique_ptr<Buffer> &buffer,
+            std::uint64_t &size, std::uint64_t wanted);
+
 class GrowingBuffers {
 public:
   /// Makes each buffer hold at least its number of `bytes`. One that grows

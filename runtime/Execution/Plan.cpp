@@ -21,31 +21,36 @@ bool writesNothing(const format::KernelT &kernel, const OperandSizes &sizes) {
   return hasOutput;
 }
 
+} // namespace
+
 Error outgrown() {
   return {Fault::Input, "the package is damaged (at these shapes, a tensor "
                         "outgrows its place); compile it again"};
 }
 
-} // namespace
-
-StepKinds::StepKinds(const format::ProgramT &program) {
+StepKinds::StepKinds(const format::ProgramT &program,
+                     const StageOutline &outline)
+    : firstStep(outline.firstStep) {
   std::map<std::pair<std::uint32_t, std::vector<std::uint32_t>>, std::size_t>
       numbers;
-  for (const auto &step : program.steps)
+  for (std::size_t i = firstStep; i < outline.endStep; ++i) {
+    const format::StepT &step = *program.steps[i];
     ofStep.push_back(
-        numbers.try_emplace({step->kernel, step->sizes}, numbers.size())
+        numbers.try_emplace({step.kernel, step.sizes}, numbers.size())
             .first->second);
+  }
   count = numbers.size();
 }
 
-Plan::Plan(const ShapedProgram &shaped, const StepKinds &kinds,
-           std::span<const LoadedKernel> kernels, const DeviceInfo &device)
+Plan::Plan(const ShapedProgram &shaped, const StageOutline &outline,
+           const StepKinds &kinds, std::span<const LoadedKernel> kernels,
+           const DeviceInfo &device)
     : kinds(&kinds) {
   const format::ProgramT &program = shaped.program();
   all.reserve(kinds.count);
-  for (std::size_t i = 0; i < program.steps.size(); ++i) {
+  for (std::size_t i = outline.firstStep; i < outline.endStep; ++i) {
     const format::StepT &step = *program.steps[i];
-    if (kinds.ofStep[i] == all.size())
+    if (kinds.ofStep[i - kinds.firstStep] == all.size())
       addKind(shaped, step, kernels[step.kernel], device);
     if (!shaped.fits(step, kindOf(i).operands))
       throw outgrown();
@@ -54,7 +59,10 @@ Plan::Plan(const ShapedProgram &shaped, const StepKinds &kinds,
     for (const auto &port : *ports)
       if (!shaped.fits(*port))
         throw outgrown();
-  places = Arenas(shaped, kernels, device);
+  places = Arenas(shaped, outline, kernels, device);
+  if (outline.stage != nullptr)
+    for (const format::Claim &claim : outline.stage->claims)
+      claimed.emplace_back(claim.slot(), shaped.valueOf(claim.bytes()));
 }
 
 void Plan::addKind(const ShapedProgram &shaped, const format::StepT &step,

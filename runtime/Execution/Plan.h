@@ -1,4 +1,4 @@
-// What a run at one set of input shapes needs of a device: the sizes of each
+// What a stage at one set of sizes needs of a device: the sizes of each
 // step, and where each tensor lies. Making one calls no driver.
 
 #pragma once
@@ -10,21 +10,30 @@ namespace tilewright {
 /// Groups the steps that run one kernel on the same extents, as the layers of a
 /// model do, so that a plan works out their sizes once.
 struct StepKinds {
-  explicit StepKinds(const format::ProgramT &program);
+  StepKinds(const format::ProgramT &program, const StageOutline &outline);
 
-  /// For each step, the number of its kind. They count up from the first step.
+  std::size_t firstStep = 0;
+  /// For each step from that one, the number of its kind. They count up.
   std::vector<std::size_t> ofStep;
   std::size_t count = 0;
 };
+
+/// For a tensor that does not fit where its package puts it.
+Error outgrown();
 
 class Plan {
 public:
   /// Throws an Error if the device cannot take the shapes. `kinds` must outlive
   /// the result.
-  Plan(const ShapedProgram &shaped, const StepKinds &kinds,
-       std::span<const LoadedKernel> kernels, const DeviceInfo &device);
+  Plan(const ShapedProgram &shaped, const StageOutline &outline,
+       const StepKinds &kinds, std::span<const LoadedKernel> kernels,
+       const DeviceInfo &device);
 
   const Arenas &arenas() const { return places; }
+  /// Slots, and the bytes that each must hold.
+  std::span<const std::pair<std::uint32_t, std::uint64_t>> claims() const {
+    return claimed;
+  }
   const KernelSizes &sizesOf(std::size_t step) const {
     return kindOf(step).sizes;
   }
@@ -55,7 +64,7 @@ private:
   };
 
   const Kind &kindOf(std::size_t step) const {
-    return all[kinds->ofStep[step]];
+    return all[kinds->ofStep[step - kinds->firstStep]];
   }
   void addKind(const ShapedProgram &shaped, const format::StepT &step,
                const LoadedKernel &loaded, const DeviceInfo &device);
@@ -65,6 +74,7 @@ private:
   std::vector<std::uint64_t> scratch;
   std::vector<std::int32_t> symbols;
   Arenas places;
+  std::vector<std::pair<std::uint32_t, std::uint64_t>> claimed;
 };
 
 } // namespace tilewright

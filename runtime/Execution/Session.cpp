@@ -41,11 +41,20 @@ template <typename Span>
 void checkSizes(const char *role, const ShapedProgram &shaped,
                 const Ports &ports, const Residents &residents,
                 std::span<const Span> given) {
+  const bool areOutputs = &ports == &shaped.program().outputs;
   if (given.size() != ports.size())
     throw Error(Fault::Input, "expected " + std::to_string(ports.size()) + " " +
                                   role + "s, but found " +
                                   std::to_string(given.size()));
   for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (areOutputs && shaped.isLate(i)) {
+      if (!given[i].empty())
+        throw Error(Fault::Usage,
+                    "output '" + ports[i]->name +
+                        "' has a shape that data decides; pass no bytes for "
+                        "it, and read it after the run");
+      continue;
+    }
     const std::uint64_t bytes = shaped.bytesOf(*ports[i]);
     if (!residents[i] && given[i].size() != bytes)
       refuseSize(role, shaped, *ports[i], given[i].size());
@@ -82,33 +91,47 @@ Session::Session(std::shared_ptr<const Model> model, Profiling profiling,
                  std::size_t programIndex)
     : model(std::move(model)), programIndex(programIndex),
       current(programAt(this->model->programs(), programIndex)),
-      workplace(*this->model), residentInputs(program().inputs.size()),
+      launcher(this->model->device(), profiling),
+      workplace(*this->model, launcher), interpreter(workplace, launcher),
+      residentInputs(program().inputs.size()),
       residentOutputs(program().outputs.size()) {
   // An open program may never run at its typical shapes.
   if (!isOpen(program()))
     prepare();
-  queue = this->model->device().createQueue(profiling);
 }
 
 Session::BoundPlan &Session::prepare() {
   if (bound == nullptr)
-    bound = &workplace.prepare(programIndex, current);
+    bound = &workplace.prepare(
+        workplace.groundworkOf(programIndex).stations.front(), current);
   return *bound;
 }
 
 void Session::setShapes(const Shapes &shapes) {
+  succeeded = false;
   if (shapes == current.inputShapes()) {
-    prepare();
+    if (!isStaged(program()))
+      prepare();
     return;
   }
   const std::size_t number = findProgram(model->programs(), shapes);
   ShapedProgram shaped(*model->programs()[number], shapes);
   // A failure may have freed the memory that it is bound to.
   bound = nullptr;
-  bound = &workplace.prepare(number, shaped);
+  if (!isStaged(shaped.program()))
+    bound = &workplace.prepare(workplace.groundworkOf(number).stations.front(),
+                               shaped);
   programIndex = number;
   current = std::move(shaped);
   residentOutputs.resize(program().outputs.size());
+}
+
+Location Session::find(const format::PortT &port) const {
+  if (!isStaged(program()))
+    return workplace.find(*bound, *port.place);
+  if (!workplace.slots.holds(port.place->index(), current.bytesOf(port)))
+    throw outgrown();
+  return workplace.slots.find(port.place->index());
 }
 
 std::vector<std::unique_ptr<Buffer>>
@@ -137,27 +160,12 @@ Session::redirect(std::span<const std::unique_ptr<Buffer>> borrowed) const {
   for (std::size_t i = 0; i < borrowed.size(); ++i)
     if (borrowed[i])
       for (const auto &[step, operand] : bound->portUses[i])
-        operands.try_emplace(step, workplace.operandsOf(*bound, step))
+        operands.try_emplace(step, workplace.operandsOf(*bound, current, step))
             .first->second[operand] = {borrowed[i].get(), 0};
   std::map<std::size_t, Dispatches> steps;
   for (const auto &[step, locations] : operands)
-    steps[step] = workplace.bind(*bound, step, locations);
+    steps[step] = workplace.bind(*bound, current, step, locations);
   return steps;
-}
-
-void Session::launchSteps(const std::map<std::size_t, Dispatches> &redirected) {
-  std::uint64_t batched = 0;
-  for (std::size_t i = 0; i < bound->steps.size(); ++i) {
-    const std::uint64_t flops = bound->plan.sizesOf(i).flops;
-    if (batched > 0 && batched + flops > submissionFlops) {
-      queue->flush();
-      batched = 0;
-    }
-    batched += flops;
-    for (const auto &dispatch :
-         redirected.contains(i) ? redirected.at(i) : bound->steps[i])
-      queue->launch(*dispatch);
-  }
 }
 
 void Session::attachInput(std::size_t index,
@@ -179,96 +187,168 @@ void Session::checkInputs(std::span<const std::span<const std::byte>> inputs) {
     std::vector<std::byte> fetched;
     if (residentInputs[i] && !port.index_ranges.empty()) {
       fetched.resize(current.bytesOf(port));
-      queue->read(residentInputs[i]->location(), fetched);
-      queue->finish();
+      launcher.queue().read(residentInputs[i]->location(), fetched);
+      launcher.finish();
     }
     checkIndices(port, residentInputs[i] ? fetched : inputs[i]);
   }
 }
 
-void Session::run(std::span<const std::span<const std::byte>> inputs,
-                  std::span<const std::span<std::byte>> outputs) {
-  checkInputs(inputs);
-  checkSizes("output", current, program().outputs, residentOutputs, outputs);
-  FaultWords &faults = prepare().groundwork->faults;
+void Session::begin() {
+  launcher.begin(program().steps.size());
+  workplace.forgetSymbols();
+  if (!faults().empty())
+    faults().clear(launcher.queue());
+}
 
+void Session::writeInput(std::size_t index, Bytes bytes) {
+  const format::PortT &port = *program().inputs[index];
+  if (const auto &resident = residentInputs[index])
+    launcher.queue().copy(resident->location(), find(port),
+                          current.bytesOf(port));
+  else
+    launcher.queue().write(find(port), bytes);
+}
+
+void Session::conclude() {
+  if (!faults().empty()) {
+    faults().fetch(launcher.queue());
+    launcher.finish();
+    faults().raise();
+  }
+  const auto &ports = program().outputs;
+  for (std::size_t i = 0; i < ports.size(); ++i)
+    if (const auto &resident = residentOutputs[i];
+        resident && resident->bytes() < current.bytesOf(*ports[i]))
+      refuseSize("output", current, *ports[i], resident->bytes());
+  if (std::ranges::any_of(residentOutputs, [](const auto &r) { return !!r; })) {
+    if (!faults().empty() && !lateQueue)
+      lateQueue = model->device().createQueue(Profiling::Off);
+    Queue &last = faults().empty() ? launcher.queue() : *lateQueue;
+    for (std::size_t i = 0; i < ports.size(); ++i)
+      if (const auto &resident = residentOutputs[i])
+        last.copy(find(*ports[i]), resident->location(),
+                  current.bytesOf(*ports[i]));
+    if (!faults().empty())
+      last.finish();
+  }
+  launcher.finish();
+  succeeded = true;
+}
+
+void Session::runSteps(std::span<const Bytes> inputs,
+                       std::span<const std::span<std::byte>> outputs) {
+  prepare();
   const auto borrowed = borrow(inputs, outputs);
   const auto redirected = redirect(borrowed);
-  faults.clear(*queue);
-  workplace.writeSymbols(*bound, *queue);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const format::PortT &port = *program().inputs[i];
-    if (const auto &resident = residentInputs[i])
-      queue->copy(resident->location(), find(port), current.bytesOf(port));
-    else if (!borrowed[i])
-      queue->write(find(port), inputs[i]);
-  }
-  launchSteps(redirected);
+  begin();
+  workplace.writeSymbols(*bound);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    if (!borrowed[i])
+      writeInput(i, inputs[i]);
+  for (std::size_t i = 0; i < bound->binding.steps.size(); ++i)
+    launcher.launch(
+        i, redirected.contains(i) ? redirected.at(i) : bound->binding.steps[i],
+        bound->plan);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Buffer *own = borrowed[inputs.size() + i].get();
-    queue->read(own != nullptr ? Location{own, 0} : find(*program().outputs[i]),
-                outputs[i]);
+    launcher.queue().read(own != nullptr ? Location{own, 0}
+                                         : find(*program().outputs[i]),
+                          outputs[i]);
   }
-  Queue *last = queue.get();
-  if (!faults.empty()) {
-    faults.fetch(*queue);
-    queue->finish();
-    faults.raise();
-    if (std::ranges::all_of(residentOutputs, std::logical_not()))
-      return;
-    if (!lateQueue)
-      lateQueue = model->device().createQueue(Profiling::Off);
-    last = lateQueue.get();
+  conclude();
+}
+
+void Session::runStages(std::span<const Bytes> inputs,
+                        std::span<const std::span<std::byte>> outputs,
+                        const Interpreter::Observer &observe) try {
+  Slots &slots = workplace.slots;
+  const Device &device = model->device();
+  slots.restart(device, program().slots);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const format::PortT &port = *program().inputs[i];
+    std::unique_ptr<Buffer> loan;
+    // An output that is this input may be read after the run.
+    if (inputs[i].size() >= borrowedBytesPerUse &&
+        std::ranges::none_of(outputs, std::bind_front(overlap, inputs[i])) &&
+        std::ranges::none_of(program().outputs, [&](const auto &output) {
+          return *output->place == *port.place;
+        }))
+      loan = device.borrow(inputs[i], Access::Read);
+    if (loan)
+      slots.lend(port.place->index(), std::move(loan), inputs[i].size());
+    else
+      slots.reserve(device, port.place->index(), current.bytesOf(port));
   }
+  begin();
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    if (!slots.isLent(program().inputs[i]->place->index()))
+      writeInput(i, inputs[i]);
+  interpreter.run(workplace.groundworkOf(programIndex), current, observe);
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    if (const auto &resident = residentOutputs[i]) {
-      const format::PortT &port = *program().outputs[i];
-      last->copy(find(port), resident->location(), current.bytesOf(port));
-    }
-  last->finish();
+    launcher.queue().read(find(*program().outputs[i]), outputs[i]);
+  conclude();
+  slots.endLoans();
+} catch (const std::exception &) {
+  // What is queued may use the caller's memory.
+  launcher.finish();
+  workplace.slots.endLoans();
+  throw;
+}
+
+void Session::run(std::span<const Bytes> inputs,
+                  std::span<const std::span<std::byte>> outputs) {
+  succeeded = false;
+  checkInputs(inputs);
+  checkSizes("output", current, program().outputs, residentOutputs, outputs);
+  if (isStaged(program()))
+    runStages(inputs, outputs);
+  else
+    runSteps(inputs, outputs);
+}
+
+void Session::readOutput(std::size_t index, std::span<std::byte> bytes) {
+  if (!succeeded || index >= program().outputs.size() || !current.isLate(index))
+    throw Error(Fault::Usage,
+                "only an output whose shape data decides can be read, and only "
+                "after a run that succeeded");
+  const format::PortT &port = *program().outputs[index];
+  if (bytes.size() != current.bytesOf(port))
+    refuseSize("output", current, port, bytes.size());
+  launcher.queue().read(find(port), bytes);
+  launcher.finish();
 }
 
 void Session::trace(
-    std::span<const std::span<const std::byte>> inputs,
+    std::span<const Bytes> inputs,
     const std::function<void(std::size_t, const Fetch &)> &observe) {
-  checkInputs(inputs);
-  FaultWords &faults = prepare().groundwork->faults;
-  faults.clear(*queue);
-  workplace.writeSymbols(*bound, *queue);
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    queue->write(find(*program().inputs[i]), inputs[i]);
-  const Fetch fetch = [&](const format::Place &place, std::uint64_t size) {
-    if (place.space() == format::Space::Lifetime)
-      size = std::min(size, current.lifetimeBytes(place.index()));
-    std::vector<std::byte> bytes(size);
-    queue->read(workplace.find(*bound, place), bytes);
-    queue->finish();
-    return bytes;
+  const auto show = [&](std::size_t step, const BoundPlan &plan) {
+    observe(step, [&](const format::Place &place, std::uint64_t size) {
+      const std::vector<format::Place> &own = program().steps[step]->places;
+      if (isStaged(program()))
+        size = std::min(size, plan.plan.operandsOf(step).bytes.at(
+                                  std::ranges::find(own, place) - own.begin()));
+      else if (place.space() == format::Space::Lifetime)
+        size = std::min(size, current.lifetimeBytes(place.index()));
+      std::vector<std::byte> bytes(size);
+      launcher.queue().read(workplace.find(plan, place), bytes);
+      launcher.finish();
+      return bytes;
+    });
   };
-  for (std::size_t i = 0; i < bound->steps.size(); ++i) {
-    for (const auto &dispatch : bound->steps[i])
-      queue->launch(*dispatch);
-    observe(i, fetch);
+  checkInputs(inputs);
+  if (isStaged(program()))
+    return runStages(inputs, {}, show);
+  prepare();
+  begin();
+  workplace.writeSymbols(*bound);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    writeInput(i, inputs[i]);
+  for (std::size_t i = 0; i < bound->binding.steps.size(); ++i) {
+    launcher.launch(i, bound->binding.steps[i], bound->plan);
+    show(i, *bound);
   }
-  faults.fetch(*queue);
-  queue->finish();
-  faults.raise();
-}
-
-std::vector<double> Session::stepSeconds() const {
-  std::span<const double> launches = queue->launchSeconds();
-  std::vector<double> seconds;
-  if (launches.empty() || bound == nullptr)
-    return seconds;
-  for (const Dispatches &step : bound->steps) {
-    // Other shapes may have been set since, at which more steps run.
-    if (step.size() > launches.size())
-      return {};
-    const std::span<const double> own = launches.first(step.size());
-    seconds.push_back(std::accumulate(own.begin(), own.end(), 0.0));
-    launches = launches.subspan(step.size());
-  }
-  return seconds;
+  conclude();
 }
 
 } // namespace tilewright

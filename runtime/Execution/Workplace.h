@@ -5,9 +5,10 @@
 
 #include "runtime/Execution/FaultWords.h"
 #include "runtime/Execution/GrowingBuffers.h"
+#include "runtime/Execution/Launcher.h"
 #include "runtime/Execution/Model.h"
-#include "runtime/Execution/Plan.h"
 #include "runtime/Execution/PortUses.h"
+#include "runtime/Execution/Slots.h"
 
 #include <list>
 
@@ -15,56 +16,87 @@ namespace tilewright {
 
 class Workplace {
 public:
-  /// What all the plans of one program share.
-  struct Groundwork {
-    std::size_t program;
-    StepKinds kinds;
-    FaultWords faults;
+  struct Groundwork;
+  struct Station;
+
+  /// A plan's launches, with their arguments set.
+  struct Binding {
+    /// From the stage's first step. Empty for one that is left out.
+    std::vector<Dispatches> steps;
+    /// That of the memory which they are bound to, if they are.
+    std::optional<std::uint64_t> generation;
+    /// The identity of each of the stage's slots.
+    std::vector<std::uint64_t> slots;
   };
 
   struct BoundPlan {
-    Groundwork *groundwork;
-    ShapedProgram shaped;
+    Station *station;
+    /// The values of the stage's symbols.
+    std::vector<std::int64_t> key;
     Plan plan;
-    /// Empty for a step that is left out.
-    std::vector<Dispatches> steps;
-    /// That of the memory which `steps` are bound to, if they are.
-    std::optional<std::uint64_t> generation;
+    Binding binding;
+    /// The one before, as a loop's slots take turns at two buffers.
+    Binding earlier;
     /// Empty until a run has a port that is worth borrowing.
     std::vector<std::vector<OperandUse>> portUses;
   };
 
-  /// `model` must outlive the result.
-  explicit Workplace(const Model &model) : model(&model) {}
+  /// What all the plans of one stage share.
+  struct Station {
+    Groundwork *groundwork;
+    StageOutline outline;
+    StepKinds kinds;
+    /// The latest first.
+    std::list<BoundPlan> plans;
+  };
 
-  /// Gives a plan that is ready to run, and valid until the next call. Throws
-  /// an Error if the device cannot take the shapes.
-  BoundPlan &prepare(std::size_t program, const ShapedProgram &shaped);
+  /// What all the stages of one program share.
+  struct Groundwork {
+    std::size_t program;
+    FaultWords faults;
+    std::vector<Station> stations;
+  };
+
+  /// `model` and `launcher` must outlive the result.
+  Workplace(const Model &model, Launcher &launcher)
+      : model(&model), launcher(&launcher) {}
+
+  Groundwork &groundworkOf(std::size_t program);
+
+  /// Gives a plan that is ready to run, and valid until the next call. It waits
+  /// for queued work only if it must change what that may be using. Throws an
+  /// Error if the stage or the device cannot take the shapes.
+  BoundPlan &prepare(Station &station, ShapedProgram &shaped);
 
   /// These take the latest plan.
-  Location find(const BoundPlan &bound, const format::Place &place) const {
-    return bound.plan.arenas().find(place, arenas.buffers());
-  }
+  Location find(const BoundPlan &bound, const format::Place &place) const;
   std::vector<Location> operandsOf(const BoundPlan &bound,
+                                   const ShapedProgram &shaped,
                                    std::size_t step) const;
-  Dispatches bind(const BoundPlan &bound, std::size_t step,
-                  std::span<const Location> operands,
+  Dispatches bind(const BoundPlan &bound, const ShapedProgram &shaped,
+                  std::size_t step, std::span<const Location> operands,
                   Dispatches spare = {}) const;
-  /// Before a run's launches.
-  void writeSymbols(const BoundPlan &bound, Queue &queue) const;
+  /// Before its launches.
+  void writeSymbols(const BoundPlan &bound);
+  /// Before a run, whose commands then do not depend on earlier runs.
+  void forgetSymbols() { written = nullptr; }
+
+  Slots slots;
 
 private:
-  Groundwork &groundworkOf(std::size_t program);
-  void addPlan(std::size_t program, const ShapedProgram &shaped);
+  BoundPlan &findPlan(Station &station, ShapedProgram &shaped);
+  bool isCurrent(const Binding &binding, const StageOutline &outline) const;
+  void rebind(BoundPlan &bound, const ShapedProgram &shaped);
   std::uint64_t generation() const;
 
   const Model *model;
+  Launcher *launcher;
   GrowingBuffers arenas;
   GrowingBuffers scratch;
   GrowingBuffers symbols;
+  /// The plan whose symbols the device has.
+  const BoundPlan *written = nullptr;
   std::map<std::size_t, Groundwork> groundworks;
-  /// The latest first.
-  std::list<BoundPlan> plans;
 };
 
 } // namespace tilewright

@@ -31,6 +31,16 @@ constexpr auto knownTypes = std::to_array<Traits>({
     {ElementType::U32, "u32", 4, false},
     {ElementType::U64, "u64", 8, false},
     {ElementType::Bool, "bool", 1, false},
+    {ElementType::F8E4M3FN, "f8e4m3fn", 1, false},
+    {ElementType::F8E4M3FNUZ, "f8e4m3fnuz", 1, false},
+    {ElementType::F8E5M2, "f8e5m2", 1, false},
+    {ElementType::F8E5M2FNUZ, "f8e5m2fnuz", 1, false},
+    {ElementType::F8E8M0, "f8e8m0", 1, false},
+    {ElementType::F4E2M1, "f4e2m1", 1, false},
+    {ElementType::I4, "i4", 1, false},
+    {ElementType::U4, "u4", 1, false},
+    {ElementType::I2, "i2", 1, false},
+    {ElementType::U2, "u2", 1, false},
 });
 
 Traits traitsOf(ElementType type) {

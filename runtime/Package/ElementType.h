@@ -19,7 +19,14 @@ std::size_t elementBytes(format::ElementType type);
 /// Such as "f32", "i64" or "bool".
 std::string_view elementName(format::ElementType type);
 
+/// Whether it is a float of 16 bits or more.
 bool isFloat(format::ElementType type);
+
+/// Whether it is a float of up to 8 bits, or an integer of fewer. No kernel
+/// computes in such a type: its elements are codes of one byte each.
+inline bool isCoded(format::ElementType type) {
+  return type > format::ElementType::BF16;
+}
 
 /// These take operands and ports that have been verified.
 std::uint64_t byteSize(const format::OperandT &operand);

@@ -35,6 +35,16 @@ std::int64_t combine(Operator op, std::int64_t left, std::int64_t right) {
   }
 }
 
+std::int64_t valueOf(const Extent &extent,
+                     std::span<const std::int64_t> symbols,
+                     std::span<const std::int64_t> values) {
+  if (extent.op() == Operator::Constant)
+    return extent.left();
+  if (extent.op() == Operator::Symbol)
+    return symbols[extent.left()];
+  return combine(extent.op(), values[extent.left()], values[extent.right()]);
+}
+
 } // namespace
 
 bool areWellFormed(Extents extents, std::size_t symbols) {
@@ -54,34 +64,35 @@ bool areWellFormed(Extents extents, std::size_t symbols) {
 std::vector<std::int64_t> evaluate(Extents extents,
                                    std::span<const std::int64_t> symbols) {
   std::vector<std::int64_t> values(extents.size());
-  for (std::size_t i = 0; i < extents.size(); ++i) {
-    const Extent &extent = extents[i];
-    if (extent.op() == Operator::Constant)
-      values[i] = extent.left();
-    else if (extent.op() == Operator::Symbol)
-      values[i] = symbols[extent.left()];
-    else
-      values[i] =
-          combine(extent.op(), values[extent.left()], values[extent.right()]);
-  }
+  for (std::size_t i = 0; i < extents.size(); ++i)
+    values[i] = valueOf(extents[i], symbols, values);
   return values;
+}
+
+void reevaluate(Extents extents, std::span<const std::uint32_t> numbers,
+                std::span<const std::int64_t> symbols,
+                std::span<std::int64_t> values) {
+  for (const std::uint32_t number : numbers)
+    values[number] = valueOf(extents[number], symbols, values);
+}
+
+std::vector<std::uint32_t> findNeeded(Extents extents,
+                                      std::span<const std::uint32_t> roots) {
+  std::set<std::uint32_t> needed(roots.begin(), roots.end());
+  for (auto entry = needed.end(); entry != needed.begin();)
+    if (const Extent &extent = extents[*--entry];
+        extent.op() > Operator::Symbol)
+      needed.insert({static_cast<std::uint32_t>(extent.left()),
+                     static_cast<std::uint32_t>(extent.right())});
+  return {needed.begin(), needed.end()};
 }
 
 std::vector<std::size_t> findSymbols(Extents extents,
                                      std::span<const std::uint32_t> roots) {
-  std::vector<bool> isUsed(extents.size());
-  for (const std::uint32_t root : roots)
-    isUsed[root] = true;
   std::set<std::size_t> symbols;
-  for (std::size_t i = extents.size(); i-- > 0;) {
-    const Extent &extent = extents[i];
-    if (!isUsed[i] || extent.op() == Operator::Constant)
-      continue;
-    if (extent.op() == Operator::Symbol)
-      symbols.insert(extent.left());
-    else
-      isUsed[extent.left()] = isUsed[extent.right()] = true;
-  }
+  for (const std::uint32_t number : findNeeded(extents, roots))
+    if (extents[number].op() == Operator::Symbol)
+      symbols.insert(extents[number].left());
   return {symbols.begin(), symbols.end()};
 }
 

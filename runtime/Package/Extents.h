@@ -31,6 +31,15 @@ bool areWellFormed(Extents extents, std::size_t symbols);
 std::vector<std::int64_t> evaluate(Extents extents,
                                    std::span<const std::int64_t> symbols);
 
+/// Evaluates just the entries `numbers`, as findNeeded gives them, again.
+void reevaluate(Extents extents, std::span<const std::uint32_t> numbers,
+                std::span<const std::int64_t> symbols,
+                std::span<std::int64_t> values);
+
+/// The entries `roots` and all that they depend on, in rising order.
+std::vector<std::uint32_t> findNeeded(Extents extents,
+                                      std::span<const std::uint32_t> roots);
+
 /// The symbols that the entries numbered `roots` depend on, in rising order.
 std::vector<std::size_t> findSymbols(Extents extents,
                                      std::span<const std::uint32_t> roots);

@@ -15,8 +15,10 @@ inline constexpr std::array<char, 8> packageMagic = {
     '\x89', 'T', 'W', 'P', '\r', '\n', '\x1a', '\n'};
 
 /// Rises only when an older reader would misread a file.
-inline constexpr std::uint64_t packageVersion = 4;
-/// That of a package with no open dimension, which older readers can take.
+inline constexpr std::uint64_t packageVersion = 5;
+/// That of a package with no stage and no coded type.
+inline constexpr std::uint64_t flatPackageVersion = 4;
+/// That of one with no open dimension either. Older readers can take these.
 inline constexpr std::uint64_t fixedPackageVersion = 3;
 inline constexpr std::uint64_t oldestPackageVersion = 2;
 

@@ -6,6 +6,7 @@
 #include "runtime/Base/Checksum.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Files.h"
+#include "runtime/Package/ElementType.h"
 #include "runtime/Package/FileHeader.h"
 #include "runtime/Package/FlatBuffer.h"
 #include "runtime/Package/ShapedProgram.h"
@@ -30,11 +31,18 @@ std::vector<format::Segment> layOut(std::span<const Bytes> weights) {
 }
 
 std::uint64_t versionFor(const format::PackageT &table) {
-  return std::ranges::any_of(
-             table.programs,
-             [](const auto &program) { return isOpen(*program); })
-             ? packageVersion
-             : fixedPackageVersion;
+  std::uint64_t version = fixedPackageVersion;
+  for (const auto &program : table.programs) {
+    for (const auto *ports : {&program->inputs, &program->outputs})
+      for (const auto &port : *ports)
+        if (isCoded(port->type))
+          return packageVersion;
+    if (isStaged(*program))
+      return packageVersion;
+    if (isOpen(*program))
+      version = flatPackageVersion;
+  }
+  return version;
 }
 
 void writePadding(AtomicFile &file, std::uint64_t bytes) {

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
+#include <utility>
 
 namespace tilewright {
 namespace {
@@ -90,24 +92,68 @@ const DimensionT *findDimension(const ProgramT &program, const PortT &port,
   if (port.extents.empty())
     return nullptr;
   const Extent &extent = program.extents[port.extents[axis]];
-  return extent.op() == Operator::Symbol
+  return extent.op() == Operator::Symbol &&
+                 std::cmp_less(extent.left(), program.dimensions.size())
              ? program.dimensions[extent.left()].get()
              : nullptr;
 }
 
 ShapedProgram::ShapedProgram(const ProgramT &program, Shapes shapes)
     : source(&program), given(std::move(shapes)),
-      symbols(program.dimensions.size()) {
+      symbols(program.dimensions.size() + program.computed.size()) {
   readSymbols();
   values = evaluate(program.extents, symbols);
   for (const auto &port : program.inputs)
     checkPort("input", *port);
   for (const auto &condition : program.conditions)
     checkCondition(*condition);
-  for (const auto &port : program.outputs)
-    checkPort("output", *port);
-  for (std::size_t i = 0; i < program.lifetimes.size(); ++i)
+  for (const auto &port : program.outputs) {
+    late.push_back(tilewright::isLate(program, *port));
+    if (!late.back())
+      checkPort("output", *port);
+  }
+  for (std::size_t i = 0; i < program.lifetimes.size() && !isStaged(program);
+       ++i)
     checkLifetime(i);
+}
+
+void ShapedProgram::assign(std::size_t symbol, std::int64_t value) {
+  const DimensionT &bounds =
+      *source->computed[symbol - source->dimensions.size()];
+  if (value < bounds.lowest || value > bounds.highest)
+    throw Error(Fault::Input,
+                "node '" + bounds.name + "': " +
+                    (value < 0 || value >= maxOpenCount
+                         ? complaintOf(value)
+                         : "expected a number from " +
+                               to_string(bounds.lowest) + " to " +
+                               to_string(bounds.highest) + ", but found " +
+                               to_string(value)));
+  symbols[symbol] = value;
+}
+
+void ShapedProgram::refresh(std::span<const std::uint32_t> extents) {
+  reevaluate(source->extents, extents, symbols, values);
+}
+
+void ShapedProgram::enter(const StageOutline &outline) {
+  if (outline.stage == nullptr)
+    return;
+  refresh(outline.extents);
+  for (const auto &condition : outline.stage->conditions)
+    checkCondition(*condition);
+  for (std::size_t i = outline.firstLifetime; i < outline.endLifetime; ++i)
+    checkLifetime(i);
+  for (const Claim &claim : outline.stage->claims)
+    checkBytes(claim.bytes(), outline.firstStep);
+}
+
+void ShapedProgram::conclude() {
+  if (std::ranges::none_of(late, std::identity()))
+    return;
+  values = evaluate(source->extents, symbols);
+  for (const auto &port : source->outputs)
+    checkPort("output", *port);
 }
 
 void ShapedProgram::readSymbols() {
@@ -142,7 +188,8 @@ void ShapedProgram::checkCondition(const ConditionT &condition) const {
   const Extent &first = source->extents[condition.left];
   const Extent &second = source->extents[condition.right];
   if (condition.is_equality && first.op() == Operator::Symbol &&
-      second.op() == Operator::Symbol) {
+      second.op() == Operator::Symbol &&
+      std::max(first.left(), second.left()) < std::ssize(source->dimensions)) {
     const bool blamesFirst = first.left() > second.left();
     const auto [other, axis] = locate((blamesFirst ? second : first).left());
     throw Error(
@@ -167,13 +214,16 @@ void ShapedProgram::checkPort(const char *role, const PortT &port) const {
 }
 
 void ShapedProgram::checkLifetime(std::size_t number) const {
-  const Lifetime &lifetime = source->lifetimes[number];
-  const std::int64_t bytes = values[lifetime.bytes()];
-  if (bytes < 0 || bytes > maxLifetimeBytes)
-    throw refusal(std::array{lifetime.bytes()},
-                  lifetime.first() < source->steps.size()
-                      ? nodeName(*source->steps[lifetime.first()])
-                      : "the model",
+  checkBytes(source->lifetimes[number].bytes(),
+             source->lifetimes[number].first());
+}
+
+void ShapedProgram::checkBytes(std::uint32_t extent, std::size_t step) const {
+  if (const std::int64_t bytes = values[extent];
+      bytes < 0 || bytes > maxLifetimeBytes)
+    throw refusal(std::array{extent},
+                  step < source->steps.size() ? nodeName(*source->steps[step])
+                                              : "the model",
                   complaintOf(bytes));
 }
 
@@ -237,8 +287,11 @@ bool ShapedProgram::fits(const StepT &step, const OperandSizes &sizes) const {
 }
 
 std::vector<Tenant>
-ShapedProgram::placeLifetimes(std::uint64_t alignment) const {
-  const std::vector<Lifetime> &lifetimes = source->lifetimes;
+ShapedProgram::placeLifetimes(const StageOutline &outline,
+                              std::uint64_t alignment) const {
+  const auto lifetimes = std::span(source->lifetimes)
+                             .first(outline.endLifetime)
+                             .subspan(outline.firstLifetime);
   std::vector<std::size_t> order(lifetimes.size());
   std::iota(order.begin(), order.end(), 0);
   const auto birthOf = [&](std::size_t i) {
@@ -249,8 +302,9 @@ ShapedProgram::placeLifetimes(std::uint64_t alignment) const {
   std::vector<Tenant> byBirth;
   byBirth.reserve(order.size());
   for (const std::size_t i : order)
-    byBirth.push_back({alignUp(lifetimeBytes(i), alignment),
-                       lifetimes[i].first(), lifetimes[i].last()});
+    byBirth.push_back(
+        {alignUp(lifetimeBytes(outline.firstLifetime + i), alignment),
+         lifetimes[i].first(), lifetimes[i].last()});
   planArena(byBirth);
   std::vector<Tenant> tenants(order.size());
   for (std::size_t i = 0; i < order.size(); ++i)
@@ -273,6 +327,12 @@ ShapedProgram::describe(std::span<const std::uint32_t> roots) const {
   std::string text;
   const PortT *previous = nullptr;
   for (const std::size_t symbol : findSymbols(source->extents, roots)) {
+    if (symbol >= source->dimensions.size()) {
+      text += (text.empty() ? "node '" : ", and node '") +
+              source->computed[symbol - source->dimensions.size()]->name +
+              "' gives " + to_string(symbols[symbol]);
+      continue;
+    }
     const auto [port, axis] = locate(symbol);
     if (port == previous)
       text += " and ";
@@ -302,10 +362,24 @@ Error ShapedProgram::refusal(const StepT &step, const std::string &reason,
 std::uint64_t countArenaBytes(const ProgramT &program) {
   std::uint64_t bytes = std::accumulate(
       program.arena_bytes.begin(), program.arena_bytes.end(), std::uint64_t{0});
-  if (isOpen(program))
+  if (!isOpen(program))
+    return bytes;
+  const ShapedProgram shaped(program);
+  std::map<std::uint32_t, std::uint64_t> slots;
+  for (const StageOutline &outline : outlineStages(program)) {
+    if (!outline.symbols.empty() &&
+        outline.symbols.back() >= program.dimensions.size())
+      continue;
     for (const Tenant &tenant :
-         ShapedProgram(program).placeLifetimes(operandAlignment))
+         shaped.placeLifetimes(outline, operandAlignment))
       bytes = std::max(bytes, tenant.offset + tenant.bytes);
+    if (outline.stage != nullptr)
+      for (const Claim &claim : outline.stage->claims)
+        slots[claim.slot()] = std::max<std::uint64_t>(
+            slots[claim.slot()], shaped.valueOf(claim.bytes()));
+  }
+  for (const auto &[slot, size] : slots)
+    bytes += size;
   return bytes;
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Package/ArenaPlan.h"
 #include "runtime/Package/Extents.h"
+#include "runtime/Package/Stages.h"
 
 #include <string>
 
@@ -16,7 +17,7 @@ using Shape = std::vector<std::int64_t>;
 using Shapes = std::vector<Shape>;
 
 inline bool isOpen(const format::ProgramT &program) {
-  return !program.dimensions.empty();
+  return !program.dimensions.empty() || isStaged(program);
 }
 
 /// Those of an open program are its typical ones.
@@ -51,6 +52,21 @@ public:
   const format::ProgramT &program() const { return *source; }
   const Shapes &inputShapes() const { return given; }
 
+  std::int64_t symbol(std::size_t number) const { return symbols[number]; }
+  std::int64_t valueOf(std::size_t extent) const { return values[extent]; }
+
+  /// These four follow a run of stages. Extents keep their values until they
+  /// are refreshed. Each throws an Error if the program cannot go on.
+  void assign(std::size_t symbol, std::int64_t value);
+  void refresh(std::span<const std::uint32_t> extents);
+  /// Refreshes what the stage's plan needs, and checks it.
+  void enter(const StageOutline &outline);
+  /// Gives the late outputs their shapes.
+  void conclude();
+
+  /// Whether output number `index` is late; see Stages.h.
+  bool isLate(std::size_t index) const { return late[index]; }
+
   /// These take one of the program's ports.
   Shape shapeOf(const format::PortT &port) const;
   std::uint64_t bytesOf(const format::PortT &port) const;
@@ -67,8 +83,9 @@ public:
   std::uint64_t lifetimeBytes(std::size_t number) const {
     return values[source->lifetimes[number].bytes()];
   }
-  /// A tenant of one arena for each lifetime, in their order.
-  std::vector<Tenant> placeLifetimes(std::uint64_t alignment) const;
+  /// A tenant of one arena for each of the stage's lifetimes, in their order.
+  std::vector<Tenant> placeLifetimes(const StageOutline &outline,
+                                     std::uint64_t alignment) const;
 
   /// Says that the step cannot take these shapes.
   Error refusal(const format::StepT &step, const std::string &reason,
@@ -79,6 +96,7 @@ private:
   void checkCondition(const format::ConditionT &condition) const;
   void checkPort(const char *role, const format::PortT &port) const;
   void checkLifetime(std::size_t number) const;
+  void checkBytes(std::uint32_t extent, std::size_t step) const;
   /// The input that has the symbol, and at which axis.
   std::pair<const format::PortT *, std::size_t>
   locate(std::size_t symbol) const;
@@ -94,9 +112,11 @@ private:
   std::vector<std::int64_t> symbols;
   /// Of the program's extents.
   std::vector<std::int64_t> values;
+  std::vector<bool> late;
 };
 
-/// The working memory of a run: for an open program, at its typical shapes.
+/// The working memory of a run: for an open program, at its typical shapes, and
+/// without what depends on data.
 std::uint64_t countArenaBytes(const format::ProgramT &program);
 
 /// Such as "batch x 3 x ? x ?" for a port with open dimensions.

@@ -8,6 +8,7 @@
 #include "runtime/Check/Example.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/ShapedProgram.h"
+#include "runtime/Package/StageVerifier.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
@@ -19,20 +20,6 @@ namespace tilewright {
 namespace {
 
 using namespace format;
-
-/// The part of the table that is being checked, which failures name.
-class Subject {
-public:
-  explicit Subject(std::string name) : name(std::move(name)) {}
-
-  void require(bool condition, const char *complaint) const {
-    if (!condition)
-      throw Error(Fault::Input, name + " " + complaint);
-  }
-
-private:
-  std::string name;
-};
 
 bool isIdentifier(std::string_view name) {
   return !name.empty() &&
@@ -69,7 +56,8 @@ void verifyCount(std::uint64_t count, std::int32_t extent,
 
 void verifyOperand(const OperandT &operand, const Values &typical,
                    const Subject &subject) {
-  subject.require(elementBytes(operand.type) != 0 && operand.role <= Role::MAX,
+  subject.require(elementBytes(operand.type) != 0 && !isCoded(operand.type) &&
+                      operand.role <= Role::MAX,
                   "has an array of an unknown type or role");
   subject.require(operand.elements <= maxElements, "has too large an array");
   verifyCount(operand.elements, operand.extent, typical, subject);
@@ -176,19 +164,15 @@ void verifyArenaPlace(const Place &place, std::uint64_t bytes,
 
 void verifyLifetimePlace(const Place &place, std::size_t step,
                          const ProgramT &program, const Subject &subject) {
+  if (place.space() == Space::Slot)
+    return subject.require(place.offset() == 0 && place.index() < program.slots,
+                           "uses a slot that does not exist");
   subject.require(place.space() == Space::Lifetime && place.offset() == 0 &&
                       place.index() < program.lifetimes.size(),
                   "uses a lifetime that does not exist");
   const Lifetime &lifetime = program.lifetimes[place.index()];
   subject.require(lifetime.first() <= step && step <= lifetime.last(),
                   "uses memory outside its lifetime");
-}
-
-void verifyExtentNumbers(std::span<const std::uint32_t> numbers,
-                         const ProgramT &program, const Subject &subject) {
-  for (const std::uint32_t number : numbers)
-    subject.require(number < program.extents.size(),
-                    "uses an extent that does not exist");
 }
 
 void verifyWeightPlace(const Place &place, std::uint64_t bytes,
@@ -308,12 +292,14 @@ void verifyOpenParts(const ProgramT &program) {
   subject.require(isOpen(program) ? program.arena_bytes.empty()
                                   : program.extents.empty(),
                   "is neither fixed nor open");
-  subject.require(areWellFormed(program.extents, program.dimensions.size()),
+  subject.require(areWellFormed(program.extents, program.dimensions.size() +
+                                                     program.computed.size()),
                   "has a malformed extent");
-  for (const auto &dimension : program.dimensions)
-    subject.require(dimension->lowest >= 0 &&
-                        dimension->lowest <= dimension->highest,
-                    "has a dimension with impossible bounds");
+  for (const auto *symbols : {&program.dimensions, &program.computed})
+    for (const auto &dimension : *symbols)
+      subject.require(dimension->lowest >= 0 &&
+                          dimension->lowest <= dimension->highest,
+                      "has a dimension with impossible bounds");
   for (const auto &condition : program.conditions)
     verifyExtentNumbers(std::array{condition->left, condition->right}, program,
                         subject);
@@ -330,7 +316,9 @@ void verifySymbols(const ProgramT &program) {
   for (const auto &port : program.inputs)
     for (const std::uint32_t number : port->extents) {
       const Extent &extent = program.extents[number];
-      subject.require(extent.op() <= Operator::Symbol,
+      subject.require(extent.op() == Operator::Constant ||
+                          (extent.op() == Operator::Symbol &&
+                           extent.left() < std::ssize(uses)),
                       "has an input whose dimension is computed");
       if (extent.op() == Operator::Symbol)
         ++uses[extent.left()];
@@ -351,16 +339,19 @@ void verifyProgram(const ProgramT &program, const PackageT &table) {
   for (std::size_t i = 0; i < program.steps.size(); ++i)
     verifyStep(i, program, table);
 
+  verifyStages(program, table);
   const ShapedProgram typical(program);
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports) {
       const Subject subject("tensor '" + port->name + "'");
-      subject.require(typical.shapeOf(*port) == port->shape,
+      subject.require(isLate(program, *port) ||
+                          typical.shapeOf(*port) == port->shape,
                       "has a wrong typical shape");
       subject.require(typical.fits(*port),
                       "reaches beyond its lifetime's bytes");
     }
-  for (std::size_t i = 0; i < program.steps.size(); ++i)
+  // A stage's sizes are checked when a run reaches it.
+  for (std::size_t i = 0; i < program.steps.size() && !isStaged(program); ++i)
     verifyStepSizes(i, typical, table);
 }
 
@@ -384,6 +375,20 @@ void verifyExample(const ExampleT &example, const Signature &signature) {
   }
 }
 
+Signature signatureFor(const ExampleT &, const KernelT &kernel) {
+  return signatureOf(kernel);
+}
+
+Signature signatureFor(const ExampleT &example, const ProgramT &program) {
+  Signature signature = signatureOf(program);
+  for (std::size_t i = 0;
+       i < std::min(example.outputs.size(), program.outputs.size()); ++i)
+    if (isLate(program, *program.outputs[i]))
+      signature.outputs[i].elements =
+          std::min(example.outputs[i]->elements, maxElements);
+  return signature;
+}
+
 /// `subjects` are programs or kernels.
 void verifyExamples(const std::vector<std::unique_ptr<ExampleT>> &examples,
                     const auto &subjects) {
@@ -391,7 +396,7 @@ void verifyExamples(const std::vector<std::unique_ptr<ExampleT>> &examples,
       .require(examples.empty() || examples.size() == subjects.size(),
                "has the wrong number of examples");
   for (std::size_t i = 0; i < examples.size(); ++i)
-    verifyExample(*examples[i], signatureOf(*subjects[i]));
+    verifyExample(*examples[i], signatureFor(*examples[i], *subjects[i]));
 }
 
 bool haveSameInputs(const ProgramT &first, const ProgramT &second) {

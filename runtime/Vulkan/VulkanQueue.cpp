@@ -1,11 +1,13 @@
 // A queue only notes its commands until finish(). It records command buffers
-// when they differ from those of the last finish(), so a session records once.
+// when they differ from those of every recent finish(), so a session records
+// each stage once.
 
 #include "runtime/Base/Arithmetic.h"
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Vulkan/Recording.h"
 
 #include <algorithm>
+#include <list>
 #include <optional>
 #include <utility>
 
@@ -14,6 +16,7 @@ namespace {
 
 /// Of each copy in the staging buffer.
 constexpr std::uint64_t copyAlignment = 256;
+constexpr std::size_t rememberedRecordings = 16;
 
 class VulkanQueue final : public Queue {
 public:
@@ -55,20 +58,14 @@ public:
     const Work work = std::exchange(pending, {});
     seconds.clear();
     const Stopwatch stopwatch;
-    if (!recording || work.commands != recording->commands()) {
-      recording.reset();
-      if (!staging || staging->bytes < work.stagedBytes)
-        staging.emplace(*context, work.stagedBytes, Residence::Staging);
-      recording.emplace(*context, work.commands, staging->handle.get(),
-                        profiling);
-    }
+    const Recording &recording = record(work);
     recorded = stopwatch.seconds();
     for (const auto &[offset, bytes] : work.writes)
       std::ranges::copy(bytes, staging->mapped + offset);
-    context->run(recording->batches(), fence.get());
+    context->run(recording.batches(), fence.get());
     for (const auto &[offset, bytes] : work.reads)
       std::copy_n(staging->mapped + offset, bytes.size(), bytes.data());
-    seconds = recording->launchSeconds();
+    seconds = recording.launchSeconds();
   }
 
   std::span<const double> launchSeconds() const override { return seconds; }
@@ -82,6 +79,23 @@ private:
     std::vector<std::pair<std::uint64_t, std::span<std::byte>>> reads;
     std::uint64_t stagedBytes = 0;
   };
+
+  const Recording &record(const Work &work) {
+    const auto known =
+        std::ranges::find(recordings, work.commands, &Recording::commands);
+    if (known != recordings.end()) {
+      recordings.splice(recordings.begin(), recordings, known);
+      return recordings.front();
+    }
+    if (!staging || staging->bytes < work.stagedBytes) {
+      recordings.clear();
+      staging.emplace(*context, work.stagedBytes, Residence::Staging);
+    }
+    if (recordings.size() == rememberedRecordings)
+      recordings.pop_back();
+    return recordings.emplace_front(*context, work.commands,
+                                    staging->handle.get(), profiling);
+  }
 
   /// Returns the copy's offset in the staging buffer.
   std::uint64_t addCopy(Location location, std::uint64_t bytes, Access access) {
@@ -98,7 +112,8 @@ private:
   Handle<VkFence> fence;
   Work pending;
   std::optional<VulkanBuffer> staging;
-  std::optional<Recording> recording;
+  /// The latest first.
+  std::list<Recording> recordings;
   std::vector<double> seconds;
   double recorded = 0;
 };

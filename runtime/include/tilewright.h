@@ -41,7 +41,9 @@ typedef enum tw_status {
   TW_ERROR_DEVICE = 3,
   /// The host is out of memory.
   TW_ERROR_MEMORY = 4,
-  TW_ERROR_INTERNAL = 5
+  TW_ERROR_INTERNAL = 5,
+  /// The session's should_stop ended the run.
+  TW_ERROR_CANCELLED = 6
 } tw_status;
 
 /// Such as "0.1.0".
@@ -104,7 +106,18 @@ typedef enum tw_type {
   TW_TYPE_F64 = 11,
   TW_TYPE_U32 = 12,
   TW_TYPE_U64 = 13,
-  TW_TYPE_BF16 = 16
+  TW_TYPE_BF16 = 16,
+  /// An element of these is the low bits of a byte of its own.
+  TW_TYPE_F8E4M3FN = 17,
+  TW_TYPE_F8E4M3FNUZ = 18,
+  TW_TYPE_F8E5M2 = 19,
+  TW_TYPE_F8E5M2FNUZ = 20,
+  TW_TYPE_U4 = 21,
+  TW_TYPE_I4 = 22,
+  TW_TYPE_F4E2M1 = 23,
+  TW_TYPE_F8E8M0 = 24,
+  TW_TYPE_U2 = 25,
+  TW_TYPE_I2 = 26
 } tw_type;
 
 /// A dimension whose size is chosen at run time; see tw_session_set_shapes.
@@ -230,6 +243,11 @@ typedef struct tw_session_options {
   /// The number of the program to start with, at its typical shapes if it is
   /// open; see tw_model_find_program.
   size_t program;
+  /// While one of the model's loops runs, this is called with `context` about
+  /// every 50 ms, on the thread of the run. A result other than zero fails the
+  /// run with TW_ERROR_CANCELLED. It may be NULL.
+  int (*should_stop)(void *context);
+  void *context;
 } tw_session_options;
 
 /// Times each step of each run, at a small cost. See tw_session_get_step.
@@ -252,7 +270,7 @@ typedef struct tw_step_info {
   /// The names of the model's nodes that the step computes.
   size_t node_count;
   const char *const *nodes;
-  /// By the device's clock, in the latest run.
+  /// By the device's clock, for all the times that the latest run took it.
   double seconds;
 } tw_step_info;
 
@@ -269,8 +287,12 @@ void tw_session_release(tw_session *session);
 tw_status tw_session_set_shapes(tw_session *session, const tw_shape *shapes,
                                 size_t shape_count);
 
-/// The inputs and outputs of the next run, in which no dimension is open. Valid
-/// until shapes are set or the session is released. NULL if `session` is.
+/// The inputs and outputs of the next run. Valid until shapes are set or the
+/// session is released. NULL if `session` is.
+///
+/// No dimension is open, but for those that the data decides, as of a
+/// detector's boxes. Such a *late* output has zero bytes here, and a run takes
+/// no memory for it: see tw_session_get_output.
 const tw_program_info *tw_session_get_info(const tw_session *session);
 
 /// Copies the inputs in, runs the model, and copies the outputs out. Tensors
@@ -284,6 +306,21 @@ const tw_program_info *tw_session_get_info(const tw_session *session);
 tw_status tw_session_run(tw_session *session, const tw_input *inputs,
                          size_t input_count, const tw_output *outputs,
                          size_t output_count);
+
+/// Output number `index` of the latest run, in which no dimension is open.
+/// Valid until the session's next run, shapes or release. NULL past the last
+/// output, and unless that run succeeded at the present shapes.
+const tw_tensor_info *tw_session_get_output(const tw_session *session,
+                                            size_t index);
+
+/// Copies a late output of the latest run, of exactly the size that
+/// tw_session_get_output gives.
+tw_status tw_session_read_output(tw_session *session, size_t index, void *data,
+                                 size_t bytes);
+
+/// Makes the model's random operators start a stream that depends on `seed`
+/// alone, and is the same on every device. Each run goes on with it.
+tw_status tw_session_set_seed(tw_session *session, uint64_t seed);
 
 /// Step number `index` of the latest run, valid until the session's next run,
 /// shapes or release. NULL past the last step, before a run at the present

@@ -158,11 +158,15 @@ private:
 
 class Session {
 public:
-  explicit Session(const Model &model, uint64_t flags = 0, size_t program = 0) {
+  explicit Session(const Model &model, uint64_t flags = 0, size_t program = 0,
+                   int (*shouldStop)(void *) = nullptr,
+                   void *context = nullptr) {
     tw_session_options options = {};
     options.struct_size = sizeof options;
     options.flags = flags;
     options.program = program;
+    options.should_stop = shouldStop;
+    options.context = context;
     handle =
         detail::create<tw_session>(tw_session_create, model.get(), &options);
   }
@@ -190,6 +194,18 @@ public:
            const std::vector<tw_output> &outputs) {
     detail::check(tw_session_run(get(), inputs.data(), inputs.size(),
                                  outputs.data(), outputs.size()));
+  }
+
+  void setSeed(uint64_t seed) {
+    detail::check(tw_session_set_seed(get(), seed));
+  }
+
+  /// An output of the latest run, or null.
+  const tw_tensor_info *outputInfo(size_t index) const {
+    return tw_session_get_output(get(), index);
+  }
+  void readOutput(size_t index, tw_output to) {
+    detail::check(tw_session_read_output(get(), index, to.data, to.bytes));
   }
 
   /// The steps of the latest run, if it was profiled.

@@ -9,8 +9,6 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest.register_assert_rewrite("command_line", "node_runs", "reference")
 
-import node_cases  # noqa: E402
-import operator_page  # noqa: E402
 from bootstrap.drivers import DEBIAN, DRIVERS, ON_CPU, Driver  # noqa: E402
 from command_line import CommandLine  # noqa: E402
 from graphs import Graph, small_cnn  # noqa: E402
@@ -19,11 +17,6 @@ from graphs import Graph, small_cnn  # noqa: E402
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run all tests, not a fixed sample")
     parser.addoption("--drivers", default=",".join(DEBIAN), help="those that driver tests use")
-    parser.addoption(
-        "--record-passing",
-        action="store_true",
-        help=f"add the node cases that pass to {node_cases.PASSING.name}, and update the docs",
-    )
 
 
 def pytest_configure(config):
@@ -54,14 +47,6 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    # Under xdist this sees every worker's reports, but the workers call it too.
-    if config.getoption("--record-passing") and not hasattr(config, "workerinput"):
-        properties = [p for r in terminalreporter.getreports("passed") for p in r.user_properties]
-        node_cases.add_passing(value for key, value in properties if key == "passing_node_case")
-        operator_page.PATH.write_text(operator_page.text())
 
 
 @pytest.fixture

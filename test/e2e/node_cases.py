@@ -1,4 +1,4 @@
-"""The conformance cases that ship in the `onnx` package, and the list of those known to pass."""
+"""The conformance cases that ship in the `onnx` package, and why a few of them do not pass."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from onnx import TensorProto, numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
-PASSING = Path(__file__).with_name("node_tests_passing.txt")
+
 
 # PyTorch and ONNX Runtime agree on another answer to these, and Tilewright gives theirs.
 DISPUTED = [
@@ -20,13 +20,24 @@ DISPUTED = [
     "node/test_resize_downsample_scales_linear_align_corners",
 ]
 
+# Every other case whose inputs and outputs are tensors of numbers passes.
+EXCUSES = {
+    "|".join(DISPUTED): "PyTorch and ONNX Runtime agree on another answer, and so does Tilewright",
+    "node/test_(bernoulli.*|training_dropout(_default)?(_mask)?)": (
+        "the expected values are NumPy's own random numbers"
+    ),
+    "node/test_image_decoder_.*": "refused: decoding a file is no work for a kernel",
+    "node/test_ai_onnx_ml_tree_ensemble_.*": "refused: decision trees are not supported",
+    "node/test_scan_sum": "refused: Scan had another meaning before opset 9",
+}
+
 # Vulkan has no exp, log or pow of f64, and no 64-bit integer to hold its bits.
 REFUSED_BY_VULKAN = re.compile(
     r"node/test_(pow_types_int\d+_float32|bitcast_.*float64.*|flexattention_double_expanded.*"
     r"|reduce_log_sum_exp_.*keepdims.*)"
 )
 
-# The positions of the inputs that decide a shape, an axis or a mode, and so must be constant.
+# The positions of the inputs that decide a shape, an axis or a mode, where a constant takes another path.
 STATIC_INPUTS = {
     "AffineGrid": [1],
     "BlackmanWindow": [0],
@@ -59,15 +70,7 @@ STATIC_INPUTS = {
     "Upsample": [1],
 }
 
-TYPES_IN_SCOPE = {
-    *(TensorProto.BOOL, TensorProto.FLOAT16, TensorProto.BFLOAT16),
-    *(TensorProto.FLOAT, TensorProto.DOUBLE),
-    *(getattr(TensorProto, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)),
-}
-OPERATORS_OUT_OF_SCOPE = re.compile(
-    "If|Loop|Scan|NonZero|Unique|Compress|NonMaxSuppression|ImageDecoder|TfIdfVectorizer"
-    "|Sequence.*|.*(From|To)Sequence|Optional.*|Random.*|Bernoulli|Multinomial"
-)
+NO_NUMBERS = {TensorProto.UNDEFINED, TensorProto.STRING}
 
 
 def static_inputs(node: onnx.NodeProto) -> set[str]:
@@ -103,15 +106,11 @@ class Case:
 
     def has_plain_tensors(self) -> bool:
         ports = self.ports("input") + self.ports("output")
-        return all(port.type.tensor_type.elem_type in TYPES_IN_SCOPE for port in ports)
+        return all(port.type.tensor_type.elem_type not in NO_NUMBERS for port in ports)
 
-    def is_in_scope(self) -> bool:
-        return (
-            self.has_plain_tensors()
-            and not any(node.domain for node in self.model.graph.node)
-            and not any(map(OPERATORS_OUT_OF_SCOPE.fullmatch, self.operators))
-            and "training_dropout" not in self.name
-        )
+    @property
+    def excuse(self) -> str | None:
+        return next((why for names, why in EXCUSES.items() if re.fullmatch(names, self.name)), None)
 
     def static_values(self) -> set[str]:
         """The values whose contents some shape depends on."""
@@ -137,13 +136,12 @@ def all_cases() -> list[Case]:
 
 
 def passing() -> list[Case]:
-    names = set(PASSING.read_text().split())
-    return [case for case in all_cases() if case.name in names]
+    return [case for case in all_cases() if case.has_plain_tensors() and not case.excuse]
 
 
-def add_passing(names) -> None:
-    names = {*PASSING.read_text().split(), *names}
-    PASSING.write_text("".join(f"{name}\n" for name in sorted(names)))
+def driven_by_inputs(cases: list[Case]) -> list[Case]:
+    """Those that have an input to freeze."""
+    return [c for c in cases if c.static_values() & {port.name for port in c.ports("input")}]
 
 
 def sample() -> list[Case]:

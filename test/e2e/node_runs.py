@@ -10,8 +10,9 @@ from node_cases import Case
 
 
 def as_stored(array: np.ndarray) -> np.ndarray:
-    """An .npy file cannot name bf16, which travels as bit patterns."""
-    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+    """An .npy file can name only NumPy's own types. Others travel as bit patterns."""
+    is_foreign = array.dtype.type.__module__ == "ml_dtypes"
+    return array.view(f"u{array.itemsize}") if is_foreign else array
 
 
 def tolerance_of(wanted: np.ndarray) -> float:
@@ -32,8 +33,9 @@ def assert_conforms(found: np.ndarray, wanted: np.ndarray, name: str) -> None:
 class Batch:
     """Cases side by side in one model. Each name in it starts with that of its case."""
 
-    def __init__(self, tw: CommandLine, cases: list[Case]):
+    def __init__(self, tw: CommandLine, cases: list[Case], freezes=True):
         self.tw = tw
+        self._freezes = freezes
         self.model = onnx.ModelProto(
             ir_version=max(case.model.ir_version for case in cases),
             opset_import=cases[0].model.opset_import,
@@ -49,7 +51,7 @@ class Batch:
                 self._add_arrays(case, prefix)
 
     def _add_arrays(self, case: Case, prefix: str) -> None:
-        static = case.static_values()
+        static = case.static_values() if self._freezes else set()
         for port, array in zip(case.ports("input"), case.arrays("input").values(), strict=True):
             name = prefix + port.name
             if port.name in static:

@@ -1,8 +1,9 @@
-"""Functions, If, Loop, Scan and sequences, all of which are settled when compiling."""
+"""Functions, If, Loop, Scan and sequences, settled when compiling or at run time."""
 
 import numpy as np
 import pytest
 
+from flows import FLOWS
 from graphs import parse_model
 from reference import assert_close, onnx_runtime
 
@@ -180,7 +181,16 @@ def test_report_covers_subgraphs_and_functions(tw):
     assert "Unused" not in error
 
 
-def test_condition_that_depends_on_an_input_names_it(tw):
+@pytest.mark.parametrize("flow", FLOWS)
+def test_course_that_a_run_decides(tw, driver, flow):
+    text, feeds = flow()
+    model = parse_model(text)
+    package = tw.compile(tw.save(model))
+    for feed in feeds:
+        assert_close(tw.run(package, feed), onnx_runtime(model, feed))
+
+
+def test_frozen_condition_leaves_no_stage(tw):
     model = tw.save(
         parse_model("""
         main (float[3,4] x, bool skip) => (float[3,4] y) {
@@ -188,23 +198,56 @@ def test_condition_that_depends_on_an_input_names_it(tw):
             y = If (go) <then_branch = a () => (z) { z = Neg (x) }, else_branch = b () => (x) {}>
         }""")
     )
-    error = tw.fails("compile", model, "-o", "out.twp", mentions=["(If)", "--const skip="])
-    assert "'x'" not in error
     np.save(tw.folder / "no.npy", False)
-    assert_close(tw.run(tw.compile(model, "--const", "skip=no.npy"), X), {"y": -X["x"]})
+    package = tw.compile(model, "--const", "skip=no.npy")
+    assert_close(tw.run(package, X), {"y": -X["x"]})
+    assert tw.json("inspect", package)["stages"] == 0
 
 
-@pytest.mark.parametrize(
-    "call",
-    ["NonZero (t)", "Unique (t)", "Compress (t, t)", "NonMaxSuppression (t, t)", "local.F (t)"],
-)
-def test_shape_that_depends_on_data_suggests_where_to_stop(tw, call):
-    model = parse_model(f"""
-        main (float[3,4] x) => (y) {{ t = Relu (x)  [culprit] y = {call} }}
-        <domain: "local", opset_import: ["": 20]>
-        F (a) => (b) {{ b = NonZero (a) }}
-    """)
-    tw.fails("compile", tw.save(model), "-o", "out.twp", mentions=["culprit", "--stop-at 't'"])
+def test_only_the_branch_that_is_taken_can_fail(tw):
+    model = parse_model("""
+        main (float[3,4] x, int64 index, int64 way) => (float[?,?] y)
+        <int64 zero = {0}, int64 one = {1}, int64[2] shape = {5, 5}, int64[1] first = {0}> {
+            indexes = Equal (way, one)
+            fine = Equal (way, zero)
+            y = If (fine) <then_branch = a () => (z) { z = Neg (x) },
+                else_branch = b () => (z) {
+                    z = If (indexes) <
+                        then_branch = c () => (w) { at = Unsqueeze (index, first)  w = Gather (x, at) },
+                        else_branch = d () => (w) { [culprit] w = Reshape (x, shape) }>
+                }>
+        }""")
+    package = tw.compile(tw.save(model))
+    feed = X | {"index": np.array(99)}
+    assert_close(tw.run(package, feed | {"way": np.array(0)}), {"y": -X["x"]})
+    for way, mention in [(1, "out of range"), (2, "culprit")]:
+        inputs = tw.save_inputs(feed | {"way": np.array(way)})
+        tw.fails("run", package, "--inputs", inputs, "-o", "out.npz", mentions=[mention])
+
+
+def test_endless_loop_still_compiles(tw):
+    model = parse_model("""
+        main (float[4] x) => (float[4] y) <bool yes = {1}> {
+            y = Loop ("", yes, x) <body = b (i, c, v) => (c, w) { w = Sin (v) }>
+        }""")
+    result = tw("compile", tw.save(model), "-o", "model.twp", "--target", "host")
+    assert "a loop runs too long" in result.stderr
+
+
+@pytest.mark.parametrize("operator", ["RNN", "GRU", "LSTM"])
+def test_recurrence_of_any_length(tw, g, operator):
+    gates = {"RNN": 1, "GRU": 3, "LSTM": 4}[operator]
+    x = g.input(37, 3, 5, declared=["length", "batch", 5])
+    lengths = g.input_of(np.int32([37, 1, 20]), declared=["batch"])
+    for direction, count in [("bidirectional", 2), ("reverse", 1)]:
+        weights = [g.weight(count, 6 * gates, depth) for depth in (5, 6)]
+        weights += [g.weight(count, 12 * gates)]
+        options = {"hidden_size": 6, "direction": direction}
+        g.output(*g.ops(operator, 2, x, *weights, *[lengths][: count - 1], **options))
+    package = tw.check(g)
+    feed = {x: g.random(1, 2, 5), lengths: np.int32([1, 1])}
+    assert_close(tw.run(package, feed), onnx_runtime(g.model(), feed))
+    assert tw.json("inspect", package)["steps"] < 40
 
 
 def test_stop_at(tw):

@@ -24,13 +24,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("cases", batches, ids=lambda batch: f"{batch[0].name}-{len(batch)}")
 
 
-def test_node_cases(tw, driver, cases):
+@pytest.mark.parametrize("freezes", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_node_cases(tw, driver, cases, freezes):
     on_vulkan = driver.emit == "vulkan-spirv"
     refused = [case for case in cases if on_vulkan and REFUSED_BY_VULKAN.fullmatch(case.name)]
     for case in refused:
         assert_error(Batch(tw, [case]).compile(), BAD_INPUT, "node '", "f64", "opencl-c")
     if others := [case for case in cases if case not in refused]:
-        batch = Batch(tw, others)
+        batch = Batch(tw, others, freezes=freezes)
         compiled = batch.compile()
         assert compiled.returncode == 0, compiled.stderr
         batch.check()

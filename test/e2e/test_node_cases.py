@@ -1,8 +1,7 @@
 """ONNX's own operator tests, through the command line.
 
-A case listed in node_tests_passing.txt must match, and any other must match or be refused with a
-clear error. To add those that have begun to match, and to rewrite the tables in docs/operators.md,
-run `pytest --full --record-passing -k test_unlisted_case`.
+Each must match, unless node_cases.py gives a reason. To rewrite the tables in docs/operators.md,
+run operator_page.py.
 """
 
 import pytest
@@ -20,31 +19,39 @@ def pytest_generate_tests(metafunc):
     if "cases" in metafunc.fixturenames:
         full = metafunc.config.getoption("--full")
         cases = node_cases.passing() if full else node_cases.sample()
+        if metafunc.function is test_cases_with_constants:
+            cases = node_cases.driven_by_inputs(cases)
         batches = node_cases.batches(cases, BATCH_SIZE)
         metafunc.parametrize("cases", batches, ids=lambda batch: f"{batch[0].name}-{len(batch)}")
     if "case" in metafunc.fixturenames:
-        listed = {*node_cases.passing(), *map(node_cases.Case, node_cases.DISPUTED)}
-        unlisted = sorted(set(node_cases.all_cases()) - listed)
-        metafunc.parametrize("case", unlisted, ids=lambda case: case.name)
+        refused = [
+            case
+            for case in node_cases.all_cases()
+            if not case.has_plain_tensors() or (case.excuse or "").startswith("refused")
+        ]
+        metafunc.parametrize("case", refused, ids=lambda case: case.name)
 
 
-def test_listed_cases(tw, cases):
-    batch = Batch(tw, cases)
+def check(batch: Batch) -> None:
     compiled = batch.compile()
     assert compiled.returncode == 0, compiled.stderr
     batch.check()
 
 
+def test_cases_as_they_are(tw, cases):
+    tw.env["TILEWRIGHT_DEVICE"] = "host"
+    tw.target = ["--target", "host"]
+    check(Batch(tw, cases, freezes=False))
+
+
+def test_cases_with_constants(tw, cases):
+    check(Batch(tw, cases))
+
+
 @pytest.mark.full
-def test_unlisted_case(tw, case, record_property):
-    batch = Batch(tw, [case])
-    compiled = batch.compile()
-    if compiled.returncode == 0:
-        batch.check()
-        record_property("passing_node_case", case.name)
-    else:
-        assert "internal" not in assert_error(compiled, BAD_INPUT, "model.onnx")
-        assert not (tw.folder / "model.twp").exists()
+def test_refused_case(tw, case):
+    assert "internal" not in assert_error(Batch(tw, [case]).compile(), BAD_INPUT, "model.onnx")
+    assert not (tw.folder / "model.twp").exists()
 
 
 @pytest.mark.parametrize("name", node_cases.DISPUTED)
@@ -57,8 +64,10 @@ def test_disputed_case_follows_onnx_runtime(tw, name):
     assert_conforms(found, wanted, name)
 
 
-def test_every_listed_case_exists():
-    assert [case.name for case in node_cases.passing()] == node_cases.PASSING.read_text().split()
+def test_few_cases_are_excused():
+    excused = [case for case in node_cases.all_cases() if case.excuse]
+    assert {case.excuse for case in excused} == set(node_cases.EXCUSES.values())
+    assert len(excused) <= 25
 
 
 def test_operator_page_is_current():

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from dataclasses import asdict
+from importlib import import_module
 from math import inf
 from pathlib import Path
 
@@ -12,6 +13,10 @@ from benchmark.comparison import Settings, compare
 from benchmark.library import address_of, find_cpu
 from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, Recipe, locate, tolerance_of
 from benchmark.report import Report, format_report, format_summary
+
+
+# By their flags. Each has models of its own.
+UNTUNED_SUITES = {"open": "open_shapes", "published": "published", "operators": "operators"}
 
 
 def binding(text: str) -> tuple[str, int]:
@@ -59,11 +64,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--scaling", action="store_true", help="measure compile time and memory on large graphs")
     add("--shipping", action="store_true", help="measure size, first start, host and short tunes")
     add("--open", action="store_true", help="measure open dimensions; also RapidOCR's models")
+    add("--published", action="store_true", help="measure speech, detection and recurrent models")
+    add("--operators", action="store_true", help="time single operators; MODEL names some")
     add("--python", action="store_true", help="measure calls from Python, and torch.compile")
     add("--lab", choices=lab.MEASURES, help="measure the tuner, on models of its own choice")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
-    options.models = options.models or ([] if options.open else list(STANDARD_MODELS))
+
     if options.rounds < 2:
         parser.error("--rounds must be at least 2, to give a spread")
     if options.no_tune and options.db and not options.db.exists():
@@ -106,11 +113,14 @@ def main() -> None:
     if options.lab:
         lab.report(options.lab, settings.device, settings.rounds, options.db, as_json=options.json)
         return
-    if options.open:
-        from benchmark import open_shapes
-
-        open_shapes.report(options.models, settings.device, settings.rounds, options.json)
-        return
+    for flag, module in UNTUNED_SUITES.items():
+        if getattr(options, flag):
+            suite = import_module(f"benchmark.{module}")
+            suite.report(
+                options.models or suite.MODELS, settings.device, settings.rounds, options.json
+            )
+            return
+    options.models = options.models or list(STANDARD_MODELS)
     if options.python:
         recipes = [KNOWN_MODELS.get(name, Recipe(name)) for name in options.models]
         sources = [r.source for r in recipes if r.exporter in ("dynamo", "torchscript")]

@@ -56,6 +56,20 @@ KNOWN_MODELS |= {
 }
 
 
+# Their shapes or their course depend on data.
+PUBLISHED_MODELS = {
+    "piper": Recipe(
+        "rhasspy/piper-voices/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", "file"
+    ),
+    "kokoro": Recipe("onnx-community/Kokoro-82M-v1.0-ONNX/onnx/model.onnx", "file"),
+    "silero-vad": Recipe("silero-vad/silero_vad/data/silero_vad.onnx", "packaged"),
+    "whisper-decoder": Recipe("Xenova/whisper-tiny/onnx/decoder_model_merged.onnx", "file"),
+    "ssdlite": Recipe("ssdlite", "open"),
+    "faster-rcnn": Recipe("faster_rcnn", "open"),
+    "open-lstm": Recipe("lstm", "open"),
+}
+
+
 def export(recipe: Recipe, path: Path) -> bool:
     """Runs the exporter in its own environment. Returns whether it succeeded."""
     print(f"Exporting {recipe.source} to {path}", file=sys.stderr)
@@ -85,7 +99,7 @@ def locate(name: str) -> Path:
         with TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder) / path.name
             publish(draft, write_scatter(int(scatter[2]), int(scatter[1]), draft), "none", path)
-    elif not export(KNOWN_MODELS.get(name, Recipe(name)), path):
+    elif not export((KNOWN_MODELS | PUBLISHED_MODELS).get(name, Recipe(name)), path):
         sys.exit(f"error: could not export {name}")
     return path
 

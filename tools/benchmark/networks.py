@@ -1,5 +1,6 @@
 """The PyTorch networks that the benchmark knows, each with an input such as it meets in use."""
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+import torchvision
 import transformers
 from torch import nn
 
@@ -35,6 +37,8 @@ class Network:
         network's image."""
         axes = {0: "batch"}
         if "input_ids" in self.inputs:
+            axes[1] = "length"
+        elif isinstance(self.module, Tagger):
             axes[1] = "length"
         elif not isinstance(self.module, Adapter):
             axes |= {2: "height", 3: "width"}
@@ -213,6 +217,46 @@ def lstm() -> Network:
     return Network(Tagger().eval(), {"tokens": tokens}, ("logits",), "seeded")
 
 
+class Detector(nn.Module):  # type: ignore[misc]
+    """One of torchvision's detectors for one image, with its own resizing and post-processing."""
+
+    def __init__(self, name: str, scorers: str) -> None:
+        super().__init__()
+        self.model = torchvision.models.get_model(name, weights=None, weights_backbone=None)
+        calibrate(self.model.backbone, (1, 3, 320, 320))
+        # Untrained, all boxes would score nearly alike, and rounding would choose among them.
+        layers = [m for n, m in self.model.named_modules() if re.fullmatch(scorers, n)]
+        for layer in layers:
+            hook = layer.register_forward_hook(self.spread)
+            with torch.no_grad():
+                self.model.eval()(list(photograph(320, 480) / 2 + 0.5))
+            hook.remove()
+
+    @staticmethod
+    def spread(layer: Any, _: object, scores: torch.Tensor) -> None:
+        layer.weight *= 3 / scores.std()
+
+    def forward(self, pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        (found,) = self.model([pixels[0]])
+        return found["boxes"], found["scores"], found["labels"]
+
+
+def detector(name: str, scorers: str) -> Network:
+    pixels = photograph(320, 480) / 2 + 0.5
+    module = Detector(name, scorers).eval()
+    return Network(module, {"pixels": pixels}, ("boxes", "scores", "labels"), "seeded")
+
+
+def ssdlite() -> Network:
+    scorers = r"head\.classification_head\.module_list\.\d\.1"
+    return detector("ssdlite320_mobilenet_v3_large", scorers)
+
+
+def faster_rcnn() -> Network:
+    scorers = r"rpn\.head\.cls_logits|roi_heads\.box_predictor\.cls_score"
+    return detector("fasterrcnn_mobilenet_v3_large_320_fpn", scorers)
+
+
 NETWORKS: Mapping[str, Callable[[], Network]] = {
     make.__name__: make
     for make in (
@@ -225,6 +269,8 @@ NETWORKS: Mapping[str, Callable[[], Network]] = {
         detr,
         unet,
         lstm,
+        ssdlite,
+        faster_rcnn,
     )
 }
 

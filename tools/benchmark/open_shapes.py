@@ -150,7 +150,7 @@ def describe(figures: Figures) -> str:
 
 def report(names: Sequence[str], device: str, rounds: int, as_json: bool) -> None:
     results = []
-    for name in names or MODELS:
+    for name in names:
         results.append(measure(name, device, rounds))
         if not as_json:
             print(describe(results[-1]), flush=True)

@@ -39,19 +39,14 @@ double ratio(double amount, double whole) {
 }
 
 StepProfile profileOf(const Model &model, const format::StepT &step,
-                      const Plan &plan, std::size_t number, double seconds,
+                      const StepWork &work, double seconds,
                       double totalSeconds) {
-  const LoadedKernel &loaded = model.kernels()[step.kernel];
-  const std::vector<std::uint64_t> &operands = plan.operandsOf(number).bytes;
-  const std::uint64_t bytes =
-      std::accumulate(operands.begin(), operands.end(), std::uint64_t{0});
-  return {
-      &loaded,
-      &step,
-      seconds,
-      ratio(seconds, totalSeconds),
-      ratio(static_cast<double>(plan.sizesOf(number).flops) * 1e-9, seconds),
-      ratio(static_cast<double>(bytes) * 1e-9, seconds)};
+  return {&model.kernels()[step.kernel],
+          &step,
+          seconds,
+          ratio(seconds, totalSeconds),
+          ratio(work.flops * 1e-9, seconds),
+          ratio(work.bytes * 1e-9, seconds)};
 }
 
 std::vector<TimedRun> timeSteps(const std::shared_ptr<const Model> &model,
@@ -61,15 +56,14 @@ std::vector<TimedRun> timeSteps(const std::shared_ptr<const Model> &model,
   runner.run();
   const Stopwatch clock;
   repeat(runs, [&] {
-    TimedRun run{clock.seconds(), runner.run(), runner.stepSeconds()};
-    run.stepSeconds.resize(model->programs()[feed.program]->steps.size());
+    TimedRun run{clock.seconds(), runner.run()};
+    run.steps.assign(runner.stepWork().begin(), runner.stepWork().end());
     timed.push_back(std::move(run));
   });
   return timed;
 }
 
-std::vector<StepProfile> profileSteps(const BenchReport &result,
-                                      const Plan &plan) {
+std::vector<StepProfile> profileSteps(const BenchReport &result) {
   const Model *model = result.model.get();
   const auto &steps = model->programs()[result.program]->steps;
   std::vector<std::vector<double>> samples(steps.size());
@@ -77,7 +71,7 @@ std::vector<StepProfile> profileSteps(const BenchReport &result,
   for (const TimedRun &run : result.timedRuns) {
     wallTimes.push_back(run.seconds);
     for (std::size_t i = 0; i < steps.size(); ++i)
-      samples[i].push_back(run.stepSeconds[i]);
+      samples[i].push_back(run.steps[i].seconds);
   }
 
   std::vector<double> medians(steps.size());
@@ -89,7 +83,8 @@ std::vector<StepProfile> profileSteps(const BenchReport &result,
                       "clock; do not trust this profile");
   std::vector<StepProfile> profile(steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i)
-    profile[i] = profileOf(*model, *steps[i], plan, i, medians[i], total);
+    profile[i] = profileOf(*model, *steps[i], result.timedRuns.back().steps[i],
+                           medians[i], total);
   return profile;
 }
 
@@ -105,8 +100,10 @@ Feed anyInputs(const format::PackageT &table, const BenchOptions &options) {
   const format::ProgramT &program = *table.programs[number];
   Feed feed = inventInputs(table.programs, number, shapes);
   if (table.program_examples.empty() ||
-      std::ranges::all_of(
-          program.steps, [](const auto &step) { return step->faults.empty(); }))
+      (!isStaged(program) &&
+       std::ranges::all_of(program.steps, [](const auto &step) {
+         return step->faults.empty();
+       })))
     return feed;
   Signature signature = signatureOf(program);
   for (std::size_t i = 0; i < shapes.size(); ++i) {
@@ -216,7 +213,7 @@ BenchReport measure(const BenchOptions &options) {
   result.slowest = std::ranges::max(times);
   if (options.profile || !options.trace.empty()) {
     result.timedRuns = timeSteps(result.model, feed, options.runs);
-    result.profile = profileSteps(result, runner->plan());
+    result.profile = profileSteps(result);
   }
   return result;
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "runtime/Execution/Launcher.h"
 #include "runtime/Execution/Model.h"
 
 #include <optional>
@@ -25,7 +26,7 @@ struct TimedRun {
   double start = 0;
   double seconds = 0;
   /// By the device's.
-  std::vector<double> stepSeconds;
+  std::vector<StepWork> steps;
 };
 
 /// The package that the timed one took turns with.

@@ -6,6 +6,7 @@
 #include "tools/Console/TuneFlags.h"
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,7 @@ struct RunOptions {
   ModelOptions model;
   InputOptions inputs;
   std::string output;
+  std::optional<std::uint64_t> seed;
 };
 void run(const RunOptions &options);
 

@@ -169,9 +169,11 @@ void printText(const PackageT &package, bool showsSchedules) {
     const char *when = isOpen(program) ? ", at the typical sizes" : "";
     fmt::print("work      {:.3g} GFLOP in {} steps{}\n",
                countFlops(package, program) * 1e-9, program.steps.size(), when);
+    if (isStaged(program))
+      fmt::print("stages    {}\n", program.stages.size());
     fmt::print("arena     {}{}\n\n", sizeText(countArenaBytes(program)), when);
     printPorts(program);
-    if (isOpen(program)) {
+    if (!program.dimensions.empty()) {
       fmt::print("\n");
       printDimensions(program);
     }

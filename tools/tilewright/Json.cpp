@@ -100,6 +100,7 @@ Json toJson(const PackageT &package, const ProgramT &program) {
            arrayOver(open, [&](std::size_t i) { return toJson(open[i]); })},
           {"arena_bytes", countArenaBytes(program)},
           {"steps", program.steps.size()},
+          {"stages", program.stages.size()},
           {"launches", package.targets.empty()
                            ? 0
                            : countLaunches(program, *package.targets.front())}};
@@ -181,10 +182,10 @@ std::string traceJson(const BenchReport &report) {
     double runTime = std::ceil(run.start * 1e9);
     stepTime = std::max(stepTime, runTime);
     slice("run", runTrack, runTime, run.seconds, {{"number", r}});
-    for (std::size_t i = 0; i < run.stepSeconds.size(); ++i) {
+    for (std::size_t i = 0; i < run.steps.size(); ++i) {
       const StepProfile &step = (*report.profile)[i];
       slice(step.kernel->kernel.summary, stepTrack, stepTime,
-            run.stepSeconds[i], toJson(step));
+            run.steps[i].seconds, toJson(step));
     }
   }
   return textOf({{"displayTimeUnit", "ms"}, {"traceEvents", events}});

@@ -118,6 +118,11 @@ void addRun(CLI::App &app) {
       .add_option("-o,--output", options.output, "Where to write the outputs")
       ->type_name("OUT.npz")
       ->required();
+  command
+      .add_option("--seed", options.seed,
+                  "Make the model's random operators repeatable")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber);
 }
 
 void addBench(CLI::App &app) {

@@ -15,18 +15,14 @@ void run(const RunOptions &options) {
   const Feed feed = readInputs(package.table().programs, options.inputs);
   // The inputs' files are known by now.
   checkOutput(options.output);
-  const ShapedProgram shaped(*package.table().programs[feed.program],
-                             feed.shapes);
-  std::vector<std::unique_ptr<format::PortT>> ports;
-  for (const auto &port : shaped.program().outputs)
-    ports.push_back(std::make_unique<format::PortT>(shaped.fix(*port)));
 
   std::optional<Runner> runner;
-  loadModel(package, options.model,
-            [&](const auto &model) { runner.emplace(model, feed).run(); });
+  loadModel(package, options.model, [&](const auto &model) {
+    runner.emplace(model, feed, Profiling::Off, options.seed).run();
+  });
 
   AtomicFile file(options.output);
-  file.write(arrays::encodeNpz(ports, runner->outputs()));
+  file.write(arrays::encodeNpz(runner->outputPorts(), runner->outputs()));
   file.commit();
 }
 

@@ -50,9 +50,11 @@ loadModel(const Package &package, const ModelOptions &options,
 }
 
 Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
-               Profiling profiling)
+               Profiling profiling, std::optional<std::uint64_t> seed)
     : driver(model->device().info()), session(model, profiling, feed.program) {
   session.setShapes(feed.shapes);
+  if (seed)
+    session.setSeed(*seed);
   const auto allocate = [&](std::size_t size) {
     return tensors.emplace_back(size, operandAlignment).bytes();
   };
@@ -62,13 +64,30 @@ Runner::Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
     inputViews.emplace_back(copy);
   }
   for (const auto &port : session.program().outputs)
-    outputViews.push_back(allocate(session.shaped().bytesOf(*port)));
+    outputViews.push_back(allocate(session.shaped().isLate(outputViews.size())
+                                       ? 0
+                                       : session.shaped().bytesOf(*port)));
+  results = outputViews;
+  late.resize(results.size());
+}
+
+std::vector<std::unique_ptr<format::PortT>> Runner::outputPorts() const {
+  std::vector<std::unique_ptr<format::PortT>> ports;
+  for (const auto &port : session.program().outputs)
+    ports.push_back(
+        std::make_unique<format::PortT>(session.shaped().fix(*port)));
+  return ports;
 }
 
 double Runner::run() {
   const CrashWatch watch(driver);
   const Stopwatch stopwatch;
   session.run(inputViews, outputViews);
+  for (std::size_t i = 0; i < late.size(); ++i)
+    if (session.shaped().isLate(i)) {
+      late[i].resize(session.shaped().bytesOf(*session.program().outputs[i]));
+      session.readOutput(i, results[i] = late[i]);
+    }
   return stopwatch.seconds();
 }
 

@@ -20,14 +20,16 @@ loadModel(const Package &package, const ModelOptions &options,
 class Runner {
 public:
   Runner(const std::shared_ptr<const Model> &model, const Feed &feed,
-         Profiling profiling = Profiling::Off);
+         Profiling profiling = Profiling::Off,
+         std::optional<std::uint64_t> seed = {});
 
   /// Returns the wall time in seconds, copies included.
   double run();
 
-  std::span<const std::span<std::byte>> outputs() const { return outputViews; }
-  std::vector<double> stepSeconds() const { return session.stepSeconds(); }
-  const Plan &plan() { return session.plan(); }
+  /// Those of the latest run, and their ports with the shapes that it gave.
+  std::span<const std::span<std::byte>> outputs() const { return results; }
+  std::vector<std::unique_ptr<format::PortT>> outputPorts() const;
+  std::span<const StepWork> stepWork() const { return session.stepWork(); }
 
 private:
   Suspect driver;
@@ -35,6 +37,9 @@ private:
   std::vector<AlignedBytes> tensors;
   std::vector<std::span<const std::byte>> inputViews;
   std::vector<std::span<std::byte>> outputViews;
+  /// The same, but that late outputs lie in `late`.
+  std::vector<std::span<std::byte>> results;
+  std::vector<std::vector<std::byte>> late;
 };
 
 } // namespace tilewright::command

@@ -3,6 +3,7 @@
 #include "tuner/Contest/Budget.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/Package/Work.h"
 #include "tuner/Contest/Turns.h"
 #include "tuner/Database/Records.h"
 #include "tuner/Measure/DeviceLock.h"
@@ -61,13 +62,10 @@ std::vector<Task> makeTasks(Laboratory &lab, const TuningOptions &options,
                                     ": no kernel matches '" + selector +
                                     "'; 'tilewright inspect' lists them");
   }
-  std::vector<double> launches(kernels.size());
-  for (const auto &program : lab.package.programs)
-    for (const auto &step : program->steps)
-      ++launches[step->kernel];
+  const std::vector<double> launches = countRuns(lab.package);
   std::vector<Task> tasks;
   for (std::size_t k = 0; k < kernels.size(); ++k)
-    if (wanted[k])
+    if (wanted[k] && launches[k] > 0)
       tasks.push_back(
           {make(lab, k), kernels[k]->name, launches[k], options.maxTrials});
   return tasks;

@@ -2,6 +2,8 @@
 
 #include "compiler/Import/Builder/Arithmetic.h"
 
+#include "compiler/Import/Builder/Codes.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -311,6 +313,8 @@ Tensor convert(const Tensor &x, ElementType type) {
 }
 
 Tensor cast(const Tensor &x, ElementType type) {
+  if (x.type() != type && (isCoded(x.type()) || isCoded(type)))
+    return isCoded(type) ? encode(x, type) : cast(decode(x), type);
   if (!isFloat(x.type()) || isFloat(type) || type == ElementType::Bool)
     return convert(x, type);
   bool isLong = type == ElementType::U32 || tilewright::elementBytes(type) == 8;
@@ -325,6 +329,10 @@ Tensor cast(const Tensor &x, ElementType type) {
 }
 
 Tensor promote(const Tensor &x, ElementType type) {
+  if (isCoded(x.type()) && x.type() != type)
+    return promote(decode(x), type);
+  if (isCoded(type) && x.type() != type)
+    return encode(x, type);
   Graph &graph = x.graph();
   Type target = graph.scalarType(type);
   if (target == graph.scalarType(x.type()))
@@ -343,6 +351,8 @@ Tensor bitcast(const Tensor &x, ElementType type) {
   require(tilewright::elementBytes(x.type()) == tilewright::elementBytes(type),
           "expected types of one size, found {} and {}", spell(x.type()),
           spell(type));
+  if (isCoded(x.type()) || isCoded(type))
+    return {x.graph(), x.value(), type};
   if (x.type() == type || (!isFloat(x.type()) && !isFloat(type)))
     return promote(x, type);
   Graph &graph = x.graph();
@@ -356,7 +366,13 @@ Tensor bitcast(const Tensor &x, ElementType type) {
 }
 
 Tensor saturate(const Tensor &x, ElementType type) {
+  if (isCodedFloat(type))
+    return encode(x, type);
   Tensor whole = roundToEven(x);
+  if (isCoded(type))
+    return encode(
+        clamp(whole, rangeOfCodes(type).first, rangeOfCodes(type).second),
+        type);
   Tensor lowest = x.graph().scalar(type, -infinity);
   Tensor highest = x.graph().scalar(type, infinity);
   // As a float, the highest may round up to a value that is out of range.

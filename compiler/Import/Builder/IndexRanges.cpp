@@ -102,6 +102,8 @@ std::optional<Elements> elementsRead(Value view, Value input) {
 bool recordIndexRange(const Tensor &indices, int64_t lowest, int64_t highest) {
   if (indices.isEmpty())
     return true;
+  if (!indices.graph().open.course.isCertain())
+    return false;
   SmallVector<Operation *> chain;
   Value source = indices.value();
   while (Operation *op = source.getDefiningOp()) {

@@ -17,10 +17,6 @@ using enum Condition::Kind;
 constexpr int maxLearningPasses = 5;
 constexpr int maxPasses = 10;
 
-Extent isNotOne(const Extent &x) {
-  return Extent::min(Extent::max(x - 1, 0) + Extent::max(1 - x, 0), 1);
-}
-
 /// `extent` as it is while it stays within its fixed caps, which go into
 /// `caps`.
 Extent uncapped(const Extent &extent, SmallVector<const Unknown *> &caps) {
@@ -38,41 +34,54 @@ Extent uncapped(const Extent &extent, SmallVector<const Unknown *> &caps) {
 /// Such as `past_sequence_length + 1` or `total_length`.
 bool isNamedAsSum(const Extent &extent) {
   const Unknown *x = soleUnknown(extent);
-  return x && (StringRef(x->name).contains('+') ||
-               StringRef(x->name).contains("total"));
+  return x && !isComputed(*x) &&
+         (StringRef(x->name).contains('+') ||
+          StringRef(x->name).contains("total"));
 }
+
+bool hasStages(func::FuncOp function) {
+  return llvm::any_of(llvm::make_pointer_range(function.front()), isControl);
+}
+
+} // namespace
 
 /// Kernels count elements in 32 bits, even those of a tensor that is fused away
 /// and so has no buffer for the runtime to refuse.
-std::vector<Condition> sizeLimits(func::FuncOp function) {
-  std::vector<Condition> limits;
+void OpenDimensions::addSizeLimits(func::FuncOp function,
+                                   std::vector<Condition> &early) {
+  int64_t label = 0;
+  Shape limited;
+  Shape limitedInStage;
   DenseSet<Type> seen;
   function.walk([&](Operation *op) {
+    if (auto stage = dyn_cast<StageOp>(op)) {
+      label = int64_t(stage.getLabel());
+      limitedInStage.clear();
+      seen.clear();
+    }
     auto node = dyn_cast<NameLoc>(op->getLoc());
     for (Value result : op->getResults()) {
       if (!node || !isa<RankedTensorType>(result.getType()) ||
           !seen.insert(result.getType()).second)
         continue;
       Extent size = elementsOf(result);
-      if (!size.isFixed() && !size.atMost(maxTensorElements) &&
-          llvm::none_of(limits, [&](const Condition &limit) {
-            return (limit.left - size).isPlain();
-          }))
-        limits.push_back({AtMost, size, maxTensorElements,
-                          "a tensor would have {0} elements, and the limit "
-                          "is {1}",
-                          node.getName()});
+      if (size.isFixed() || size.atMost(maxTensorElements) ||
+          llvm::any_of(
+              llvm::concat<Extent>(limited, limitedInStage),
+              [&](const Extent &limit) { return (limit - size).isPlain(); }))
+        continue;
+      Condition limit{AtMost, size, maxTensorElements,
+                      "a tensor would have {0} elements, and the limit is {1}",
+                      node.getName()};
+      if (course.isEarly(limit, label)) {
+        limited.push_back(size);
+        early.push_back(limit);
+      } else {
+        limitedInStage.push_back(size);
+        course.add(limit, label);
+      }
     }
   });
-  return limits;
-}
-
-} // namespace
-
-std::pair<Extent, Extent> Condition::sides() const {
-  if (kind != Broadcast)
-    return {left, right};
-  return {left, left + (right - left) * isNotOne(left) * isNotOne(right)};
 }
 
 std::string placeName(StringRef input, int64_t axis) {
@@ -110,12 +119,11 @@ void OpenDimensions::addInput(StringRef input, ElementType type,
     dimensions.push_back(open);
   }
   inputs.emplace_back(extents);
+  course = Course(dimensions);
 }
 
 Extent OpenDimensions::symbol(size_t number) const {
-  const OpenDimension &open = dimensions[number];
-  return Extent::symbol(number, open.typical, open.lowest, open.highest,
-                        open.name);
+  return dimensions[number].asSymbol(number);
 }
 
 Shape OpenDimensions::shapeOfInput(int64_t input) {
@@ -126,11 +134,14 @@ Shape OpenDimensions::shapeOfInput(int64_t input) {
   return shape;
 }
 
-void OpenDimensions::assume(const Condition &condition) {
-  if (condition.kind == Equal)
-    facts.assumeEqual(condition.left, condition.right);
-  else if (condition.kind == AtMost)
-    facts.assumeAtMost(condition.left, condition.right);
+OpenDimensions::Outside OpenDimensions::enter(int64_t repeats) {
+  course.enter(repeats);
+  return {facts, broadcasts};
+}
+
+void OpenDimensions::leave(Outside outside) {
+  course.leave(facts);
+  std::tie(facts, broadcasts) = std::move(outside);
 }
 
 bool OpenDimensions::need(const Condition &condition) {
@@ -141,20 +152,20 @@ bool OpenDimensions::need(const Condition &condition) {
       ((left.isFixed() && right.isFixed()) || facts.atMost(right + 1, left) ||
        (kind == Equal && facts.atMost(left + 1, right))))
     return false;
-  if (llvm::none_of(conditions, [&](const Condition &earlier) {
-        return earlier.kind == kind &&
-               ((earlier.left == left && earlier.right == right) ||
-                (kind != AtMost && earlier.left == right &&
-                 earlier.right == left));
-      })) {
+  if (llvm::is_contained(conditions, condition))
+    return true;
+  if (course.isEarly(condition))
     conditions.push_back(condition);
-    assume(condition);
-  }
+  else
+    course.add(condition);
+  condition.assumeIn(facts);
   return true;
 }
 
 Extent OpenDimensions::byName(const Extent &extent) {
   return facts.resolved(withSymbols(extent, [&](const Unknown &x) {
+    if (x.number >= dimensions.size())
+      return Extent::of(x);
     return symbol(std::ranges::find(dimensions, x.name, &OpenDimension::name) -
                   dimensions.begin());
   }));
@@ -241,18 +252,24 @@ std::optional<Extent> OpenDimensions::broadcast(const Extent &left,
 }
 
 /// Bounds go first, as they simplify the equalities.
+Facts OpenDimensions::earlyFacts() const {
+  Facts early;
+  for (Condition::Kind kind : {AtMost, Equal})
+    for (const Condition &condition : conditions)
+      if (condition.kind == kind)
+        condition.assumeIn(early);
+  return early;
+}
+
 void OpenDimensions::restart() {
-  facts = {};
   broadcasts.clear();
+  course = Course(dimensions);
   auto renew = [&](const Unknown &x) { return symbol(x.number); };
   for (Condition &condition : conditions) {
     condition.left = withSymbols(condition.left, renew);
     condition.right = withSymbols(condition.right, renew);
   }
-  for (Condition::Kind kind : {AtMost, Equal})
-    for (const Condition &condition : conditions)
-      if (condition.kind == kind)
-        assume(condition);
+  facts = earlyFacts();
 }
 
 void OpenDimensions::annotate(func::FuncOp function) {
@@ -262,18 +279,14 @@ void OpenDimensions::annotate(func::FuncOp function) {
     symbols.push_back(builder.getAttr<DimensionAttr>(
         builder.getStringAttr(open.name), open.input, open.axis, open.lowest,
         open.highest));
-  SmallVector<Attribute> checks;
-  for (const Condition &condition : conditions) {
-    if (condition.kind == Broadcast &&
-        facts.equal(condition.left, condition.right))
-      continue;
-    auto [left, right] = condition.sides();
-    checks.push_back(builder.getAttr<ConditionAttr>(
-        left, right, condition.kind != AtMost, condition.node,
-        builder.getStringAttr(condition.complaint)));
-  }
+  std::erase_if(conditions, [&](const Condition &condition) {
+    return condition.kind == Broadcast &&
+           facts.equal(condition.left, condition.right);
+  });
   function->setAttr(dimensionsAttrName, builder.getArrayAttr(symbols));
-  function->setAttr(conditionsAttrName, builder.getArrayAttr(checks));
+  function->setAttr(conditionsAttrName, asAttribute(conditions, builder));
+  if (hasStages(function))
+    course.annotate(function, conditions);
 }
 
 OwningOpRef<ModuleOp>
@@ -303,13 +316,16 @@ OpenDimensions::import(MLIRContext &context,
         continue;
       throw;
     }
-    if (empty())
+    if (empty() && !hasStages(function))
       return module;
+    course.leave(facts);
+    if (course.computesAny())
+      facts = earlyFacts();
     Shape forms;
     for (size_t number : llvm::seq(dimensions.size()))
       forms.push_back(facts.settled(symbol(number)));
     std::vector<Condition> all = conditions;
-    llvm::append_range(all, sizeLimits(function));
+    addSizeLimits(function, all);
     bool hasMoved = fitTypicalSizes(dimensions, forms, all,
                                     /*mayShrink=*/pass < maxLearningPasses);
 

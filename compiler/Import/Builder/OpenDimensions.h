@@ -3,39 +3,12 @@
 
 #pragma once
 
-#include "compiler/Import/Builder/Facts.h"
+#include "compiler/Import/Builder/Course.h"
 #include "compiler/Import/Import.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::tw {
-
-struct OpenDimension {
-  std::string name;
-  /// The function's argument, and its axis.
-  int64_t input = 0;
-  int64_t axis = 0;
-  int64_t lowest = 0;
-  int64_t highest = maxTensorElements;
-  int64_t typical = 1;
-  /// Whether the user gave the typical extent.
-  bool isChosen = false;
-};
-
-struct Condition {
-  enum class Kind : uint8_t { AtMost, Equal, Broadcast };
-
-  /// The two sides that a run compares. Where it fails they are `left` and
-  /// `right`.
-  std::pair<Extent, Extent> sides() const;
-
-  Kind kind = Kind::Equal;
-  Extent left;
-  Extent right;
-  /// A clause, in which {0} and {1} stand for the two values.
-  std::string complaint;
-  StringAttr node;
-};
 
 /// What a dimension without a name is called, and any may be.
 std::string placeName(StringRef input, int64_t axis);
@@ -48,7 +21,7 @@ public:
                 ArrayRef<std::string> names, const ImportOptions &options);
   /// The shape of the function's argument number `input`, as far as is known.
   Shape shapeOfInput(int64_t input);
-  bool empty() const { return dimensions.empty(); }
+  bool empty() const { return dimensions.empty() && !course.computesAny(); }
 
   /// Records a condition, unless it is sure to hold. False if it never can.
   bool need(const Condition &condition);
@@ -65,23 +38,32 @@ public:
   OwningOpRef<ModuleOp> import(MLIRContext &context,
                                function_ref<void(func::FuncOp)> build);
 
+  /// The results of broadcasts that a run decides, and all that went into each.
+  using Broadcasts = std::vector<std::pair<Extent, SmallVector<Extent>>>;
+  /// What is known outside a region of the course.
+  using Outside = std::pair<Facts, Broadcasts>;
+  Outside enter(int64_t repeats);
+  void leave(Outside outside);
+
   Facts facts;
+  Course course;
 
 private:
   Extent symbol(size_t number) const;
   bool areMeantEqual(const Extent &left, const Extent &right);
   SmallVector<Extent> membersOf(const Extent &extent) const;
   Extent broadcastOf(ArrayRef<Extent> members);
-  void assume(const Condition &condition);
+  Facts earlyFacts() const;
+  void addSizeLimits(func::FuncOp function, std::vector<Condition> &early);
   void restart();
   void annotate(func::FuncOp function);
 
   /// With kDynamic for each open dimension.
   std::vector<SmallVector<int64_t>> inputs;
   std::vector<OpenDimension> dimensions;
+  /// Those that are checked before a run.
   std::vector<Condition> conditions;
-  /// Each result of a broadcast that a run decides, and all that went into it.
-  std::vector<std::pair<Extent, SmallVector<Extent>>> broadcasts;
+  Broadcasts broadcasts;
 };
 
 } // namespace mlir::tw

@@ -7,8 +7,11 @@
 namespace mlir::tw {
 namespace {
 
-constexpr int64_t block = 32;
-constexpr int64_t shortScan = 4 * block;
+/// A scan of up to this many elements is one kernel.
+constexpr int64_t shortScan = 32;
+/// The blocks of each level. After these, even 2^31 elements have so few totals
+/// that a window over them all costs no more than the elements do.
+constexpr std::array<int64_t, 3> scanBlocks{8, 64, 64};
 
 /// A reduction under a window that ends at each element.
 Tensor scanByWindow(Combiner combiner, const Tensor &x, int64_t axis) {
@@ -21,21 +24,20 @@ Tensor scanByWindow(Combiner combiner, const Tensor &x, int64_t axis) {
   return contract(combiner, x.shape(), extent, window);
 }
 
-/// Each short block takes in the scanned totals of those before it. Of an open
-/// number of blocks, the typical one decides whether they are cut again.
-Tensor scanByBlocks(Combiner combiner, const Tensor &x, int64_t axis) {
+/// Each short block takes in the scanned totals of those before it.
+Tensor scanByBlocks(Combiner combiner, const Tensor &x, int64_t axis,
+                    ArrayRef<int64_t> levels) {
   Extent extent = x.extent(axis);
+  if (levels.empty() || extent.atMost(shortScan))
+    return scanByWindow(combiner, x, axis);
   double identity = identityOf(combiner);
-  Extent blocks = extent.ceilDiv(block);
-  Shape shape = x.shape();
-  shape[axis] = blocks;
-  shape.insert(shape.begin() + axis + 1, block);
-  Tensor padded = padAxis(x, axis, 0, blocks * block - extent, identity);
-  Tensor within = scanByWindow(combiner, reshape(padded, shape), axis + 1);
-  Tensor totals = (blocks.typical() <= shortScan ? scanByWindow : scanByBlocks)(
-      combiner, slice(within, axis + 1, block - 1, 1), axis);
+  Tensor blocks = grouped(x, axis, levels.front(), identity);
+  Tensor totals = scanByBlocks(
+      combiner, squeeze(reduce(combiner, blocks, axis + 1), axis + 1), axis,
+      levels.drop_front());
   Tensor whole =
-      combine(combiner, within, padAxis(totals, axis, 1, -1, identity));
+      combine(combiner, scanByWindow(combiner, blocks, axis + 1),
+              unsqueeze(padAxis(totals, axis, 1, -1, identity), axis + 1));
   return sliceUnchecked(joinAxes(whole, axis), axis, 0, extent);
 }
 
@@ -124,8 +126,7 @@ Tensor logSoftmax(const Tensor &x, ArrayRef<int64_t> axes) {
 Tensor scan(Combiner combiner, const Tensor &x, int64_t axis) {
   if (x.isEmpty() || x.extent(axis) == 1)
     return x;
-  return x.extent(axis).atMost(shortScan) ? scanByWindow(combiner, x, axis)
-                                          : scanByBlocks(combiner, x, axis);
+  return scanByBlocks(combiner, x, axis, scanBlocks);
 }
 
 Tensor matmul(const Tensor &left, const Tensor &right) {

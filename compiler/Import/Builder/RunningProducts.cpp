@@ -98,20 +98,14 @@ struct Split {
   Tensor exponent;
 };
 
-/// Makes two dimensions of `axis`, the second of which is a block.
-Tensor inBlocks(const Tensor &x, int64_t axis) {
-  int64_t blocks = llvm::divideCeilSigned(x.dim(axis), block);
-  return splitAxis(padAxis(x, axis, 0, blocks * block - x.dim(axis), 1), axis,
-                   blocks);
-}
-
 Split multiplyAlong(const Tensor &x, int64_t axis) {
   Split parts(x);
   Tensor exponent = sum(parts.exponent, axis);
-  if (x.dim(axis) <= block)
+  if (x.extent(axis).atMost(block))
     return {reduce(Combiner::Product, parts.factor, axis), exponent};
   Split rest = multiplyAlong(
-      squeeze(reduce(Combiner::Product, inBlocks(parts.factor, axis), axis + 1),
+      squeeze(reduce(Combiner::Product, grouped(parts.factor, axis, block, 1),
+                     axis + 1),
               axis + 1),
       axis);
   return {rest.factor, rest.exponent + exponent};
@@ -120,16 +114,16 @@ Split multiplyAlong(const Tensor &x, int64_t axis) {
 Split scanAlong(const Tensor &x, int64_t axis) {
   Split parts(x);
   Tensor exponent = scan(Combiner::Sum, parts.exponent, axis);
-  if (x.dim(axis) <= block)
+  if (x.extent(axis).atMost(block))
     return {scan(Combiner::Product, parts.factor, axis), exponent};
   Tensor within =
-      scan(Combiner::Product, inBlocks(parts.factor, axis), axis + 1);
+      scan(Combiner::Product, grouped(parts.factor, axis, block, 1), axis + 1);
   Split earlier = scanAlong(
       padAxis(slice(within, axis + 1, block - 1, 1), axis, 1, -1, 1), axis);
   Split carried(earlier.factor);
   auto flat = [&](const Tensor &blocks) {
-    return slice(joinAxes(broadcast(blocks, within.shape()), axis), axis, 0,
-                 x.dim(axis));
+    return sliceUnchecked(joinAxes(broadcast(blocks, within.shape()), axis),
+                          axis, 0, x.extent(axis));
   };
   return {flat(within * carried.factor),
           flat(earlier.exponent + carried.exponent) + exponent};

@@ -84,10 +84,17 @@ Value folded(Graph &graph, ScatterOp op) {
                                    makeConstant(op.getType(), result));
 }
 
+} // namespace
+
 Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
                       const Tensor &updates, int64_t axis,
                       std::optional<Combiner> combiner) {
+  if (x.isEmpty() || updates.isEmpty())
+    return x;
   Shape shape = updates.shape();
+  // A kernel reads the element that it replaces.
+  x.graph().needAtMost(Extent::min(productOf(shape), 1), x.extent(axis),
+                       "it cannot index a dimension of {1}");
   Shape grid{productOf(ArrayRef(shape).take_front(axis)), shape[axis],
              productOf(ArrayRef(shape).drop_front(axis + 1))};
   Value places = reshape(broadcast(targets, shape), grid).value();
@@ -109,8 +116,6 @@ Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
   return reshape({x.graph(), folded(x.graph(), op), x.type()}, x.shape());
 }
 
-} // namespace
-
 Tensor positionsIn(const Extent &extent, const Tensor &indices) {
   Tensor wide = convert(checkedIndices(indices, extent), ElementType::I64);
   Tensor wrapped = where(less(wide, 0), wide + extent, wide);
@@ -125,9 +130,6 @@ Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
   if (isOpen(x.value()) || isOpen(updates.value()) || isOpen(targets.value())) {
     Shape shape = x.shape();
     shape[axis] = updates.extent(axis);
-    // A kernel reads the element that it replaces.
-    x.graph().needAtMost(Extent::min(productOf(shape), 1), x.extent(axis),
-                         "it cannot index a dimension of {1}");
     return scatterInPlace(x, targets, seenAs(updates, shape), axis, combiner);
   }
   int64_t extent = x.dim(axis);

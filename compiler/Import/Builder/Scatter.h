@@ -17,4 +17,9 @@ Tensor positionsIn(const Extent &extent, const Tensor &indices);
 Tensor scatter(const Tensor &x, const Tensor &targets, const Tensor &updates,
                int64_t axis, std::optional<Combiner> combiner = {});
 
+/// The same, always at the cost of the updates alone, as a loop needs.
+Tensor scatterInPlace(const Tensor &x, const Tensor &targets,
+                      const Tensor &updates, int64_t axis,
+                      std::optional<Combiner> combiner = {});
+
 } // namespace mlir::tw

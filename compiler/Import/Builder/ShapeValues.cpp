@@ -24,8 +24,13 @@ using Numbers = ShapeValues::Numbers;
 constexpr int64_t maxElements = 64;
 constexpr int64_t maxLength = 256;
 constexpr int maxDepth = 256;
+constexpr int maxTracedDepth = 32;
 /// Stands for any number past all extents, such as the end of a slice.
 constexpr int64_t huge = int64_t(1) << 31;
+
+bool isSmall(Value tensor) {
+  return !isOpen(tensor) && elementsOf(tensor).fixed() <= maxElements;
+}
 
 struct Fraction {
   Extent numerator;
@@ -40,6 +45,8 @@ struct Fraction {
 
 /// A boolean is 0 or 1.
 std::optional<Fraction> fractionOf(const Number &number, Type type) {
+  if (number.source)
+    return std::nullopt;
   if (number.isOpen())
     return Fraction{number.numerator, number.denominator};
   if (!isa<FloatType>(type))
@@ -230,15 +237,15 @@ std::optional<Number> numberOf(Fraction x, Type type, Facts &facts) {
   int64_t common = std::gcd(x.numerator.knownDivisor(), x.denominator);
   x = {x.numerator.floorDiv(common), x.denominator / common};
   if (!x.numerator.isFixed()) {
-    bool isSmall =
+    bool isModest =
         x.denominator < (1 << 12) &&
         std::abs(x.numerator.constant()) < (1 << 30) &&
         facts.length(x.numerator) <= maxLength &&
         llvm::all_of(
             x.numerator.monomials(),
             [](const auto &term) { return std::abs(term.scale) < (1 << 30); });
-    return isSmall ? std::optional(Number{{}, x.numerator, x.denominator})
-                   : std::nullopt;
+    return isModest ? std::optional(Number{{}, x.numerator, x.denominator})
+                    : std::nullopt;
   }
   int64_t whole = x.numerator.fixed();
   if (!isa<FloatType>(type))
@@ -309,7 +316,7 @@ private:
     for (auto [operand, lookup] :
          llvm::zip_equal(term.operands, term.lookups)) {
       std::optional<Number> index = value(operand);
-      if (!index || index->isOpen())
+      if (!index || index->isOpen() || index->source)
         return std::nullopt;
       position +=
           lookup.stride * std::clamp<int64_t>(index->scalar.integer, 0,
@@ -341,10 +348,13 @@ private:
   std::optional<Number> operate(Operation *op,
                                 ArrayRef<std::optional<Number>> x) {
     auto isScalar = [](const std::optional<Number> &number) {
-      return number && !number->isOpen();
+      return number && !number->isOpen() && !number->source;
     };
     if (isa<SelectOp>(op) && isScalar(x[0]))
       return x[x[0]->scalar.integer != 0 ? 1 : 2];
+    if (isa<ExtSIOp>(op) && x[0] && x[0]->source &&
+        !op->getOperand(0).getType().isInteger(1))
+      return x[0];
     if (isa<CheckOp>(op))
       return isScalar(x[1]) && x[1]->scalar.integer == 0 ? x[0] : std::nullopt;
     if (llvm::all_of(x, isScalar)) {
@@ -433,34 +443,90 @@ Tensor ShapeValues::hold(ArrayRef<Extent> shape, ArrayRef<Extent> values,
         }
         return chosen;
       });
-  auto numbers = std::make_unique<Numbers>();
+  auto numbers = std::make_shared<Numbers>();
   for (const Extent &value : values) {
     numbers->push_back(
         {{.integer = value.constant()}, value.isFixed() ? Extent() : value});
-    if (!value.isFixed() && !llvm::is_contained(held, value))
-      held.push_back(value);
+    if (!value.isFixed() && !llvm::is_contained(memory.held, value))
+      memory.held.push_back(value);
   }
-  known[tensor.value()] = std::move(numbers);
+  memory.known[tensor.value()] = std::move(numbers);
   return tensor;
 }
 
 const Numbers *ShapeValues::numbersOf(Value tensor) {
   if (graph.open.empty())
     return nullptr;
-  if (auto found = known.find(tensor); found != known.end())
+  if (auto found = memory.known.find(tensor); found != memory.known.end())
     return found->second.get();
   std::optional<Numbers> numbers =
       ++depth <= maxDepth ? evaluate(tensor) : std::nullopt;
   --depth;
-  return (known[tensor] =
-              numbers ? std::make_unique<Numbers>(*numbers) : nullptr)
+  return (memory.known[tensor] =
+              numbers ? std::make_shared<Numbers>(*numbers) : nullptr)
       .get();
 }
 
-std::optional<Numbers> ShapeValues::evaluate(Value tensor) {
+const Numbers *ShapeValues::trace(Value tensor, Traced &traced) {
+  if (const Numbers *numbers = numbersOf(tensor))
+    return numbers;
+  if (!isSmall(tensor) || graph.folder.isConstant(tensor))
+    return nullptr;
+  if (auto found = traced.find(tensor); found != traced.end())
+    return found->second.get();
+  std::optional<Numbers> numbers;
+  if (++depth <= maxTracedDepth && getElementTypeOrSelf(tensor).isInteger())
+    numbers = evaluate(tensor, &traced);
+  --depth;
+  auto all = std::make_unique<Numbers>(numbers.value_or(Numbers()));
+  for (int64_t at = std::ssize(*all); at < elementsOf(tensor).fixed(); ++at)
+    all->push_back({.source = tensor, .position = at});
+  for (Number &number : *all)
+    if (std::optional<Extent> read =
+            number.source ? extentOf(number) : std::nullopt)
+      number = {.numerator = *read};
+  return (traced[tensor] = std::move(all)).get();
+}
+
+Numbers ShapeValues::entriesOf(const Tensor &tensor) {
+  require(!isFloat(tensor.type()), "expected integers, found {}",
+          spell(tensor.type()));
+  Numbers entries;
+  if (tensor.isEmpty() || graph.folder.isConstant(tensor.value())) {
+    for (int64_t value : tensor.integers())
+      entries.push_back({{.integer = value}});
+    return entries;
+  }
+  require(tensor.size() <= maxElements,
+          "expected a list of up to {} numbers, found the shape {}",
+          maxElements, spell(tensor.shape()));
+  Traced traced;
+  entries = *trace(tensor.value(), traced);
+  unsigned bits = getElementTypeOrSelf(tensor.value()).getIntOrFloatBitWidth();
+  for (Number &entry : entries)
+    if (isUnsigned(tensor.type()))
+      entry.scalar.integer &= int64_t(llvm::maxUIntN(bits));
+  return entries;
+}
+
+std::optional<Extent> ShapeValues::extentOf(const Number &entry) const {
+  if (!entry.source)
+    return entry.isOpen() ? entry.numerator : entry.scalar.integer;
+  auto found = memory.readings.find({entry.source, entry.position});
+  return found == memory.readings.end() ? std::nullopt
+                                        : std::optional(found->second);
+}
+
+void ShapeValues::remember(const Number &entry, const Extent &symbol) {
+  memory.readings[{entry.source, entry.position}] = symbol;
+}
+
+std::optional<Numbers> ShapeValues::evaluate(Value tensor, Traced *traced) {
+  auto numbersOf = [&](Value input) {
+    return traced ? trace(input, *traced) : this->numbersOf(input);
+  };
   Operation *op = tensor.getDefiningOp();
-  if (!op || isa<ScatterOp>(op) || isOpen(tensor) ||
-      elementsOf(tensor).fixed() > maxElements ||
+  if (!op || isa<ScatterOp>(op) || isControl(op) || !isSmall(tensor) ||
       graph.folder.isConstant(tensor))
     return std::nullopt;
   SmallVector<Value> inputs = tensorsReadBy(op);
@@ -487,9 +553,10 @@ std::optional<Numbers> ShapeValues::evaluate(Value tensor) {
   Numbers numbers;
   for (int64_t position : llvm::seq(elementsOf(tensor).fixed())) {
     std::optional<Number> number = evaluator.element(position);
-    if (!number)
+    if (!number && !traced)
       return std::nullopt;
-    numbers.push_back(*number);
+    numbers.push_back(
+        number.value_or(Number{.source = tensor, .position = position}));
   }
   return numbers;
 }
@@ -521,7 +588,7 @@ Tensor ShapeValues::simplified(const Tensor &tensor) {
   // A dimension that is picked from a shape need not bring the others along.
   bool isLong = tensor.type() == ElementType::I64;
   if (numbers->size() == 1 && (isLong || tensor.type() == ElementType::I32) &&
-      llvm::is_contained(held, numbers->front().numerator))
+      llvm::is_contained(memory.held, numbers->front().numerator))
     return hold(tensor.shape(), numbers->front().numerator, isLong);
   return tensor;
 }

@@ -20,11 +20,14 @@ std::pair<double, double> asMeant(double scale);
 
 class ShapeValues {
 public:
-  /// A scalar, or else a fraction whose numerator is open.
+  /// A scalar, a fraction whose numerator is open, or else data: the element of
+  /// `source` at `position`.
   struct Number {
     Scalar scalar{};
     Extent numerator;
     int64_t denominator = 1;
+    Value source;
+    int64_t position = 0;
 
     bool isOpen() const { return !numerator.isFixed(); }
   };
@@ -40,15 +43,31 @@ public:
   /// with less work. Call it for each node, to keep the searches short.
   Tensor simplified(const Tensor &tensor);
 
+  /// For each element of a small tensor of integers, what is known of it. One
+  /// that is only moved or widened is traced back to where it was computed.
+  Numbers entriesOf(const Tensor &tensor);
+  /// The value of an entry, unless that is data which the host has not read.
+  std::optional<Extent> extentOf(const Number &entry) const;
+  void remember(const Number &entry, const Extent &symbol);
+
+  struct Memory {
+    DenseMap<Value, std::shared_ptr<Numbers>> known;
+    /// The open values that `hold` has been given.
+    Shape held;
+    DenseMap<std::pair<Value, int64_t>, Extent> readings;
+  } memory;
+
 private:
+  using Traced = DenseMap<Value, std::unique_ptr<Numbers>>;
+
   /// Null for a constant too.
   const Numbers *numbersOf(Value tensor);
-  std::optional<Numbers> evaluate(Value tensor);
+  /// Null for a constant or a large tensor.
+  const Numbers *trace(Value tensor, Traced &traced);
+  /// With `traced`, an element that is data does not make it fail.
+  std::optional<Numbers> evaluate(Value tensor, Traced *traced = nullptr);
 
   Graph &graph;
-  DenseMap<Value, std::unique_ptr<Numbers>> known;
-  /// The open values that `hold` has been given.
-  Shape held;
   int depth = 0;
 };
 

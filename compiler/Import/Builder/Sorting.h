@@ -11,6 +11,12 @@ Tensor sortingKeys(const Tensor &x);
 
 /// The I32 positions of the `count` smallest integer `keys` along `axis`, in
 /// ascending order. Equal keys keep their order.
-Tensor sortedOrder(const Tensor &keys, int64_t axis, int64_t count);
+Tensor sortedOrder(const Tensor &keys, int64_t axis, const Extent &count);
+
+/// Bisects for the largest count, up to `limit`, that `holds` for. `holds` gets
+/// I32 counts from 1 to `limit`, and once false must stay false for larger
+/// ones.
+Tensor largestCount(Graph &graph, const Extent &limit,
+                    function_ref<Tensor(const Tensor &)> holds);
 
 } // namespace mlir::tw

@@ -21,6 +21,8 @@ namespace {
 constexpr int64_t maxExtentLength = 2000;
 
 SmallVector<Scalar> scalarsOf(const Tensor &given) {
+  if (given.isEmpty())
+    return {};
   Tensor tensor = given.graph().shapeValues.simplified(given);
   if (isOpen(tensor.value()) || tensor.size() > maxKnownElements)
     refuseUnknown(tensor);
@@ -143,9 +145,31 @@ SmallVector<double> Tensor::reals() const {
                              [](Scalar scalar) { return scalar.real; });
 }
 
+bool Tensor::isKnown() const {
+  return isEmpty() ||
+         owner->folder.isConstant(owner->shapeValues.simplified(*this).value());
+}
+
+std::optional<Shape> Tensor::knownExtents() const {
+  require(!isFloat(type()), "expected integers, found {}", spell(type()));
+  if (isEmpty() || owner->folder.isConstant(held))
+    return asShape(integers());
+  if (isOpen(held))
+    return std::nullopt;
+  Shape extents;
+  for (const ShapeValues::Number &entry : owner->shapeValues.entriesOf(*this)) {
+    std::optional<Extent> extent = owner->shapeValues.extentOf(entry);
+    if (!extent)
+      return std::nullopt;
+    extents.push_back(*extent);
+  }
+  return extents;
+}
+
 Shape Tensor::extents() const {
-  std::optional<Shape> open = owner->shapeValues.extentsOf(*this);
-  return open && !isFloat(type()) ? *open : asShape(integers());
+  if (std::optional<Shape> known = knownExtents())
+    return *known;
+  refuseUnknown(*this);
 }
 
 bool Graph::needEqual(const Extent &left, const Extent &right,

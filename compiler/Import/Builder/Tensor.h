@@ -44,6 +44,14 @@ void require(bool condition, fmt::format_string<Arguments...> message,
     refuse(message, std::forward<Arguments>(arguments)...);
 }
 
+/// Thrown for what is beyond the compiler, though the model may be sound. In a
+/// branch, any other Error is left for a run that takes it.
+class Limitation : public Error {
+public:
+  explicit Limitation(const std::string &message)
+      : Error(Fault::Input, message) {}
+};
+
 /// 1x3x224x224, or "scalar".
 std::string spell(ArrayRef<Extent> shape);
 std::string spell(ArrayRef<int64_t> shape);
@@ -96,8 +104,11 @@ public:
   /// The elements, which must follow from constants alone.
   SmallVector<int64_t> integers() const;
   SmallVector<double> reals() const;
-  /// The same, where they may also follow from open extents.
+  /// Whether they do, or there are none.
+  bool isKnown() const;
+  /// The same, where they may also follow from extents.
   Shape extents() const;
+  std::optional<Shape> knownExtents() const;
 
 private:
   Graph *owner = nullptr;
@@ -128,8 +139,17 @@ public:
   ConstantFolder folder;
   /// Tensors that are to be computed only for the sake of their checks.
   SmallVector<Value> assertions;
-  /// Each concatenation so far, by its axis and its parts.
-  std::map<std::pair<int64_t, std::vector<void *>>, Value> concatenations;
+  /// What need not be built again.
+  struct Made {
+    /// By their axis and their parts.
+    std::map<std::pair<int64_t, std::vector<void *>>, Value> concatenations;
+    /// The positions that each mask picks.
+    DenseMap<Value, Value> selections;
+    /// By their place in the model's file.
+    DenseMap<const void *, Tensor> weights;
+  } made;
+  /// Operations that were taken back. The folder may still know their values.
+  Block abandoned;
 
   /// The name of the node that is being imported.
   StringAttr node() const { return cast<NameLoc>(builder.getLoc()).getName(); }

@@ -11,18 +11,13 @@ namespace {
 
 using Values = SmallVector<int64_t>;
 
+/// The most that a search moves a symbol: for the inputs, and for a stage.
 constexpr int64_t farthestMove = 8192;
+constexpr int64_t farthestMoveInStage = 512;
 
 bool mentions(StringRef name, ArrayRef<StringRef> words) {
   return llvm::any_of(
       words, [&](StringRef word) { return name.contains_insensitive(word); });
-}
-
-int64_t valueAt(const Extent &extent, ArrayRef<int64_t> values) {
-  return withSymbols(
-             extent,
-             [&](const Extent::Unknown &x) { return Extent(values[x.number]); })
-      .fixed();
 }
 
 /// Checks and tuning run at the typical extents, and a guess of 224 is far too
@@ -31,7 +26,7 @@ void shrink(Values &guess, ArrayRef<OpenDimension> dimensions,
             const Extent &size) {
   constexpr int64_t largeTensor = int64_t(1) << 26;
   constexpr int64_t smallExtent = 16;
-  for (Values before; guess != before && valueAt(size, guess) > largeTensor;) {
+  for (Values before; guess != before && size.at(guess) > largeTensor;) {
     before = guess;
     for (const Extent::Unknown *x : symbolsIn(size))
       if (int64_t half = guess[x->number] / 2;
@@ -44,13 +39,15 @@ void shrink(Values &guess, ArrayRef<OpenDimension> dimensions,
 class Search {
 public:
   Search(ArrayRef<OpenDimension> dimensions, ArrayRef<Extent> forms,
-         ArrayRef<Condition> conditions)
-      : dimensions(dimensions), forms(forms), conditions(conditions) {}
+         ArrayRef<Condition> conditions, int64_t reach)
+      : dimensions(dimensions), forms(forms), conditions(conditions),
+        reach(reach) {}
 
   /// A sum or a product may have to shrink in several dimensions at once, so
-  /// later attempts start from smaller values.
+  /// later attempts start from smaller values. If all fail, it gives where the
+  /// first got stuck.
   Values run(const Values &guess) const {
-    if (firstFailure(guess) == conditions.size())
+    if (passes(guess))
       return guess;
     std::optional<Values> stuck;
     for (int64_t cap : {maxTensorElements, int64_t(16), int64_t(1)}) {
@@ -66,15 +63,23 @@ public:
       }
       stuck = stuck.value_or(values);
     }
-    refuseValues(conditions[firstFailure(*stuck)], *stuck);
+    return *stuck;
+  }
+
+  bool passes(const Values &values) const {
+    return firstFailure(values) == conditions.size();
+  }
+  void requirePassing(const Values &values) const {
+    if (!passes(values))
+      refuseValues(conditions[firstFailure(values)], values);
   }
 
 private:
   /// A broadcast that `stretches` is legal, but seldom typical.
   static bool holds(const Condition &condition, const Values &values,
                     bool stretches = true) {
-    int64_t left = valueAt(condition.left, values);
-    int64_t right = valueAt(condition.right, values);
+    int64_t left = condition.left.at(values);
+    int64_t right = condition.right.at(values);
     if (condition.kind == Condition::Kind::AtMost)
       return left <= right;
     return left == right || (condition.kind == Condition::Kind::Broadcast &&
@@ -94,8 +99,8 @@ private:
     Values result;
     for (auto [open, form] : llvm::zip_equal(dimensions, forms))
       result.push_back(open.isChosen ? open.typical
-                                     : std::clamp(valueAt(form, values),
-                                                  open.lowest, open.highest));
+                                     : std::clamp(form.at(values), open.lowest,
+                                                  open.highest));
     return result;
   }
 
@@ -136,18 +141,18 @@ private:
     for (int64_t number : set)
       result[number] = value;
     result = implied(result);
-    bool passes =
+    bool isMended =
         holds(conditions[failure], result, isLastResort) &&
         firstFailure(result) > failure &&
         (isLastResort || llvm::count(result, 0) <= llvm::count(values, 0));
-    return passes ? std::optional(result) : std::nullopt;
+    return isMended ? std::optional(result) : std::nullopt;
   }
 
   /// The nearest values that pass, or rounder ones close to those.
   std::optional<Values> mended(const Values &values, size_t failure) const {
     SmallVector<Values> sets = movers(conditions[failure], values);
     for (bool isLastResort : {false, true})
-      for (int64_t move = 1; move <= 2 * farthestMove; ++move)
+      for (int64_t move = 1; move <= 2 * reach; ++move)
         for (const Values &set : sets) {
           bool rises = move % 2 == 1;
           int64_t value = values[set.front()] + (rises ? move + 1 : -move) / 2;
@@ -162,6 +167,14 @@ private:
                          .value_or(*best);
           return best;
         }
+    // A far way off, the gap itself is the likeliest move.
+    int64_t gap = conditions[failure].left.at(values) -
+                  conditions[failure].right.at(values);
+    for (const Values &set : sets)
+      for (int64_t move : {gap, -gap})
+        if (std::optional<Values> next =
+                moved(values, set, values[set.front()] + move, failure, true))
+          return next;
     return std::nullopt;
   }
 
@@ -177,14 +190,14 @@ private:
            "can take with --typical NAME=N",
            condition.node.str(),
            fmt::format(fmt::runtime(condition.complaint),
-                       valueAt(condition.left, values),
-                       valueAt(condition.right, values)),
+                       condition.left.at(values), condition.right.at(values)),
            fmt::join(given, ", "));
   }
 
   ArrayRef<OpenDimension> dimensions;
   ArrayRef<Extent> forms;
   ArrayRef<Condition> conditions;
+  int64_t reach;
 };
 
 } // namespace
@@ -233,10 +246,26 @@ bool fitTypicalSizes(MutableArrayRef<OpenDimension> dimensions,
         open.isChosen && x && x->kind == Extent::Unknown::Kind::Symbol &&
         !dimensions[x->number].isChosen)
       guess[x->number] = open.typical;
-  Values found = Search(dimensions, forms, conditions).run(guess);
+  Search search(dimensions, forms, conditions, farthestMove);
+  Values found = search.run(guess);
+  search.requirePassing(found);
   for (auto [open, value] : llvm::zip_equal(dimensions, found))
     open.typical = value;
   return found != start;
+}
+
+std::optional<Values> findValues(ArrayRef<OpenDimension> symbols,
+                                 ArrayRef<Extent> forms,
+                                 ArrayRef<Condition> conditions) {
+  std::vector<OpenDimension> movable(symbols);
+  Values guess;
+  for (OpenDimension &open : movable) {
+    open.isChosen = false;
+    guess.push_back(open.typical);
+  }
+  Search search(movable, forms, conditions, farthestMoveInStage);
+  Values found = search.run(guess);
+  return search.passes(found) ? std::optional(found) : std::nullopt;
 }
 
 } // namespace mlir::tw

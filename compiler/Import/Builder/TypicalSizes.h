@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "compiler/Import/Builder/OpenDimensions.h"
+#include "compiler/Formula/Types.h"
+#include "compiler/Import/Builder/Condition.h"
 
 namespace mlir::tw {
 
@@ -17,5 +18,10 @@ int64_t usualExtent(StringRef input, ElementType type,
 bool fitTypicalSizes(MutableArrayRef<OpenDimension> dimensions,
                      ArrayRef<Extent> forms, ArrayRef<Condition> conditions,
                      bool mayShrink);
+
+/// The same search for a stage, which may move any symbol. Nothing if it fails.
+std::optional<SmallVector<int64_t>> findValues(ArrayRef<OpenDimension> symbols,
+                                               ArrayRef<Extent> forms,
+                                               ArrayRef<Condition> conditions);
 
 } // namespace mlir::tw

@@ -217,6 +217,17 @@ Tensor splitAxis(const Tensor &x, int64_t axis, const Extent &parts) {
   return reshape(even, shape);
 }
 
+Tensor grouped(const Tensor &x, int64_t axis, int64_t size, double padding) {
+  Shape shape = x.shape();
+  Extent groups = x.graph().facts.settled(shape[axis].ceilDiv(size));
+  shape[axis] = groups * size;
+  Tensor whole = seenAs(
+      padAxis(x, axis, 0, groups * size - x.extent(axis), padding), shape);
+  shape[axis] = size;
+  shape.insert(shape.begin() + axis, groups);
+  return reshape(whole, shape);
+}
+
 Tensor joinAxes(const Tensor &x, int64_t axis) {
   Shape shape = x.shape();
   shape[axis] *= x.extent(axis + 1);
@@ -376,11 +387,11 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
   std::pair key(axis, std::vector<void *>());
   for (Value value : values)
     key.second.push_back(value.getAsOpaquePointer());
-  Value &whole = graph.concatenations[key];
+  Value &whole = graph.made.concatenations[key];
   // A network that joins ever more features, as DenseNet does, extends the last
   // concatenation, so that all can grow in one place.
   key.second.pop_back();
-  if (Value earlier = graph.concatenations[key];
+  if (Value earlier = graph.made.concatenations[key];
       earlier && llvm::all_of(parts, [&](const Tensor &part) {
         return part.extent(axis).knownDivisor() % joinGranule == 0;
       }))
@@ -489,16 +500,6 @@ Tensor gatherAlong(const Tensor &x, const Tensor &indices, int64_t axis) {
   auto subscripts = llvm::to_vector_of<Subscript>(llvm::seq(x.rank()));
   subscripts[axis] = indices;
   return lookUp(x, shape, subscripts);
-}
-
-Tensor atStep(const Tensor &x, int64_t step) {
-  Graph &graph = x.graph();
-  // A constant of one element would be written into the kernel's code.
-  Access number{graph.integers({2}, {step, step}, ElementType::I32),
-                {graph.builder.getAffineConstantExpr(0)}};
-  Shape shape = x.shape();
-  shape.front() = 1;
-  return squeeze(gatherAlong(x, view(number, shape), 0), 0);
 }
 
 } // namespace mlir::tw

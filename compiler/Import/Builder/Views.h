@@ -22,6 +22,9 @@ Tensor squeeze(const Tensor &x, ArrayRef<int64_t> axes);
 Tensor unsqueeze(const Tensor &x, int64_t axis);
 /// Makes two dimensions of `axis`, the first of which has `parts` elements.
 Tensor splitAxis(const Tensor &x, int64_t axis, const Extent &parts);
+/// Makes two dimensions of `axis`, the second of which has `size` elements. The
+/// last group is filled up with `padding`.
+Tensor grouped(const Tensor &x, int64_t axis, int64_t size, double padding);
 /// Makes one dimension of `axis` and the next.
 Tensor joinAxes(const Tensor &x, int64_t axis);
 Tensor swapAxes(const Tensor &x, int64_t first, int64_t second);
@@ -69,8 +72,4 @@ Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis);
 /// Reads `x` along `axis` at `indices`, which have its rank and broadcast along
 /// its other axes.
 Tensor gatherAlong(const Tensor &x, const Tensor &indices, int64_t axis);
-/// x[step]. The number reaches the kernel as data, so that all the steps of an
-/// unrolled loop share their kernels.
-Tensor atStep(const Tensor &x, int64_t step);
-
 } // namespace mlir::tw

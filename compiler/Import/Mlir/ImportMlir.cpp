@@ -53,7 +53,8 @@ struct Port {
   PortAttr attribute() const {
     MLIRContext *context = declared.getContext();
     return PortAttr::get(context, StringAttr::get(context, name),
-                         type() != ElementType::Bool && isUnsigned(type()));
+                         type() != ElementType::Bool && isUnsigned(type()),
+                         /*code=*/0);
   }
 };
 

@@ -63,7 +63,8 @@ private:
   PortAttr port(StringRef name, ElementType type) {
     return PortAttr::get(function.getContext(),
                          graph.builder.getStringAttr(name),
-                         type != ElementType::Bool && isUnsigned(type));
+                         type != ElementType::Bool && isUnsigned(type),
+                         tilewright::isCoded(type) ? int64_t(type) : 0);
   }
 
   Tensor addInput(const ModelInput &input) try {

@@ -11,8 +11,7 @@ namespace mlir::tw {
 constexpr int64_t maxNodes = 200'000;
 /// Of subgraphs and calls of functions.
 constexpr int64_t maxNesting = 64;
-/// Of one Loop or Scan.
-constexpr int64_t maxTrips = 10'000;
+/// Of one whose members are known when compiling.
 constexpr int64_t maxSequenceLength = 10'000;
 
 } // namespace mlir::tw

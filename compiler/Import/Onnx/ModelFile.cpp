@@ -5,6 +5,7 @@
 
 #include "compiler/Import/Builder/Arithmetic.h"
 #include "compiler/Import/Builder/Checks.h"
+#include "compiler/Import/Builder/Codes.h"
 #include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Builder/Views.h"
 #include "compiler/Import/Onnx/Limits.h"
@@ -89,6 +90,16 @@ AsmResourceBlob borrow(StringRef bytes, std::shared_ptr<const void> owner) {
       [owner = std::move(owner)](void *, size_t, size_t) {});
 }
 
+/// A byte for each element of `bits`. The first of a packed byte is its lowest.
+AsmResourceBlob unpacked(ArrayRef<char> packed, size_t elements, size_t bits) {
+  auto codes = std::make_shared<std::string>(elements, '\0');
+  for (auto [position, code] : llvm::enumerate(*codes))
+    code =
+        char((uint8_t(packed[position * bits / 8]) >> (position * bits % 8)) &
+             ((1 << bits) - 1));
+  return borrow(*codes, codes);
+}
+
 /// The low `width` bytes of each value.
 template <typename Field>
 std::string narrowed(const Field &field, size_t width) {
@@ -123,7 +134,7 @@ ElementType fromOnnxType(int64_t number) {
       return type;
   StringRef name = onnx::TensorProto::DataType_IsValid(int(number))
                        ? onnx::TensorProto::DataType_Name(int(number))
-                       : StringRef("a 2- to 8-bit type");
+                       : StringRef("unknown");
   refuse("the element type number {} ({}) is not supported", number,
          name.lower());
 }
@@ -180,7 +191,10 @@ AsmResourceBlob ModelFile::readSideFile(const onnx::TensorProto &tensor,
 Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
   ElementType type = fromOnnxType(tensor.data_type());
   Shape shape(tensor.dims().begin(), tensor.dims().end());
-  size_t bytes = elementsIn(shape).fixed() * tilewright::elementBytes(type);
+  size_t elements = elementsIn(shape).fixed();
+  size_t perByte = isCoded(type) ? 8 / codeBits(type) : 1;
+  size_t bytes =
+      llvm::divideCeil(elements, perByte) * tilewright::elementBytes(type);
   AsmResourceBlob blob;
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     blob = readSideFile(tensor, bytes);
@@ -193,6 +207,8 @@ Tensor ModelFile::load(Graph &graph, const onnx::TensorProto &tensor) {
   require(blob.getData().size() == bytes,
           "expected {} bytes for {} {}, found {}; the model is damaged", bytes,
           spell(shape), spell(type), blob.getData().size());
+  if (perByte > 1)
+    blob = unpacked(blob.getData(), elements, codeBits(type));
   return graph.constant(type, shape, std::move(blob));
 }
 

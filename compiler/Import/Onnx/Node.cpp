@@ -111,19 +111,6 @@ Shape Node::extents(StringRef name, size_t position) const {
   return given ? given.extents() : Shape();
 }
 
-Shape shapeIn(const Tensor &tensor) {
-  Shape shape = tensor.extents();
-  for (Extent &extent : shape)
-    extent = tensor.graph().asExtent(extent);
-  return shape;
-}
-
-Extent soleExtent(const Tensor &tensor) {
-  require(tensor.size() == 1, "expected one value, found the shape {}",
-          spell(tensor.shape()));
-  return tensor.extents().front();
-}
-
 int64_t soleInteger(const Tensor &tensor) {
   require(tensor.size() == 1, "expected one value, found the shape {}",
           spell(tensor.shape()));

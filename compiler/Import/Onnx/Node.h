@@ -27,6 +27,11 @@ public:
   Graph &graph() const { return owner; }
   int64_t opset() const { return version; }
   size_t outputCount() const;
+  /// This node's attributes with other inputs, for a definition that builds on
+  /// another.
+  Node with(Tensors inputs, std::optional<int64_t> opset = {}) const {
+    return {proto, std::move(inputs), opset.value_or(version), owner, file};
+  }
 
   /// Refuses a node that lacks the input.
   Tensor input(size_t position) const;
@@ -55,7 +60,7 @@ public:
   /// A list that older opsets give as the attribute `name`, and newer ones as a
   /// constant input.
   std::optional<Integers> list(StringRef name, size_t position) const;
-  /// The same, where the input may follow from open extents. Empty if absent.
+  /// The same, where the input may follow from extents. Empty if absent.
   Shape extents(StringRef name, size_t position) const;
 
 private:
@@ -72,9 +77,5 @@ private:
 /// The only element of a constant.
 int64_t soleInteger(const Tensor &tensor);
 double soleReal(const Tensor &tensor);
-/// The same, where it may follow from open extents.
-Extent soleExtent(const Tensor &tensor);
-/// The shape that `tensor` lists.
-Shape shapeIn(const Tensor &tensor);
 
 } // namespace mlir::tw

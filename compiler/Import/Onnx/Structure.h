@@ -1,31 +1,17 @@
-// Operators that decide the graph's structure: control flow, sequences, and
-// those whose shapes follow from their inputs' contents. All are settled when
-// compiling, and leave only operations on tensors behind.
+// Operators that decide the graph's structure: control flow, sequences and
+// optionals. They leave only operations on tensors, and stages, behind.
 
 #pragma once
 
-#include "compiler/Import/Onnx/Node.h"
+#include "compiler/Import/Onnx/Items.h"
 
 #include <map>
-#include <variant>
 
 namespace onnx {
 class GraphProto;
 } // namespace onnx
 
 namespace mlir::tw {
-
-using Sequence = std::vector<Tensor>;
-/// What a name in a graph stands for. A false tensor is an absent one.
-using Item = std::variant<Tensor, Sequence>;
-using Items = std::vector<Item>;
-
-/// These refuse an item of the other kind, and an absent one.
-Tensor asTensor(const Item &item);
-const Sequence &asSequence(const Item &item);
-
-/// The tensors among `items`, in their places.
-Tensors tensorsAmong(const Items &items);
 
 /// Imports a subgraph on some inputs, where it can read the names around it.
 using SubgraphImporter = function_ref<Items(const onnx::GraphProto &, Items)>;
@@ -38,15 +24,14 @@ struct StructureNode : Node {
   const onnx::NodeProto &source;
   const Items &items;
   SubgraphImporter import;
+  /// For an If that has forked, the branch that this way takes.
+  std::optional<bool> taken;
 };
 
-/// Thrown for a result whose shape only a run could tell.
-class DataDependence : public Error {
-public:
-  explicit DataDependence(const std::string &message =
-                              "the shape of its result depends on the "
-                              "data, and a package's shapes are fixed")
-      : Error(Fault::Input, message) {}
+/// Thrown by an If whose branches give results that cannot meet, such as
+/// tensors of two ranks. The nodes after it are then imported once for each.
+struct Fork {
+  Extent condition;
 };
 
 using StructureTable = std::map<std::string, Items (*)(const StructureNode &)>;
@@ -54,10 +39,7 @@ using StructureTable = std::map<std::string, Items (*)(const StructureNode &)>;
 const StructureTable &structureTable();
 
 StructureTable controlFlowOperators();
-StructureTable selectionOperators();
+StructureTable flexAttentionOperators();
 StructureTable sequenceOperators();
-
-/// Joins tensors of one shape along a new axis, which may count from the end.
-Tensor stack(const Sequence &parts, int64_t axis);
 
 } // namespace mlir::tw

@@ -40,10 +40,11 @@ void Survey::refuseOperator(const onnx::NodeProto &node) const {
   std::string name = operatorName(node);
   std::vector<std::string> others = unsupported;
   llvm::erase(others, name);
-  refuse("operator {} is not supported{}", name,
-         others.empty() ? ""
-                        : fmt::format(" ({} more: {})", others.size(),
-                                      llvm::join(others, ", ")));
+  throw Limitation(
+      fmt::format("operator {} is not supported{}", name,
+                  others.empty() ? ""
+                                 : fmt::format(" ({} more: {})", others.size(),
+                                               llvm::join(others, ", "))));
 }
 
 Survey::Demand Survey::visit(const Routine &routine, int64_t depth) {

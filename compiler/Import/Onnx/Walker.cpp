@@ -6,6 +6,10 @@
 #include "compiler/Import/Onnx/Limits.h"
 #include "compiler/Import/Operators/Operators.h"
 
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <onnx/onnx_pb.h>
 
 namespace mlir::tw {
@@ -13,6 +17,20 @@ namespace {
 
 constexpr int64_t oldestOpset = 6;
 constexpr int64_t newestOpset = 27;
+/// Each may double the size of the rest of a graph.
+constexpr int64_t maxForks = 4;
+
+[[noreturn]] void refuseOpset(int64_t version) {
+  throw Limitation(fmt::format(
+      "opset {} is not supported; export the model with one from {} to {}",
+      version, oldestOpset, newestOpset));
+}
+
+/// Whether the operator meant the same before the oldest opset.
+bool isAgeless(StringRef type) {
+  return llvm::is_contained(
+      {"Constant", "Identity", "Not", "Shape", "Size", "Transpose"}, type);
+}
 
 /// The version of ONNX's own operators that a model or a function names.
 template <typename Proto>
@@ -20,10 +38,8 @@ std::optional<int64_t> opsetOf(const Proto &proto) {
   for (const onnx::OperatorSetIdProto &set : proto.opset_import()) {
     if (!isDefaultDomain(set.domain()))
       continue;
-    require(
-        set.version() >= oldestOpset && set.version() <= newestOpset,
-        "opset {} is not supported; export the model with one from {} to {}",
-        set.version(), oldestOpset, newestOpset);
+    if (set.version() > newestOpset)
+      refuseOpset(set.version());
     return set.version();
   }
   return std::nullopt;
@@ -37,13 +53,30 @@ weightsOf(const onnx::GraphProto &graph) {
   return weights;
 }
 
-/// The flags that would end the model before `node`.
-std::string stopFlags(const onnx::NodeProto &node, const Items &inputs) {
-  std::string flags;
-  for (auto [name, tensor] : llvm::zip(node.input(), tensorsAmong(inputs)))
-    if (tensor && !tensor.graph().folder.isConstant(tensor.value()))
-      flags += fmt::format(" --stop-at '{}'", name);
-  return flags.empty() ? " --stop-at VALUE" : flags;
+/// Whether the operator only moves its elements, or knows what codes mean.
+bool takesCodes(StringRef type) {
+  static const llvm::StringSet<> known{"BitCast",
+                                       "Cast",
+                                       "CastLike",
+                                       "Concat",
+                                       "DequantizeLinear",
+                                       "Expand",
+                                       "Flatten",
+                                       "Gather",
+                                       "QLinearMatMul",
+                                       "QuantizeLinear",
+                                       "Reshape",
+                                       "Shape",
+                                       "Size",
+                                       "Slice",
+                                       "Split",
+                                       "Squeeze",
+                                       "Transpose",
+                                       "Unsqueeze",
+                                       "com.microsoft::DequantizeLinear",
+                                       "com.microsoft::GatherBlockQuantized",
+                                       "com.microsoft::QuantizeLinear"};
+  return known.contains(type);
 }
 
 std::string blame(const onnx::NodeProto &node, const Error &error) {
@@ -87,7 +120,7 @@ Item Walker::valueOf(const Scope &scope, StringRef name) {
 
 /// A weight is loaded once, at its first use.
 Tensor Walker::load(const onnx::TensorProto &weight) try {
-  Tensor &tensor = loaded[&weight];
+  Tensor &tensor = graph.made.weights[&weight];
   if (!tensor)
     tensor = file.load(graph, weight);
   return tensor;
@@ -105,21 +138,49 @@ void Walker::loadSparseWeights(const onnx::GraphProto &owner, Scope &scope) {
 }
 
 void Walker::countNode() {
-  require(++nodes <= maxNodes,
-          "with its loops unrolled, the model has more than the limit of {} "
-          "nodes",
-          maxNodes);
+  if (++nodes > maxNodes)
+    throw Limitation(fmt::format("with its loops unrolled, the model has more "
+                                 "than the limit of {} nodes",
+                                 maxNodes));
 }
 
-Items Walker::walk(const Routine &routine, Scope &scope) {
-  Location caller = graph.builder.getLoc();
-  for (const onnx::NodeProto *node : routine.nodes)
-    addNode(*node, scope);
-  graph.builder.setLoc(caller);
+Items Walker::walk(const Routine &routine, Scope &scope, size_t first) {
+  llvm::scope_exit restore(
+      [&, caller = graph.builder.getLoc()] { graph.builder.setLoc(caller); });
+  for (size_t number = first; number < routine.nodes.size(); ++number)
+    try {
+      addNode(*routine.nodes[number], scope);
+    } catch (const Fork &fork) {
+      return walkBothWays(routine, scope, number, fork.condition);
+    }
   Items outputs;
   for (StringRef name : routine.outputs)
     outputs.push_back(valueOf(scope, name));
   return outputs;
+}
+
+/// Where even the graph's outputs cannot meet, only the typical way is kept.
+Items Walker::walkBothWays(const Routine &routine, const Scope &scope,
+                           size_t first, const Extent &condition) {
+  auto rest = [&](bool taken) {
+    Scope own = scope;
+    own.taken[routine.nodes[first]] = taken;
+    return walk(routine, own, first);
+  };
+  std::string complaint =
+      "its branches give values of different ranks or kinds";
+  if (forks < maxForks)
+    try {
+      llvm::SaveAndRestore deeper(forks, forks + 1);
+      return chooseItems(graph, condition, rest);
+    } catch (const Mismatch &mismatch) {
+      complaint = mismatch.what();
+    }
+  bool usual = condition.typical() != 0;
+  assume(graph, condition, usual,
+         fmt::format("only its {} branch can be taken, as {}",
+                     usual ? "then" : "else", complaint));
+  return rest(usual);
 }
 
 void Walker::addNode(const onnx::NodeProto &node, Scope &scope) {
@@ -142,12 +203,8 @@ void Walker::addNode(const onnx::NodeProto &node, Scope &scope) {
         *tensor = graph.shapeValues.simplified(*tensor);
       scope.values[name] = std::move(results[position]);
     }
-  } catch (const DataDependence &error) {
-    // Only values of the model's own graph can become outputs.
-    if (!scope.path.empty())
-      throw DataDependence(blame(node, error));
-    refuse("{}; end the model before it with{}", blame(node, error),
-           stopFlags(node, inputs));
+  } catch (const Limitation &error) {
+    throw Limitation(blame(node, error));
   } catch (const Error &error) {
     refuse("{}", blame(node, error));
   }
@@ -163,12 +220,18 @@ Items Walker::apply(const onnx::NodeProto &node, const Items &inputs,
   require(scope.opset > 0 || !isDefaultDomain(node.domain()),
           "the model names no opset for ONNX's own operators; export it again");
   std::string type = operatorName(node);
+  if (isDefaultDomain(node.domain()) && scope.opset < oldestOpset &&
+      !isAgeless(type))
+    refuseOpset(scope.opset);
   Node plain(node, tensorsAmong(inputs), scope.opset, graph, file);
   if (auto found = structureTable().find(type); found != structureTable().end())
-    return found->second(
-        {plain, node, inputs, [&](const onnx::GraphProto &body, Items given) {
-           return enter(body, std::move(given), inner);
-         }});
+    return found->second({plain, node, inputs,
+                          [&](const onnx::GraphProto &body, Items given) {
+                            return enter(body, std::move(given), inner);
+                          },
+                          scope.taken.contains(&node)
+                              ? std::optional(scope.taken.at(&node))
+                              : std::nullopt});
 
   auto found = operatorTable().find(type);
   if (found == operatorTable().end())
@@ -176,6 +239,10 @@ Items Walker::apply(const onnx::NodeProto &node, const Items &inputs,
   for (auto [position, input] : llvm::enumerate(inputs))
     require(std::holds_alternative<Tensor>(input),
             "expected input {} to be a tensor, found a sequence", position);
+  for (const Tensor &input : tensorsAmong(inputs))
+    require(!input || !tilewright::isCoded(input.type()) || takesCodes(type),
+            "it cannot compute in {}; cast that to a wider type first",
+            spell(input.type()));
   Tensors results = found->second(plain);
   return {results.begin(), results.end()};
 }

@@ -29,6 +29,8 @@ private:
     std::string path;
     llvm::StringMap<Item> values;
     llvm::StringMap<const onnx::TensorProto *> weights;
+    /// The branch of each If that has forked.
+    std::map<const onnx::NodeProto *, bool> taken;
   };
 
   Item valueOf(const Scope &scope, StringRef name);
@@ -36,7 +38,10 @@ private:
   void loadSparseWeights(const onnx::GraphProto &owner, Scope &scope);
   void countNode();
 
-  Items walk(const Routine &routine, Scope &scope);
+  /// From node number `first` on.
+  Items walk(const Routine &routine, Scope &scope, size_t first = 0);
+  Items walkBothWays(const Routine &routine, const Scope &scope, size_t first,
+                     const Extent &condition);
   void addNode(const onnx::NodeProto &node, Scope &scope);
   Items apply(const onnx::NodeProto &node, const Items &inputs,
               const Scope &scope);
@@ -49,7 +54,8 @@ private:
   Routine main;
   Functions functions;
   Survey survey;
-  DenseMap<const onnx::TensorProto *, Tensor> loaded;
+  /// How many the present way lies in.
+  int64_t forks = 0;
   int64_t nodes = 0;
 };
 

@@ -20,6 +20,15 @@ Tensor elu(const Tensor &x, double alpha) {
   return where(less(x, 0), alpha * floatOp<math::ExpM1Op>(x), x);
 }
 
+Tensor gelu(const Tensor &x) {
+  return 0.5 * x * (1 + floatOp<math::ErfOp>(x * (1 / std::numbers::sqrt2)));
+}
+
+Tensor fastGelu(const Tensor &x) {
+  using namespace std::numbers;
+  return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
+}
+
 Tensor softplus(const Tensor &x) {
   return relu(x) + floatOp<math::Log1pOp>(exp(-abs(x)));
 }
@@ -80,11 +89,9 @@ Tensor importCelu(const Node &node) {
 }
 
 Tensor importGelu(const Node &node) {
-  using namespace std::numbers;
-  Tensor x = node.input(0);
-  if (node.choice("approximate", {"none", "tanh"}) == "none")
-    return 0.5 * x * (1 + floatOp<math::ErfOp>(x * (1 / sqrt2)));
-  return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
+  return node.choice("approximate", {"none", "tanh"}) == "none"
+             ? gelu(node.input(0))
+             : fastGelu(node.input(0));
 }
 
 Tensor importHardSigmoid(const Node &node) {

@@ -1,4 +1,4 @@
-// The activation functions that recurrent operators can also name.
+// The activation functions that other operators can also name.
 
 #pragma once
 
@@ -9,6 +9,9 @@ namespace mlir::tw {
 Tensor relu(const Tensor &x);
 Tensor leaky(const Tensor &x, const Operand &slope);
 Tensor elu(const Tensor &x, double alpha);
+Tensor gelu(const Tensor &x);
+/// Its approximation by tanh.
+Tensor fastGelu(const Tensor &x);
 Tensor softplus(const Tensor &x);
 Tensor softsign(const Tensor &x);
 Tensor hardSigmoid(const Tensor &x, double alpha, double beta);

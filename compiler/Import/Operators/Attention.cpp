@@ -1,39 +1,23 @@
 // Attention, its linear form, and rotary position embeddings.
 
-#include "compiler/Import/Operators/Operators.h"
+#include "compiler/Import/Operators/Attention.h"
 
-#include "compiler/Import/Builder/Checks.h"
+#include "compiler/Import/Builder/Scatter.h"
+#include "compiler/Import/Operators/Operators.h"
 
 #include <cmath>
 
 namespace mlir::tw {
 namespace {
 
-/// As batch x heads x steps x features. An input of three dimensions is batch x
-/// steps x all features, and the attribute `heads` says how to divide them.
-Tensor byHead(const Node &node, const Tensor &x, StringRef heads) {
-  require(x.rank() == 3 || x.rank() == 4,
-          "expected three or four dimensions, found {}", spell(x.shape()));
-  return x.rank() == 4 ? x
-                       : swapAxes(splitAxis(x, 2, node.integer(heads)), 1, 2);
-}
-
-/// Undoes byHead, for a result that is laid out as `input` is.
-Tensor laidOutLike(const Tensor &input, const Tensor &y) {
-  return input.rank() == 4 ? y : joinAxes(swapAxes(y, 1, 2), 2);
-}
-
-/// Consecutive heads of the queries share one of the keys and the values.
-Tensor sharedBy(const Tensor &queries, const Tensor &x) {
-  require(x.dim(1) > 0 && queries.dim(1) > 0 && queries.dim(1) % x.dim(1) == 0,
-          "{} heads of queries cannot share {} of keys and values",
-          queries.dim(1), x.dim(1));
-  return repeat(x, 1, queries.dim(1) / x.dim(1));
+/// The attribute `heads` is needed only for an input of three dimensions.
+Tensor byHeads(const Node &node, const Tensor &x, StringRef heads) {
+  return byHead(x, x.rank() == 3 ? node.integer(heads) : 0);
 }
 
 /// The keys or the values, after those of the past.
 Tensor withPast(const Node &node, size_t position, size_t pastPosition) {
-  Tensor x = byHead(node, node.input(position), "kv_num_heads");
+  Tensor x = byHeads(node, node.input(position), "kv_num_heads");
   Tensor past = node.optionalInput(pastPosition);
   return past ? concat({past, x}, 2) : x;
 }
@@ -89,7 +73,7 @@ Tensor withoutBlindRows(const Node &node, const Tensor &scores,
 }
 
 Tensors importAttention(const Node &node) {
-  Tensor q = byHead(node, node.input(0), "q_num_heads");
+  Tensor q = byHeads(node, node.input(0), "q_num_heads");
   Tensor k = withPast(node, 1, 4);
   Tensor v = withPast(node, 2, 5);
   // Unlike a matrix product's, its batches do not broadcast.
@@ -141,44 +125,67 @@ Tensors importLinearAttention(const Node &node) {
   Tensor rate = rule.ends_with("delta")
                     ? rows(node.input(5), node.input(5).dim(-1))
                     : Tensor();
-  require(q.dim(0) > 0 && q.dim(0) <= maxRecurrentSteps,
-          "expected from 1 to {} steps, found {}", maxRecurrentSteps, q.dim(0));
-
   Tensor past = node.optionalInput(3);
   Tensor state = broadcast(past ? promote(past, query.type())
                                 : node.graph().scalar(query.type(), 0),
                            {q.extent(1), heads, k.dim(4), v.dim(4)});
-  Tensors outputs;
-  for (int64_t step : llvm::seq(q.dim(0))) {
-    Tensor key = atStep(k, step);
-    Tensor value = atStep(v, step);
-    Tensor asked = atStep(q, step);
-    if (decay)
-      state = swapAxes(atStep(decay, step), 2, 3) * state;
-    if (rate)
-      value = atStep(rate, step) * (value - matmul(key, state));
-    state = swapAxes(key, 2, 3) * value + state;
-    outputs.push_back(matmul(asked, sharedBy(asked, state)));
-  }
+  Tensor none = broadcast(node.graph().scalar(query.type(), 0),
+                          {q.extent(1), q.extent(2), q.extent(0), v.dim(4)});
+  SmallVector<Tensor> last = repeatSteps(
+      q.extent(0), {state, none},
+      [&](const Tensor &step, ArrayRef<Tensor> carried) {
+        auto at = [&](const Tensor &x) { return gather(x, step, 0); };
+        Tensor now =
+            decay ? swapAxes(at(decay), 2, 3) * carried[0] : carried[0];
+        Tensor key = at(k);
+        Tensor value = rate ? at(rate) * (at(v) - matmul(key, now)) : at(v);
+        now = swapAxes(key, 2, 3) * value + now;
+        Tensor asked = at(q);
+        return SmallVector<Tensor>{
+            now, scatterInPlace(carried[1], step,
+                                matmul(asked, sharedBy(asked, now)), 2)};
+      });
+  state = last[0];
   double scale = node.real("scale", 0);
-  Tensor y =
-      concat(outputs, 2) * (scale != 0 ? scale : 1 / std::sqrt(q.dim(4)));
+  Tensor y = last[1] * (scale != 0 ? scale : 1 / std::sqrt(q.dim(4)));
   return {laidOutLike(query, y), past ? promote(state, past.type()) : state};
 }
 
-/// Turns pairs of features: neighbours, or else one from each half.
 Tensor importRotaryEmbedding(const Node &node) {
-  Tensor x = byHead(node, node.input(0), "num_heads");
+  Tensor x = byHeads(node, node.input(0), "num_heads");
   int64_t turned = node.integer("rotary_embedding_dim", 0);
-  if (turned == 0)
-    turned = x.dim(3);
+  return laidOutLike(node.input(0), rotated(x, node.input(1), node.input(2),
+                                            node.optionalInput(3),
+                                            turned == 0 ? x.dim(3) : turned,
+                                            node.flag("interleaved")));
+}
+
+} // namespace
+
+Tensor byHead(const Tensor &x, int64_t heads) {
+  require(x.rank() == 3 || x.rank() == 4,
+          "expected three or four dimensions, found {}", spell(x.shape()));
+  return x.rank() == 4 ? x : swapAxes(splitAxis(x, 2, heads), 1, 2);
+}
+
+Tensor laidOutLike(const Tensor &input, const Tensor &y) {
+  return input.rank() == 4 ? y : joinAxes(swapAxes(y, 1, 2), 2);
+}
+
+Tensor sharedBy(const Tensor &queries, const Tensor &x) {
+  require(x.dim(1) > 0 && queries.dim(1) > 0 && queries.dim(1) % x.dim(1) == 0,
+          "{} heads of queries cannot share {} of keys and values",
+          queries.dim(1), x.dim(1));
+  return repeat(x, 1, queries.dim(1) / x.dim(1));
+}
+
+Tensor rotated(const Tensor &x, const Tensor &cosines, const Tensor &sines,
+               const Tensor &positions, int64_t turned, bool interleaved) {
   require(turned > 0 && turned % 2 == 0 && turned <= x.dim(3),
           "cannot rotate {} of {} features", turned, x.dim(3));
-  bool interleaved = node.flag("interleaved");
   int64_t pairAxis = interleaved ? 4 : 3;
-  auto table = [&](size_t position) {
-    Tensor values = node.input(position);
-    if (Tensor positions = node.optionalInput(3))
+  auto table = [&](Tensor values) {
+    if (positions)
       values = gather(values, checkedIndices(positions, values.extent(0)), 0);
     require(values.rank() == 3 && values.dim(2) == turned / 2,
             "expected {} cosines and sines for each step, found {}", turned / 2,
@@ -189,13 +196,11 @@ Tensor importRotaryEmbedding(const Node &node) {
       splitAxis(slice(x, 3, 0, turned), 3, interleaved ? turned / 2 : 2);
   Tensor partners = slice(pairs, pairAxis, 1, 2, -1);
   Tensor signs =
-      alongAxis(node.graph().reals({2}, {-1, 1}, x.type()), pairAxis, 5);
-  Tensor y = joinAxes(pairs * table(1) + partners * signs * table(2), 3);
-  return laidOutLike(node.input(0),
-                     concat({y, slice(x, 3, turned, x.dim(3) - turned)}, 3));
+      alongAxis(x.graph().reals({2}, {-1, 1}, x.type()), pairAxis, 5);
+  Tensor y =
+      joinAxes(pairs * table(cosines) + partners * signs * table(sines), 3);
+  return concat({y, slice(x, 3, turned, x.dim(3) - turned)}, 3);
 }
-
-} // namespace
 
 OperatorTable attentionOperators() {
   return {

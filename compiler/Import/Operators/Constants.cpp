@@ -53,7 +53,7 @@ Tensor importSize(const Node &node) {
 }
 
 /// Not in doubles, which cannot tell neighbouring integers of 64 bits apart.
-double countSteps(int64_t start, int64_t limit, int64_t step) {
+double countWholeSteps(int64_t start, int64_t limit, int64_t step) {
   require(step != 0, "the range's step is zero");
   if (step > 0 ? limit <= start : limit >= start)
     return 0;
@@ -66,9 +66,11 @@ double countSteps(int64_t start, int64_t limit, int64_t step) {
 std::optional<Extent> countOpenSteps(const Tensor &start, const Tensor &limit,
                                      const Tensor &step) {
   Graph &graph = start.graph();
-  if (graph.open.empty() || start.elements() != 1 || limit.elements() != 1)
+  if (start.elements() != 1 || limit.elements() != 1 || !step.isKnown())
     return std::nullopt;
-  std::optional<Shape> span = graph.shapeValues.extentsOf(limit - start);
+  std::optional<Shape> span = isFloat(start.type())
+                                  ? graph.shapeValues.extentsOf(limit - start)
+                                  : (limit - start).knownExtents();
   if (!span)
     return std::nullopt;
   double stride = soleReal(step);
@@ -88,19 +90,35 @@ int64_t countFixedSteps(const Tensor &start, const Tensor &limit,
   double count =
       isFloat(start.type())
           ? std::ceil((soleReal(limit) - soleReal(start)) / soleReal(step))
-          : countSteps(soleInteger(start), soleInteger(limit),
-                       soleInteger(step));
+          : countWholeSteps(soleInteger(start), soleInteger(limit),
+                            soleInteger(step));
   require(count <= maxTensorElements, "the range is endless, or too long");
   return int64_t(std::max(count, 0.0));
+}
+
+Extent countSteps(const Tensor &start, const Tensor &limit,
+                  const Tensor &step) {
+  if (start.isKnown() && limit.isKnown() && step.isKnown())
+    return countFixedSteps(start, limit, step);
+  if (std::optional<Extent> count = countOpenSteps(start, limit, step))
+    return *count;
+  ElementType wide = isFloat(start.type()) ? start.type() : ElementType::I64;
+  Tensor span = promote(limit, wide) - promote(start, wide);
+  Tensor stride = checkedDivisor(promote(step, wide));
+  Tensor count =
+      isFloat(wide)
+          ? minimum(-floor(-span / stride), 0x1p32)
+          : (span + stride -
+             where(less(stride, 0), -1, stride.graph().scalar(wide, 1))) /
+                stride;
+  return readCount({cast(maximum(count, 0), ElementType::I64), 128});
 }
 
 Tensor importRange(const Node &node) {
   Tensor start = node.input(0);
   Tensor limit = node.input(1);
   Tensor step = node.input(2);
-  std::optional<Extent> count = countOpenSteps(start, limit, step);
-  Tensor steps =
-      iota(node.graph(), count ? *count : countFixedSteps(start, limit, step));
+  Tensor steps = iota(node.graph(), countSteps(start, limit, step));
   return promote(steps, start.type()) * reshape(step, {}) + reshape(start, {});
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Operators/Convolutions.h"
 
+#include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
 
@@ -152,13 +153,52 @@ Tensor importConvTranspose(const Node &node) {
   return y;
 }
 
+/// For sizes that a run decides: each column is added to where it came from.
+Tensor scatterColumns(const Node &node) {
+  Graph &graph = node.graph();
+  Tensor x = node.input(0);
+  Shape image = shapeIn(node.input(1));
+  Shape taps = shapeIn(node.input(2), Shape(image.size(), 3));
+  size_t rank = image.size();
+  require(taps.size() == rank, "expected a block of {} dimensions", rank);
+  Integers strides = readList(node, "strides", rank, 1);
+  Integers dilations = readList(node, "dilations", rank, 1);
+  Integers pads = readList(node, "pads", 2 * rank, 0);
+  Tensor targets = graph.scalar(ElementType::I32, 0);
+  for (auto [dim, side] : llvm::enumerate(image)) {
+    Extent room =
+        side + pads[dim] + pads[dim + rank] - (taps[dim] - 1) * dilations[dim];
+    auto steps = [&](size_t axis, const Extent &count) {
+      return alongAxis(promote(iota(graph, count), ElementType::I32), axis,
+                       2 * rank);
+    };
+    Tensor place =
+        steps(dim, taps[dim]) * dilations[dim] - pads[dim] +
+        steps(rank + dim, graph.asExtent(room).ceilDiv(strides[dim])) *
+            strides[dim];
+    targets = where(lessEqual(0, targets) & isWithin(place, side),
+                    targets * side + place, -1);
+  }
+  Shape shape{x.extent(0),
+              graph.facts.settled(x.extent(1).floorDiv(productOf(taps)))};
+  Tensor columns = reshape(x, {shape[0], shape[1], targets.elements()});
+  Tensor zeros = broadcast(graph.scalar(x.type(), 0),
+                           {shape[0], shape[1], productOf(image)});
+  shape.append(image);
+  return reshape(scatter(zeros, reshape(targets, {1, 1, targets.elements()}),
+                         columns, 2, Combiner::Sum),
+                 shape);
+}
+
 /// Each element of the image sums what each tap put there. The columns are
 /// spread by the stride, so that a tap that missed the element reads a zero.
 Tensor importCol2Im(const Node &node) {
   Tensor x = node.input(0);
-  Integers taps = node.input(2).integers();
   require(x.rank() == 3, "expected three dimensions, found {}",
           spell(x.shape()));
+  if (!node.input(1).isKnown() || !node.input(2).isKnown())
+    return scatterColumns(node);
+  Integers taps = node.input(2).integers();
   Shape shape{x.extent(0), splitAxis(x, 1, elementCount(taps)).dim(2)};
   Shape parted = shape;
   shape.append(asShape(node.input(1).integers()));

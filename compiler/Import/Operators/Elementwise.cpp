@@ -1,6 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
 
-#include "compiler/Import/Builder/Checks.h"
+#include "compiler/Import/Builder/Codes.h"
 #include "compiler/Import/Onnx/ModelFile.h"
 #include "compiler/Import/Operators/Operators.h"
 
@@ -107,24 +107,23 @@ Tensor importWhere(const Node &node) {
   return where(node.input(0), node.input(1), node.input(2));
 }
 
+Tensor castBy(const Node &node, ElementType type) {
+  Tensor x = node.input(0);
+  if (!isCodedFloat(type) || x.type() == type)
+    return cast(x, type);
+  std::string mode = node.choice("round_mode", {"up", "down", "nearest"});
+  return encode(x, type, node.flag("saturate", true),
+                mode == "up"     ? Rounding::Up
+                : mode == "down" ? Rounding::Down
+                                 : Rounding::Nearest);
+}
+
 Tensor importCast(const Node &node) {
-  return cast(node.input(0), fromOnnxType(node.integer("to")));
+  return castBy(node, fromOnnxType(node.integer("to")));
 }
 
 Tensor importCastLike(const Node &node) {
-  return cast(node.input(0), node.input(1).type());
-}
-
-/// Inference drops nothing.
-Tensors importDropout(const Node &node) {
-  Tensor x = node.input(0);
-  if (Tensor training = node.optionalInput(2);
-      training && soleInteger(training) != 0)
-    require(node.optionalInput(1) && soleReal(node.input(1)) == 0,
-            "training mode is not supported; export the model after calling "
-            "eval()");
-  ElementType mask = node.opset() < 10 ? x.type() : ElementType::Bool;
-  return {x, broadcast(node.graph().scalar(mask, 1), x.shape())};
+  return castBy(node, node.input(1).type());
 }
 
 Tensor importBitCast(const Node &node) {
@@ -170,7 +169,7 @@ OperatorTable elementwiseOperators() {
       {"Cos", unary(floatOp<math::CosOp>)},
       {"Cosh", unary(floatOp<math::CoshOp>)},
       {"Div", importDiv},
-      {"Dropout", importDropout},
+
       {"Equal", binary(equal)},
       {"Erf", unary(floatOp<math::ErfOp>)},
       {"Exp", unary(exp)},

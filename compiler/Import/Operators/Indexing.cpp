@@ -1,8 +1,7 @@
 // Operators that select elements, or pad around them.
 
+#include "compiler/Import/Operators/ByData.h"
 #include "compiler/Import/Operators/Operators.h"
-
-#include "compiler/Import/Builder/Checks.h"
 
 namespace mlir::tw {
 namespace {
@@ -40,6 +39,8 @@ Tensor sliceAxis(const Tensor &x, int64_t axis, Extent start, Extent end,
 }
 
 Tensor importSlice(const Node &node) {
+  if (isData(node, {1, 2, 3, 4}))
+    return sliceByData(node);
   Tensor x = node.input(0);
   Shape starts = node.extents("starts", 1);
   Shape ends = node.extents("ends", 2);
@@ -60,7 +61,8 @@ Tensors importSplit(const Node &node) {
   int64_t axis = x.axis(node.integer("axis", 0));
   Extent extent = x.extent(axis);
   Graph &graph = node.graph();
-  Shape sizes = node.extents("split", 1);
+  Shape sizes =
+      node.optionalInput(1) ? shapeIn(node.input(1)) : node.extents("split", 1);
   if (sizes.empty())
     for (Extent left = extent; sizes.size() < node.outputCount();
          left = left - sizes.back())
@@ -123,8 +125,7 @@ Tensor importGatherND(const Node &node) {
 /// Before opset 11 a negative index does not count from the end.
 Tensor importOneHot(const Node &node) {
   Tensor indices = cast(node.input(0), ElementType::I64);
-  Extent depth = node.graph().asExtent(
-      soleExtent(convert(node.input(1), ElementType::I64)));
+  Extent depth = readCount({cast(node.input(1), ElementType::I64), 16});
   Tensor values = reshape(node.input(2), {2});
   if (node.opset() >= 11)
     indices = where(less(indices, 0), indices + depth, indices);
@@ -189,6 +190,8 @@ Tensor padWithValue(const Node &node, const Shape &before, const Shape &after) {
 }
 
 Tensor importPad(const Node &node) {
+  if (isData(node, {1, 3}))
+    return padByData(node);
   Tensor x = node.input(0);
   Shape pads = node.extents("pads", 1);
   Integers axes = node.list("axes", 3).value_or(x.axesFrom(0));
@@ -221,13 +224,17 @@ Tensor importPad(const Node &node) {
 
 Tensor importCenterCropPad(const Node &node) {
   Tensor x = node.input(0);
-  Integers sizes = node.input(1).integers();
+  Shape sizes = shapeIn(node.input(1));
   Integers axes = node.integers("axes", x.axesFrom(0));
   require(sizes.size() == axes.size(), "expected {} sizes, found {}",
           axes.size(), sizes.size());
+  Facts &facts = node.graph().facts;
   for (auto [axis, size] : llvm::zip_equal(axes, sizes)) {
-    int64_t growth = elementCount(size) - x.dim(axis);
-    x = padAxis(x, x.axis(axis), growth / 2, growth - growth / 2);
+    Extent extent = x.extent(axis);
+    Extent added = facts.settled(elementsIn(size) - extent);
+    x = padAxis(x, x.axis(axis), added.floorDiv(2), added.ceilDiv(2));
+    x = sliceUnchecked(x, x.axis(axis),
+                       facts.settled(extent - size).floorDiv(2), size);
   }
   return x;
 }

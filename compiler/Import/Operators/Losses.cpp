@@ -2,8 +2,6 @@
 
 #include "compiler/Import/Operators/Operators.h"
 
-#include "compiler/Import/Builder/Checks.h"
-
 namespace mlir::tw {
 namespace {
 

@@ -1,6 +1,6 @@
 // Normalisations, softmax among them.
 
-#include "compiler/Import/Operators/Operators.h"
+#include "compiler/Import/Operators/Normalizations.h"
 
 namespace mlir::tw {
 namespace {
@@ -15,19 +15,6 @@ Tensor perChannel(const Node &node, size_t position) {
   if (x.rank() < 2 || values.rank() != 1)
     return values;
   return alongAxis(values, 1, x.rank());
-}
-
-struct Standardized {
-  Tensor values;
-  Tensor mean;
-  Tensor inverseDeviation;
-};
-
-Standardized standardize(const Tensor &x, const Axes &axes, double epsilon) {
-  Tensor average = mean(x, axes);
-  Tensor centred = x - average;
-  Tensor inverse = 1 / sqrt(mean(centred * centred, axes) + epsilon);
-  return {centred * inverse, average, inverse};
 }
 
 /// Written as one scale and one shift, so that both fold into constants.
@@ -102,11 +89,12 @@ Tensor importLrn(const Node &node) {
   return x * exp(log(base) * -node.real("beta", 0.75));
 }
 
-Tensor importRmsNormalization(const Node &node) {
+Tensors importRmsNormalization(const Node &node) {
   Tensor x = node.input(0);
   Tensor scale = node.input(1);
-  Tensor power = mean(x * x, x.axesFrom(node.integer("axis", -1)));
-  return promote(x * (1 / sqrt(power + epsilon(node))), scale.type()) * scale;
+  auto [y, none, inverse] = standardize(x, x.axesFrom(node.integer("axis", -1)),
+                                        epsilon(node), /*centres=*/false);
+  return {promote(y, scale.type()) * scale, convert(inverse, ElementType::F32)};
 }
 
 Tensor importLpNormalization(const Node &node) {
@@ -151,6 +139,14 @@ Tensor importHardmax(const Node &node) {
 
 } // namespace
 
+Standardized standardize(const Tensor &x, const Axes &axes, double epsilon,
+                         bool centres) {
+  Tensor average = centres ? mean(x, axes) : Tensor();
+  Tensor centred = centres ? x - average : x;
+  Tensor inverse = 1 / sqrt(mean(centred * centred, axes) + epsilon);
+  return {centred * inverse, average, inverse};
+}
+
 OperatorTable normalizationOperators() {
   return {
       {"BatchNormalization", importBatchNormalization},
@@ -163,6 +159,7 @@ OperatorTable normalizationOperators() {
       {"LpNormalization", importLpNormalization},
       {"MeanVarianceNormalization", importMeanVarianceNormalization},
       {"RMSNormalization", importRmsNormalization},
+      {"SimplifiedLayerNormalization", importRmsNormalization},
       {"Softmax", importSoftmax},
   };
 }

@@ -20,16 +20,38 @@ int64_t tableSize(ArrayRef<int64_t> shape) {
   return elementCount(shape);
 }
 
+Tensor as(const std::string &name, const Node &node) {
+  return operatorTable().at(name)(node).front();
+}
+
 const OperatorTable &operatorTable() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (auto family :
-         {activationOperators, attentionOperators, constantOperators,
-          convolutionOperators, elementwiseOperators, indexingOperators,
-          lossOperators, normalizationOperators, poolingOperators,
-          productOperators, quantizationOperators, recurrentOperators,
-          reductionOperators, resizeOperators, samplingOperators,
-          scatterOperators, shapeOperators, signalOperators})
+    for (auto family : {activationOperators,
+                        attentionOperators,
+                        constantOperators,
+                        convolutionOperators,
+                        elementwiseOperators,
+                        indexingOperators,
+                        lossOperators,
+                        normalizationOperators,
+                        poolingOperators,
+                        productOperators,
+                        quantizationOperators,
+                        recurrentOperators,
+                        reductionOperators,
+                        resizeOperators,
+                        samplingOperators,
+                        scatterOperators,
+                        shapeOperators,
+                        signalOperators,
+                        randomOperators,
+                        selectionOperators,
+                        fusedOperators,
+                        fusedAttentionOperators,
+                        fusedQuantizationOperators,
+                        featureOperators,
+                        optimizerOperators})
       all.merge(family());
     return all;
   }();

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "compiler/Import/Builder/Checks.h"
+#include "compiler/Import/Builder/Flow.h"
 #include "compiler/Import/Builder/Reductions.h"
 #include "compiler/Import/Builder/Views.h"
 #include "compiler/Import/Onnx/Node.h"
@@ -27,9 +29,6 @@ private:
   std::function<Tensors(const Node &)> definition;
 };
 
-/// Recurrences are unrolled, with a few launches for each step.
-constexpr int64_t maxRecurrentSteps = 8192;
-
 /// Of a table that an operator's definition works out element by element.
 constexpr int64_t maxTableElements = int64_t(1) << 24;
 /// The elements of such a table. Refuses one past the limit.
@@ -49,18 +48,32 @@ OperatorTable attentionOperators();
 OperatorTable constantOperators();
 OperatorTable convolutionOperators();
 OperatorTable elementwiseOperators();
+OperatorTable featureOperators();
 OperatorTable indexingOperators();
 OperatorTable lossOperators();
 OperatorTable normalizationOperators();
+OperatorTable optimizerOperators();
 OperatorTable poolingOperators();
 OperatorTable productOperators();
 OperatorTable quantizationOperators();
+OperatorTable randomOperators();
 OperatorTable recurrentOperators();
 OperatorTable reductionOperators();
 OperatorTable resizeOperators();
 OperatorTable samplingOperators();
 OperatorTable scatterOperators();
+OperatorTable selectionOperators();
 OperatorTable shapeOperators();
 OperatorTable signalOperators();
+
+/// Those that ONNX Runtime's optimiser, quantiser and model builder write.
+OperatorTable fusedOperators();
+OperatorTable fusedAttentionOperators();
+OperatorTable fusedQuantizationOperators();
+
+/// The first output of another operator's definition, for the same node.
+Tensor as(const std::string &name, const Node &node);
+
+Tensor importNonMaxSuppression(const Node &node);
 
 } // namespace mlir::tw

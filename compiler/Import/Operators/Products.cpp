@@ -161,7 +161,31 @@ Labels labelResult(StringRef equation, ArrayRef<Labelled> factors) {
   return labels;
 }
 
-/// Multiplies from left to right, and sums over each label at its last use.
+/// How many terms the product of two factors has, at typical sizes.
+double countTerms(const Labelled &first, const Labelled &second) {
+  std::map<int, int64_t> extents;
+  for (const Labelled *factor : {&first, &second})
+    for (auto [label, extent] :
+         llvm::zip_equal(factor->labels, factor->tensor.shape()))
+      extents[label] = std::max(extents[label], extent.typical());
+  double terms = 1;
+  for (auto [label, extent] : extents)
+    terms *= double(extent);
+  return terms;
+}
+
+void putCheapestPairFirst(MutableArrayRef<Labelled> factors) {
+  std::pair<size_t, size_t> best(0, 1);
+  for (size_t second : llvm::seq(factors.size()))
+    for (size_t first : llvm::seq(second))
+      if (countTerms(factors[first], factors[second]) <
+          countTerms(factors[best.first], factors[best.second]))
+        best = {first, second};
+  std::swap(factors[0], factors[best.first]);
+  std::swap(factors[1], factors[best.second]);
+}
+
+/// Multiplies a pair at a time, and sums over each label at its last use.
 Tensor importEinsum(const Node &node) {
   std::string equation = node.text("equation");
   llvm::erase(equation, ' ');
@@ -169,6 +193,7 @@ Tensor importEinsum(const Node &node) {
       labelInputs(StringRef(equation).split("->").first, node.inputs());
   Labels result = labelResult(equation, factors);
   while (factors.size() > 2) {
+    putCheapestPairFirst(factors);
     Labels needed = result;
     for (const Labelled &later : llvm::drop_begin(factors, 2))
       needed.append(later.labels);

@@ -1,6 +1,9 @@
 // Conversions to and from quantised integers, and products of them, which are
 // summed exactly in I32.
 
+#include "compiler/Import/Operators/Quantization.h"
+
+#include "compiler/Import/Builder/Codes.h"
 #include "compiler/Import/Operators/Convolutions.h"
 #include "compiler/Import/Operators/Operators.h"
 
@@ -8,21 +11,6 @@ namespace mlir::tw {
 namespace {
 
 using enum ElementType;
-
-/// A scale or a zero point for the whole of `x`, or for each slice along
-/// `axis`, ready to broadcast against it. One that is absent stays so.
-Tensor along(const Tensor &parameter, const Tensor &x, int64_t axis) {
-  if (!parameter || parameter.rank() > 1)
-    return parameter;
-  if (parameter.elements() == 1)
-    return reshape(parameter, {});
-  require(!parameter.elements().isFixed() ||
-              x.graph().needEqual(parameter.elements(), x.extent(axis),
-                                  "it has {0} scales for a dimension of {1}"),
-          "expected 1 or {} scales and zero points, found {}", x.extent(axis),
-          parameter.elements());
-  return alongAxis(parameter, x.axis(axis), x.rank());
-}
 
 /// As along, by the node's axis; or else for each block along that axis.
 Tensor parameterOf(const Node &node, size_t position) {
@@ -43,20 +31,6 @@ Tensor parameterOf(const Node &node, size_t position) {
                         x.extent(axis));
 }
 
-/// `x` less its zero point, which may be absent.
-Tensor centred(const Tensor &x, const Tensor &zero) {
-  require(!isFloat(x.type()), "expected integers, found {}", spell(x.type()));
-  return zero ? promote(x, I32) - promote(zero, I32) : promote(x, I32);
-}
-
-/// Rounds `steps`, and counts them from the zero point, which may be absent.
-Tensor quantize(const Tensor &steps, const Tensor &zero, ElementType type) {
-  require(!isFloat(type), "expected an integer type to quantise to, found {}",
-          spell(type));
-  return saturate(
-      zero ? roundToEven(steps) + promote(zero, steps.type()) : steps, type);
-}
-
 Tensor importQuantizeLinear(const Node &node) {
   Tensor scale = node.input(1);
   Tensor zero = parameterOf(node, 2);
@@ -66,30 +40,21 @@ Tensor importQuantizeLinear(const Node &node) {
   Tensor steps =
       promote(node.input(0), wide) / promote(parameterOf(node, 1), wide);
   return quantize(convert(steps, precision), zero,
-                  zero ? zero.type() : typeAttribute(node, "output_dtype", U8));
+                  zero ? zero.type() : typeAttribute(node, "output_dtype", U8),
+                  node.flag("saturate", true));
 }
 
 Tensor importDequantizeLinear(const Node &node) {
-  ElementType type = typeAttribute(node, "output_dtype", node.input(1).type());
+  ElementType type =
+      typeAttribute(node, "output_dtype", decode(node.input(1)).type());
   return promote(centred(node.input(0), parameterOf(node, 2)), type) *
          promote(parameterOf(node, 1), type);
 }
 
-/// Spreads the input's range, widened to hold zero, over U8.
 Tensors importDynamicQuantizeLinear(const Node &node) {
   Tensor x = node.input(0);
-  Tensor low = minimum(reshape(min(x, x.axesFrom(0)), {}), 0);
-  Tensor high = maximum(reshape(max(x, x.axesFrom(0)), {}), 0);
-  Tensor scale = where(equal(low, high), 1, high - low) / 255;
-  Tensor zero = saturate(-low / scale, U8);
-  return {quantize(x / scale, zero, U8), scale, zero};
-}
-
-/// A left matrix has parameters for each row, and a right one for each column.
-Tensor integerMatMul(const Tensor &a, const Tensor &aZero, const Tensor &b,
-                     const Tensor &bZero) {
-  return matmul(centred(a, along(aZero, a, -2)),
-                centred(b, along(bZero, b, -1)));
+  auto [codes, scale, zero] = quantizeDynamically(x, x.axesFrom(0));
+  return {codes, reshape(scale, {}), reshape(zero, {})};
 }
 
 /// Weights have parameters for each of the output's channels.
@@ -136,6 +101,50 @@ Tensor importQLinearConv(const Node &node) {
 
 } // namespace
 
+Tensor along(const Tensor &parameter, const Tensor &x, int64_t axis) {
+  if (!parameter || parameter.rank() > 1)
+    return parameter;
+  if (parameter.elements() == 1)
+    return reshape(parameter, {});
+  require(!parameter.elements().isFixed() ||
+              x.graph().needEqual(parameter.elements(), x.extent(axis),
+                                  "it has {0} scales for a dimension of {1}"),
+          "expected 1 or {} scales and zero points, found {}", x.extent(axis),
+          parameter.elements());
+  return alongAxis(parameter, x.axis(axis), x.rank());
+}
+
+Tensor centred(const Tensor &x, const Tensor &zero) {
+  require(!isFloat(x.type()), "expected integers, found {}", spell(x.type()));
+  ElementType wide = isCodedFloat(x.type()) ? F32 : I32;
+  return zero ? promote(x, wide) - promote(zero, wide) : promote(x, wide);
+}
+
+Tensor quantize(const Tensor &steps, const Tensor &zero, ElementType type,
+                bool saturates) {
+  require(!isFloat(type), "expected an integer type to quantise to, found {}",
+          spell(type));
+  if (isCodedFloat(type))
+    return encode(zero ? steps + promote(zero, steps.type()) : steps, type,
+                  saturates);
+  return saturate(
+      zero ? roundToEven(steps) + promote(zero, steps.type()) : steps, type);
+}
+
+Quantized quantizeDynamically(const Tensor &x, ArrayRef<int64_t> axes) {
+  Tensor low = minimum(min(x, axes), 0);
+  Tensor high = maximum(max(x, axes), 0);
+  Tensor scale = where(equal(low, high), 1, high - low) / 255;
+  Tensor zero = saturate(-low / scale, U8);
+  return {quantize(x / scale, zero, U8), scale, zero};
+}
+
+Tensor integerMatMul(const Tensor &a, const Tensor &aZero, const Tensor &b,
+                     const Tensor &bZero) {
+  return matmul(centred(a, along(aZero, a, -2)),
+                centred(b, along(bZero, b, -1)));
+}
+
 OperatorTable quantizationOperators() {
   return {
       {"ConvInteger", importConvInteger},
@@ -145,6 +154,8 @@ OperatorTable quantizationOperators() {
       {"QLinearConv", importQLinearConv},
       {"QLinearMatMul", importQLinearMatMul},
       {"QuantizeLinear", importQuantizeLinear},
+      {"com.microsoft::DequantizeLinear", importDequantizeLinear},
+      {"com.microsoft::QuantizeLinear", importQuantizeLinear},
   };
 }
 

@@ -1,9 +1,9 @@
 // RNN, GRU and LSTM. The inputs of all steps are projected in one product, and
-// the rest is unrolled.
+// a loop does the rest, for both directions at once.
 
-#include "compiler/Import/Builder/Checks.h"
+#include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Operators/Activations.h"
-#include "compiler/Import/Operators/Operators.h"
+#include "compiler/Import/Operators/Quantization.h"
 
 namespace mlir::tw {
 namespace {
@@ -56,12 +56,13 @@ Activation activationNamed(StringRef name, Parameters &alphas,
   refuse("the activation '{}' is not supported", name.str());
 }
 
-/// The weights and functions of one direction.
+/// The weights and functions of all directions, which are the first axis.
 struct Cell {
   /// `count` gates' share of the last axis of `x`.
   Tensor gate(const Tensor &x, int64_t first, int64_t count = 1) const {
     return slice(x, x.rank() - 1, first * hidden, count * hidden);
   }
+
   /// Applies an activation, to an input that is clipped if the node says so.
   Tensor activate(size_t which, const Tensor &x) const {
     double clip = node.real("clip", infinity);
@@ -71,20 +72,30 @@ struct Cell {
   const Node &node;
   int64_t hidden = 0;
   ArrayRef<Activation> activations;
-  /// hidden x all gates.
+  /// Directions x hidden x all gates.
   Tensor recurrence;
+  /// These two may be absent.
   Tensor recurrenceBias;
-  /// May be absent.
   Tensor peepholes;
+  bool roundsOperands = false;
 };
 
 /// The next states, the hidden one first, from a step's projected input.
 using Step = Tensors (*)(const Cell &, const Tensor &, const Tensors &);
 
+/// As eight bits hold it, with one scale over `axes`.
+Tensor rounded(const Tensor &x, ArrayRef<int64_t> axes) {
+  auto [codes, scale, zero] = quantizeDynamically(x, axes);
+  return promote(centred(codes, zero), x.type()) * scale;
+}
+
 Tensor project(const Cell &cell, const Tensor &state, int64_t first,
                int64_t count) {
-  return matmul(state, cell.gate(cell.recurrence, first, count)) +
-         cell.gate(cell.recurrenceBias, first, count);
+  Tensor product = matmul(cell.roundsOperands ? rounded(state, {1, 2}) : state,
+                          cell.gate(cell.recurrence, first, count));
+  return cell.recurrenceBias
+             ? product + cell.gate(cell.recurrenceBias, first, count)
+             : product;
 }
 
 Tensors stepRnn(const Cell &cell, const Tensor &input, const Tensors &states) {
@@ -122,6 +133,8 @@ struct Kind {
   int64_t gates;
   size_t states;
   std::vector<std::string> defaultActivations;
+  /// Whether its weights are integers, which it multiplies as such.
+  bool isQuantized = false;
 };
 
 /// One node. Its tensors are held with the steps or the directions first,
@@ -133,24 +146,20 @@ public:
         direction(
             node.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions(direction == "bidirectional" ? 2 : 1),
-        x(switchLayout(node.input(0))), hidden(node.input(2).dim(-1)) {
+        x(switchLayout(node.input(0))),
+        hidden(node.input(2).dim(kind.isQuantized ? 1 : -1)) {
     require(x.rank() == 3, "expected three dimensions, found {}",
             spell(x.shape()));
-    require(x.dim(0) > 0 && x.dim(0) <= maxRecurrentSteps,
-            "expected from 1 to {} steps, found {}", maxRecurrentSteps,
-            x.dim(0));
     readActivations();
   }
 
   Tensors outputs() const {
-    SmallVector<Tensors> parts(1 + kind.states);
-    for (int64_t which : llvm::seq(directions))
-      for (auto [part, result] : llvm::zip_equal(parts, run(which)))
-        part.push_back(unsqueeze(result, result.rank() - 2));
-    Tensor y = concat(parts.front(), 1);
-    Tensors results{node.flag("layout") ? transpose(y, {2, 0, 1, 3}) : y};
-    for (const Tensors &state : llvm::drop_begin(parts))
-      results.push_back(switchLayout(concat(state, 0)));
+    Tensors results = run();
+    results.front() = node.flag("layout")
+                          ? transpose(results.front(), {2, 1, 0, 3})
+                          : swapAxes(results.front(), 0, 1);
+    for (Tensor &state : llvm::drop_begin(results))
+      state = switchLayout(state);
     return results;
   }
 
@@ -171,67 +180,114 @@ private:
     Parameters betas(node, "activation_beta");
     for (const std::string &name : names)
       activations.push_back(activationNamed(name, alphas, betas));
+    size_t count = kind.defaultActivations.size();
+    bool areShared = !node.has("activation_alpha") &&
+                     !node.has("activation_beta") &&
+                     ArrayRef(names).take_front(count) ==
+                         ArrayRef(names).slice(needed - count, count);
+    for (size_t which = 0; which < count && directions == 2 && !areShared;
+         ++which)
+      activations[which] = [forward = activations[which],
+                            backward =
+                                activations[count + which]](const Tensor &y) {
+        return where(equal(positionsAlong(y, 0), 0), forward(y), backward(y));
+      };
   }
 
-  /// One direction's part of an input, which has `shape`; zeros if it is
-  /// absent.
-  Tensor share(const Tensor &all, int64_t which, Shape shape,
-               StringRef name) const {
+  /// An input that has `shape` for each direction; zeros if it is absent.
+  Tensor shaped(const Tensor &all, Shape shape, StringRef name) const {
+    shape.insert(shape.begin(), directions);
     if (!all)
       return broadcast(node.graph().scalar(x.type(), 0), shape);
-    shape.insert(shape.begin(), directions);
     require(node.graph().needEqual(all.shape(), shape),
             "expected {} of {}, found {}", name.str(), spell(shape),
             spell(all.shape()));
-    return squeeze(slice(seenAs(all, shape), 0, which, 1), 0);
+    return seenAs(all, shape);
+  }
+
+  /// W or R, as directions x `depth` x all gates.
+  Tensor weights(size_t position, const Extent &depth, StringRef name) const {
+    int64_t width = kind.gates * hidden;
+    if (!kind.isQuantized)
+      return swapAxes(shaped(node.input(position), {width, depth}, name), 1, 2);
+    auto parameter = [&](size_t at) {
+      Tensor given = node.input(6 + 2 * position + at);
+      return reshape(given, {directions, 1, given.size() / directions});
+    };
+    return promote(centred(shaped(node.input(position), {depth, width}, name),
+                           parameter(1)),
+                   x.type()) *
+           parameter(0);
   }
 
   /// Steps x batch x 1: whether each step is within its sequence. Absent if all
   /// are known to be.
   Tensor activeSteps() const {
     Tensor lengths = node.optionalInput(4);
-    if (!lengths || (lengths.isConstant() &&
+    if (!lengths || (lengths.isConstant() && x.extent(0).isFixed() &&
                      x.extent(1) == llvm::count(lengths.integers(), x.dim(0))))
       return {};
     return less(positionsAlong(x, 0, {}, lengths.type()),
-                reshape(checkedWithin(lengths, 0, x.dim(0), "lengths"),
+                reshape(checkedWithin(lengths, 0, x.extent(0), "lengths"),
                         {1, x.extent(1), 1}));
   }
 
-  /// The hidden states of all steps, then each last state.
-  Tensors run(int64_t which) const {
-    int64_t width = kind.gates * hidden;
-    Tensor w = share(node.input(1), which, {width, x.extent(2)}, "W");
-    Tensor r = share(node.input(2), which, {width, hidden}, "R");
-    Tensor bias = share(node.optionalInput(3), which, {2 * width}, "B");
-    Tensor peepholes = node.optionalInput(7);
-    Cell cell{node,
-              hidden,
-              ArrayRef(activations)
-                  .drop_front(which * kind.defaultActivations.size()),
-              swapAxes(r, 0, 1),
-              slice(bias, 0, width, width),
-              peepholes ? share(peepholes, which, {3 * hidden}, "P")
-                        : Tensor()};
-    Tensor inputs = matmul(x, swapAxes(w, 0, 1)) + slice(bias, 0, 0, width);
-    Tensors states;
-    for (size_t state : llvm::seq(kind.states))
-      states.push_back(share(switchLayout(node.optionalInput(5 + state)), which,
-                             {x.extent(1), hidden}, "an initial state"));
+  /// Directions x 1 x 1: the step that each takes in that turn.
+  Tensor stepsAt(const Tensor &turn) const {
+    Tensor back = (x.extent(0) - 1) - turn;
+    if (directions == 1)
+      return direction == "reverse" ? back : turn;
+    return where(equal(alongAxis(iota(node.graph(), 2), 0, 3), 0), turn, back);
+  }
 
+  /// The hidden states as directions x steps x batch x hidden, then each last
+  /// state.
+  Tensors run() const {
+    int64_t width = kind.gates * hidden;
+    Tensor biases =
+        unsqueeze(shaped(node.optionalInput(3), {2 * width}, "B"), 1);
+    Tensor bias = slice(biases, 2, 0, width);
+    Cell cell{node, hidden, activations, weights(2, hidden, "R"),
+              slice(biases, 2, width, width)};
+    if (!node.flag("linear_before_reset"))
+      bias = bias + std::exchange(cell.recurrenceBias, {});
+    if (Tensor peepholes = node.optionalInput(7))
+      cell.peepholes = unsqueeze(shaped(peepholes, {3 * hidden}, "P"), 1);
+    cell.roundsOperands = kind.isQuantized;
+    Tensor rows = joinAxes(kind.isQuantized ? rounded(x, {0, 1, 2}) : x, 0);
+    Tensor inputs = reshape(matmul(rows, weights(1, x.extent(2), "W")) + bias,
+                            {directions, x.extent(0), x.extent(1), width});
+
+    Tensors initial{shaped({}, {x.extent(0), x.extent(1), hidden}, "Y")};
+    for (size_t state : llvm::seq(kind.states))
+      initial.push_back(shaped(switchLayout(node.optionalInput(5 + state)),
+                               {x.extent(1), hidden}, "an initial state"));
     Tensor active = activeSteps();
-    bool backwards = which == 1 || direction == "reverse";
-    Tensors history(x.dim(0));
-    for (int64_t count : llvm::seq(x.dim(0))) {
-      int64_t step = backwards ? x.dim(0) - 1 - count : count;
-      Tensors next = kind.step(cell, atStep(inputs, step), states);
-      for (auto [state, value] : llvm::zip_equal(states, next))
-        state = active ? where(atStep(active, step), value, state) : value;
-      history[step] = unsqueeze(states.front(), 0);
-    }
-    Tensor y = concat(history, 0);
-    states.insert(states.begin(), active ? where(active, y, 0) : y);
-    return states;
+    Tensors last(repeatSteps(
+        x.extent(0), initial,
+        [&](const Tensor &turn, ArrayRef<Tensor> carried) {
+          Tensor steps = stepsAt(turn);
+          Tensors states(carried.drop_front());
+          Tensors next =
+              kind.step(cell,
+                        lookUp(inputs, {directions, x.extent(1), width},
+                               {0, steps, 1, 2}),
+                        states);
+          if (active)
+            for (auto [value, state] : llvm::zip_equal(next, states))
+              value = where(
+                  lookUp(active, {directions, x.extent(1), 1}, {steps, 1, 2}),
+                  value, state);
+          next.insert(
+              next.begin(),
+              scatterInPlace(carried.front(),
+                             steps.rank() == 0 ? steps : unsqueeze(steps, 1),
+                             unsqueeze(next.front(), 1), 1));
+          return SmallVector<Tensor>(next);
+        }));
+    if (active)
+      last.front() = where(active, last.front(), 0);
+    return last;
   }
 
   const Node &node;
@@ -254,6 +310,8 @@ OperatorTable recurrentOperators() {
       {"GRU", recurrent({stepGru, 3, 1, {"Sigmoid", "Tanh"}})},
       {"LSTM", recurrent({stepLstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}})},
       {"RNN", recurrent({stepRnn, 1, 1, {"Tanh"}})},
+      {"com.microsoft::DynamicQuantizeLSTM",
+       recurrent({stepLstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, true})},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Builder/RunningProducts.h"
 #include "compiler/Import/Builder/Sorting.h"
+#include "compiler/Import/Operators/ByData.h"
 #include "compiler/Import/Operators/Operators.h"
 
 namespace mlir::tw {
@@ -17,6 +18,10 @@ Operator
 reduction(const std::function<std::remove_pointer_t<Reduction>> &function) {
   return [=](const Node &node) {
     Tensor x = node.input(0);
+    if (isData(node, 1)) {
+      Tensor y = reduceByData(x, node.input(1), function);
+      return node.flag("keepdims", true) ? y : squeezeByData(y, node.input(1));
+    }
     Axes axes = x.axes(node.list("axes", 1).value_or(Integers()));
     if (axes.empty() && !node.flag("noop_with_empty_axes"))
       axes = x.axesFrom(0);
@@ -87,20 +92,25 @@ Operator position(Combiner extreme) {
   };
 }
 
+Tensor accumulate(const Node &node, Combiner combiner, int64_t axis) {
+  auto oriented = [&](const Tensor &y) {
+    return node.flag("reverse")
+               ? slice(y, axis, y.extent(axis) - 1, y.extent(axis), -1)
+               : y;
+  };
+  Tensor x = oriented(node.input(0));
+  if (node.flag("exclusive"))
+    x = padAxis(x, axis, 1, -1, identityOf(combiner));
+  return oriented(combiner == Combiner::Product ? runningProduct(x, axis)
+                                                : scan(combiner, x, axis));
+}
+
 Operator cumulative(Combiner combiner) {
   return [=](const Node &node) {
     Tensor x = node.input(0);
-    int64_t axis = x.axis(soleInteger(node.input(1)));
-    auto oriented = [&](const Tensor &y) {
-      return node.flag("reverse")
-                 ? slice(y, axis, y.extent(axis) - 1, y.extent(axis), -1)
-                 : y;
-    };
-    x = oriented(x);
-    if (node.flag("exclusive"))
-      x = padAxis(x, axis, 1, -1, identityOf(combiner));
-    return oriented(combiner == Combiner::Product ? runningProduct(x, axis)
-                                                  : scan(combiner, x, axis));
+    return alongDataAxis(x, node.input(1), x.rank(), [&](int64_t axis) {
+      return accumulate(node, combiner, axis);
+    });
   };
 }
 
@@ -108,10 +118,14 @@ Operator cumulative(Combiner combiner) {
 Tensors importTopK(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.axis(node.integer("axis", -1));
-  int64_t k =
-      node.opset() < 10 ? node.integer("k") : soleInteger(node.input(1));
-  require(k >= 0 && k <= x.dim(axis), "expected a k from 0 to {}, found {}",
-          x.dim(axis), k);
+  Tensor wanted = node.opset() < 10
+                      ? node.graph().integers({}, node.integer("k"))
+                      : node.input(1);
+  Extent length = x.extent(axis);
+  if (int64_t k = wanted.isKnown() ? soleInteger(wanted) : 0;
+      k < 0 || k > length.highest())
+    refuse("expected a k from 0 to {}, found {}", length, k);
+  Extent k = readCount({wanted, 100, length});
   Tensor keys = sortingKeys(x);
   Tensor order =
       sortedOrder(node.flag("largest", true) ? ~keys : keys, axis, k);

@@ -214,9 +214,16 @@ SmallVector<Stretch> readStretches(const Node &node, const Method &method) {
 Tensor importResize(const Node &node) {
   Tensor x = node.input(0);
   require(!x.isEmpty(), "cannot resize the empty shape {}", spell(x.shape()));
-  if (resizesOpenExtents(node))
-    return resizeOpenExtents(node);
   Method method(node);
+  auto isKnown = [&](size_t position) {
+    return !node.optionalInput(position) || node.input(position).isKnown();
+  };
+  if (!isKnown(node.opset() < 11 ? 1 : 2) || (method.crops() && !isKnown(1)))
+    return resizeByData(node);
+  if (resizesOpenExtents(node)) {
+    std::optional<Tensor> exact = resizeOpenExtents(node);
+    return exact ? *exact : resizeByData(node);
+  }
   SmallVector<Stretch> stretches = readStretches(node, method);
   // PyTorch and ONNX Runtime copy an image whose scales are too near 1 to show,
   // unless it is bicubic. When they antialias, they copy each such axis.
@@ -268,7 +275,8 @@ Reals resizeScales(const Node &node) {
 
 Shape resizeSizes(const Node &node) {
   Tensor sizes = node.optionalInput(3);
-  return sizes && !sizes.isEmpty() ? sizes.extents() : Shape();
+  return sizes && !sizes.isEmpty() ? shapeIn(sizes, node.input(0).shape())
+                                   : Shape();
 }
 
 OperatorTable resizeOperators() {

@@ -32,6 +32,8 @@ Shape resizeSizes(const Node &node);
 
 /// Whether the node changes an extent that is open, or makes one.
 bool resizesOpenExtents(const Node &node);
-Tensor resizeOpenExtents(const Node &node);
+/// Nothing unless whole numbers and simple fractions can say it all.
+std::optional<Tensor> resizeOpenExtents(const Node &node);
+Tensor resizeByData(const Node &node);
 
 } // namespace mlir::tw

@@ -1,7 +1,6 @@
 // Resize where an extent is open. A kernel works out each axis's table of
 // sources, in exact fractions.
 
-#include "compiler/Import/Builder/Unknowns.h"
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Resize.h"
 
@@ -23,14 +22,18 @@ struct Change {
   bool isNone() const { return up == down; }
 };
 
+/// If not, its product with a length falls short of some whole numbers in f32.
+bool isSimple(double scale) {
+  auto [up, down] = asMeant(scale);
+  return up == std::floor(up) && scale * down >= up * (1 - 0x1p-25);
+}
+
 Change scaledBy(double scale, int64_t axis, const Tensor &x) {
   Extent input = x.extent(axis);
   require(scale > 0 && scale <= maxTensorElements,
           "cannot scale a dimension of {} by {}", input, scale);
   auto [up, down] = asMeant(scale);
-  // Otherwise the product in f32 falls short of some whole numbers.
-  if (up != std::floor(up) || scale * down < up * (1 - 0x1p-25))
-    refuseOpen(x.shape());
+
   return {
       axis, input,
       x.graph().facts.settled((input * int64_t(up)).floorDiv(int64_t(down))),
@@ -82,9 +85,7 @@ public:
   Tensor nearest() const {
     if (repeatsElements())
       return repeat(x, change.axis, change.up.fixed());
-    if (method.rounding == "legacy" &&
-        !(change.up.isFixed() && change.down.isFixed()))
-      refuseOpen({change.input, change.output});
+
     if (method.picksInFloats(change.down.atMost(change.up)))
       return pick(unlessCopied(
           convert(floor(convert(positions, F32) * inverseScale()), I64), 1));
@@ -211,17 +212,17 @@ bool resizesOpenExtents(const Node &node) {
   return false;
 }
 
-Tensor resizeOpenExtents(const Node &node) {
+std::optional<Tensor> resizeOpenExtents(const Node &node) {
   Tensor x = node.input(0);
   ResizeAttributes method(node);
-  SmallVector<Change> changes = readChanges(node);
+  bool hasSizes = !resizeSizes(node).empty();
   if (method.crops() || method.coordinates == "half_pixel_symmetric" ||
       method.antialias || (method.excludeOutside && method.mode == "cubic") ||
-      (method.aspect != "stretch" && !resizeSizes(node).empty())) {
-    Shape extents = x.shape();
-    extents.append(resizeSizes(node));
-    refuseOpen(extents);
-  }
+      (hasSizes &&
+       (method.aspect != "stretch" || method.rounding == "legacy")) ||
+      !llvm::all_of(resizeScales(node), isSimple))
+    return std::nullopt;
+  SmallVector<Change> changes = readChanges(node);
   Extent differs =
       method.mode == "cubic" ? 1 : differsIn(changes, node.graph().facts);
   bool picks = method.mode == "nearest";

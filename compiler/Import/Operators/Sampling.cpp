@@ -1,6 +1,5 @@
 // Operators that read images at coordinates that are data.
 
-#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Operators/Convolutions.h"
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
@@ -65,14 +64,16 @@ Tensor sample(const Tensor &x, ArrayRef<Extent> shape,
 }
 
 /// The taps of a coordinate that runs from -1 to 1 over `extent` elements.
-Taps gridTaps(const Node &node, const Tensor &normalized, int64_t extent) {
+Taps gridTaps(const Node &node, const Tensor &normalized,
+              const Extent &extent) {
   std::string mode = node.choice(
       "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   std::string padding =
       node.choice("padding_mode", {"zeros", "border", "reflection"});
   bool aligned = node.flag("align_corners");
   double edge = aligned ? 0 : -0.5;
-  double span = aligned ? extent - 1 : extent;
+  Extent length = aligned ? extent - 1 : extent;
+  Tensor span = node.graph().number(normalized.type(), length);
   // Reflections repeat, and far out a pixel's position has no digits left.
   Tensor near = padding == "reflection" ? where(less(abs(normalized), 4),
                                                 normalized, normalized % 4)
@@ -86,9 +87,10 @@ Taps gridTaps(const Node &node, const Tensor &normalized, int64_t extent) {
               : mode.ends_with("cubic") ? cubicTaps(at)
                                         : linearTaps(at);
   for (Tap &tap : taps) {
-    if (padding == "reflection" && span > 0)
-      tap.position =
-          edge + span - abs(abs(tap.position - edge) % (2 * span) - span);
+    if (padding == "reflection")
+      tap.position = where(
+          less(0, span),
+          edge + span - abs(abs(tap.position - edge) % (2 * span) - span), 0);
     else if (padding != "zeros")
       tap.position = clamp(tap.position, 0, extent - 1);
   }
@@ -118,7 +120,7 @@ Tensor importGridSample(const Node &node) {
   for (int64_t axis : x.axesFrom(2))
     axes.push_back(gridTaps(
         node, promote(reshape(slice(grid, last, last - axis, 1), shape), type),
-        x.dim(axis)));
+        x.extent(axis)));
   shape[1] = x.extent(1);
   return promote(sample(promote(x, type), shape, {0, 1}, axes), x.type());
 }
@@ -139,10 +141,10 @@ Tensor importAffineGrid(const Node &node) {
   };
   Tensor grid = column(rank);
   for (int64_t axis : llvm::seq<int64_t>(1, rank + 1)) {
-    int64_t extent = fixedExtent(size[axis + 1]);
+    Extent extent = size[axis + 1];
     Tensor at = positionsAlong(grid, axis, extent, theta.type());
     Tensor normalized = node.flag("align_corners")
-                            ? at * (2.0 / std::max<int64_t>(extent - 1, 1)) - 1
+                            ? at * 2 / Extent::max(extent - 1, 1) - 1
                             : (at * 2 + 1) / extent - 1;
     grid = grid + normalized * column(rank - axis);
   }
@@ -210,40 +212,58 @@ Tensor importRoiAlign(const Node &node) {
   requireBoxes(node, 4);
   Tensor x = node.input(0);
   Tensor boxes = node.input(1);
+  Graph &graph = node.graph();
   int64_t ratio = node.integer("sampling_ratio", 0);
-  require(ratio > 0, "without a sampling_ratio the number of samples depends "
-                     "on the data; export the model with one, such as 2");
   bool shifts =
       node.opset() >= 16 &&
       node.choice("coordinate_transformation_mode",
                   {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  Shape shape{boxes.extent(0),
-              x.extent(1),
-              node.integer("output_height", 1),
-              node.integer("output_width", 1),
-              ratio,
-              ratio};
-  SmallVector<Taps> axes;
+  Shape shape{boxes.extent(0), x.extent(1), node.integer("output_height", 1),
+              node.integer("output_width", 1)};
+  // Without a ratio, a bin has a sample for each pixel. All boxes take as many
+  // steps as the largest, and leave out those past their own.
+  Tensors starts, sizes, counts;
+  SmallVector<Count> most;
   for (int64_t axis : {2, 3}) {
-    Tensor start = boxSide(node, boxes, 3 - axis, 6);
-    Tensor length = boxSide(node, boxes, 5 - axis, 6) - start;
-    Tensor bins =
-        positionsAlong(start, axis, shape[axis], x.type()) +
-        (positionsAlong(start, axis + 2, ratio, x.type()) + 0.5) / ratio;
-    Tensor at = start - (shifts ? 0.5 : 0) +
-                bins * ((shifts ? length : maximum(length, 1)) / shape[axis]);
+    starts.push_back(boxSide(node, boxes, 3 - axis, 6));
+    Tensor length = boxSide(node, boxes, 5 - axis, 6) - starts.back();
+    sizes.push_back((shifts ? length : maximum(length, 1)) / shape[axis]);
+    counts.push_back(ratio > 0 ? graph.scalar(x.type(), ratio)
+                               : maximum(-floor(-sizes.back()), 0));
+    Tensor largest = max(counts.back(), counts.back().axesFrom(0));
+    most.push_back({cast(clamp(largest, 0, 0x1p32), ElementType::I64), 2});
+  }
+  shape.append(readCounts(most));
+
+  SmallVector<Taps> axes;
+  Tensor exists = graph.scalar(ElementType::Bool, 1);
+  for (int64_t side : {0, 1}) {
+    int64_t axis = side + 2;
+    Tensor steps =
+        positionsAlong(starts[side], axis + 2, shape[axis + 2], x.type());
+    Tensor bins = positionsAlong(starts[side], axis, shape[axis], x.type()) +
+                  (steps + 0.5) / counts[side];
+    Tensor at = starts[side] - (shifts ? 0.5 : 0) + bins * sizes[side];
+    exists = exists & less(steps, counts[side]);
     // Within a pixel of the image, a sample takes the nearest edge.
     Tensor isNear = lessEqual(-1, at) & lessEqual(at, x.extent(axis));
     axes.push_back(
         linearTaps(where(isNear, clamp(at, 0, x.extent(axis) - 1), -2)));
   }
-  bool averages = node.choice("mode", {"avg", "max"}) == "avg";
+  Combiner combiner = node.choice("mode", {"avg", "max"}) == "avg"
+                          ? Combiner::Sum
+                          : Combiner::Max;
   Tensor images = reshape(checkedWithin(node.input(2), 0, x.extent(0) - 1),
                           {boxes.extent(0), 1, 1, 1, 1, 1});
-  Tensor samples = sample(x, shape, {images, 1}, axes,
-                          averages ? Combiner::Sum : Combiner::Max);
-  return squeeze(averages ? mean(samples, {4, 5}) : max(samples, {4, 5}),
-                 {4, 5});
+  Tensor samples = sample(x, shape, {images, 1}, axes, combiner);
+  Tensor count = counts[0] * counts[1];
+  Tensor y =
+      reduce(combiner,
+             ratio > 0 ? samples : where(exists, samples, identityOf(combiner)),
+             {4, 5});
+  return squeeze(
+      where(equal(count, 0), 0, combiner == Combiner::Sum ? y / count : y),
+      {4, 5});
 }
 
 /// A bin's size is data, so each takes the largest of a masked row or column.

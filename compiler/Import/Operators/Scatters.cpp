@@ -1,6 +1,5 @@
 // Operators that copy a tensor with some of its elements replaced.
 
-#include "compiler/Import/Builder/Checks.h"
 #include "compiler/Import/Builder/Scatter.h"
 #include "compiler/Import/Operators/Operators.h"
 

@@ -1,5 +1,6 @@
 // Operators that give a tensor's elements another shape or order.
 
+#include "compiler/Import/Operators/ByData.h"
 #include "compiler/Import/Operators/Operators.h"
 
 #include "compiler/Import/Builder/Unknowns.h"
@@ -26,6 +27,8 @@ Extent leftOver(const Tensor &x, ArrayRef<Extent> others) {
 /// An open extent that turns out to be zero means an empty dimension, as in the
 /// frameworks that export one.
 Tensor importReshape(const Node &node) {
+  if (isData(node, 1))
+    return reshapeByData(node);
   Tensor x = node.input(0);
   Shape shape = node.input(1).extents();
   for (auto [axis, extent] : llvm::enumerate(shape))
@@ -49,18 +52,36 @@ Tensor importFlatten(const Node &node) {
 
 Tensor importSqueeze(const Node &node) {
   Tensor x = node.input(0);
+  if (isData(node, 1))
+    return squeezeByData(x, node.input(1));
   if (std::optional<Integers> axes = node.list("axes", 1))
     return squeeze(x, x.axes(*axes));
   Shape shape = x.shape();
-  for (const Extent &extent : shape)
-    if (node.graph().open.mayStretch(extent, 0) && extent != 1)
+  for (Extent &extent : shape) {
+    if (!node.graph().open.mayStretch(extent, 0) || extent == 1)
+      continue;
+    if (!isComputed(*symbolsIn(extent).back()))
       refuseOpen(extent);
+    // No flag could fix it, so the rank is that of the typical run.
+    if (extent.typical() == 1)
+      node.graph().needEqual(
+          std::exchange(extent, 1), 1,
+          "without axes, it must squeeze a dimension that is {0}");
+    else
+      node.graph().needAtMost(
+          1, Extent::max(extent - 1, 0) + Extent::max(1 - extent, 0),
+          "without axes, it cannot squeeze a dimension that only the run makes "
+          "1");
+  }
+  x = seenAs(x, shape);
   llvm::erase(shape, 1);
   return reshape(x, shape);
 }
 
 Tensor importUnsqueeze(const Node &node) {
   Tensor x = node.input(0);
+  if (isData(node, 1))
+    return unsqueezeByData(x, node.input(1));
   std::optional<Integers> axes = node.list("axes", 1);
   require(axes.has_value(), "the axes are missing");
   Tensor ofNewRank = broadcast(node.graph().scalar(x.type(), 0),

@@ -7,19 +7,6 @@
 namespace mlir::tw {
 namespace {
 
-Integers readList(const Node &node, StringRef name, size_t count,
-                  int64_t least) {
-  Integers values = node.integers(name, Integers());
-  if (values.empty())
-    values.assign(count, least);
-  require(values.size() == count, "expected {} {}, found {}", count, name.str(),
-          values.size());
-  for (int64_t value : values)
-    require(value >= least && value <= maxTensorElements,
-            "expected {} of {} or more, found {}", name.str(), least, value);
-  return values;
-}
-
 void padToSameSize(Slide &slide, bool extraAfter, Facts &facts) {
   slide.output = facts.settled(slide.input.ceilDiv(slide.stride));
   Extent total = facts.settled((slide.output - 1) * slide.stride +
@@ -58,6 +45,19 @@ Extent overhang(const Slide &slide, Facts &facts) {
 }
 
 } // namespace
+
+Integers readList(const Node &node, StringRef name, size_t count,
+                  int64_t least) {
+  Integers values = node.integers(name, Integers());
+  if (values.empty())
+    values.assign(count, least);
+  require(values.size() == count, "expected {} {}, found {}", count, name.str(),
+          values.size());
+  for (int64_t value : values)
+    require(value >= least && value <= maxTensorElements,
+            "expected {} of {} or more, found {}", name.str(), least, value);
+  return values;
+}
 
 std::string autoPad(const Node &node) {
   return node.choice("auto_pad",

@@ -25,6 +25,10 @@ struct Slide {
 
 using Window = SmallVector<Slide>;
 
+/// An attribute of `count` integers, each at least `least`, which is the
+/// default.
+Integers readList(const Node &node, StringRef name, size_t count,
+                  int64_t least);
 /// Reads a node's strides, dilations and explicit pads, and leaves `output`.
 Window readWindow(const Node &node, const Tensor &x, ArrayRef<int64_t> taps);
 

@@ -100,7 +100,8 @@ TEST_CASE_METHOD(Fixture, "tensors, arenas and launches may be empty") {
   Session session(load(), Profiling::On);
   session.run(std::array{std::span<const std::byte>()},
               std::array{std::span<std::byte>()});
-  CHECK(session.stepSeconds() == std::vector{0.0});
+  REQUIRE(session.stepWork().size() == 1);
+  CHECK(session.stepWork()[0].seconds == 0);
 }
 
 TEST_CASE_METHOD(Fixture, "targets rank by device, then kind, then order") {

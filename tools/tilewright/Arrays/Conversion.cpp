@@ -79,7 +79,7 @@ Codec codecOf(ElementType type) {
     return native<std::uint64_t>;
   case ElementType::Bool:
     return native<bool>;
-  case ElementType::Undefined:
+  default:
     break;
   }
   throw std::invalid_argument("an array has no element type");
@@ -89,6 +89,11 @@ Codec codecOf(ElementType type) {
 
 std::vector<std::byte> convert(std::span<const std::byte> elements,
                                ElementType from, ElementType to) {
+  if (isCoded(to))
+    throw Error(
+        Fault::Input,
+        fmt::format("expected type {}, but found {}; give its bits as u8",
+                    elementName(to), elementName(from)));
   if (from == ElementType::Bool || (isFloat(from) && !isFloat(to)))
     throw Error(Fault::Input,
                 fmt::format("expected type {}, but found {}; convert the array",

@@ -114,6 +114,7 @@ Input readInput(const ReadBytes &read, const format::PortT &port) {
                     shapeText(port.shape), shapeText(header.shape)));
   ByteVector elements = readElements(read, header);
   if (header.type == port.type ||
+      (header.type == ElementType::U8 && isCoded(port.type)) ||
       (header.type == ElementType::U16 && port.type == ElementType::BF16))
     return {std::move(elements)};
   return {convert(elements, header.type, port.type),
@@ -161,7 +162,8 @@ ByteVector encodeNpy(const format::PortT &port,
                      std::span<const std::byte> bytes) {
   constexpr std::size_t prefixBytes = magic.size() + 4;
   constexpr std::size_t dataAlignment = 64;
-  std::string header = printNpyHeader(port.type, port.shape);
+  std::string header = printNpyHeader(
+      isCoded(port.type) ? ElementType::U8 : port.type, port.shape);
   const std::size_t length =
       alignUp(prefixBytes + header.size() + 1, dataAlignment) - prefixBytes;
   header.resize(length, ' ');
