@@ -117,6 +117,12 @@ bool isRowReduction(Operation *op) {
   });
 }
 
+/// Whether `op` makes one number from extents alone, which any kernel can do.
+bool isNumber(Operation *op) {
+  return isa<linalg::GenericOp>(op) && !isReduction(op) &&
+         elementsOf(op->getResult(0)) == 1 && tensorsReadBy(op).empty();
+}
+
 /// What can be learnt of each operation from those before it.
 class Ancestry {
 public:
@@ -214,7 +220,8 @@ private:
     depth += isa<tensor::ExpandShapeOp>(op) ? reshapeDepth : 1;
     if (depth < maxKernelDepth && !isa<ScatterOp>(op) &&
         !op->hasAttr(storedAttrName) &&
-        (isView(op) ? !mustBeStored(op) : reach && join(op, *reach))) {
+        (isView(op) || isNumber(op) ? !mustBeStored(op)
+                                    : reach && join(op, *reach))) {
       reaches[op] = reach;
       depths[op] = depth;
       return;

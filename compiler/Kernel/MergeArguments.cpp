@@ -25,6 +25,7 @@ SmallVector<BlockArgument> chooseInputs(gpu::GPUFuncOp function, size_t count) {
     auto alike = llvm::filter_to_vector<6>(
         function.getArguments().drop_back(), [&](BlockArgument other) {
           return !holdsFaultWords(other) &&
+                 !function.getArgAttr(other.getArgNumber(), symbolsAttrName) &&
                  elementCountOf(function, other.getArgNumber()).isFixed() &&
                  getElementTypeOrSelf(other) == getElementTypeOrSelf(model);
         });

@@ -266,7 +266,7 @@ def test_stop_at(tw):
         ("s = SequenceEmpty ()  y = SequenceAt (s, one)", "out of range"),
         ("s = SequenceEmpty ()  y = ConcatFromSequence <axis = 0> (s)", "empty"),
         ('y = Loop (one, "", x) <body = b (i, c) => (c, x) {}>', "3 inputs"),
-        ('y = Loop (one, "", x) <body = b (i, c, v) => (c) {}>', "2 outputs"),
+        ('y = Loop (one, "", x) <body = b (i, c, v) => (c) {}>', "1 outputs too few"),
         ("y = Scan (x) <num_scan_inputs = 2, body = b (v) => (v) {}>", "2 of 1"),
         ("y = If (one)", "then_branch"),
     ],

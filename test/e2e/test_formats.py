@@ -1,7 +1,8 @@
 """Files of each format version, and writes that are cut short.
 
-Each package in formats/ holds Relu(x @ w), where w is 8x4 and counts up from -16. In version 4 the
-rows of x are open. Each database holds trials and a winner for that kernel.
+Each package in formats/ holds Relu(x @ w), where w is 8x4 and counts up from -16. From version 4 the
+rows of x are open, and in version 5 a branch on x chooses that result. Each database holds trials and a
+winner for that kernel.
 """
 
 import resource
@@ -23,7 +24,7 @@ X = np.linspace(-1, 2, 24, dtype=np.float32).reshape(3, 8)
 EXPECTED = {"y": np.maximum(X @ np.arange(-16, 16, dtype=np.float32).reshape(8, 4), 0)}
 
 
-@pytest.mark.parametrize("version", [2, 3, 4])
+@pytest.mark.parametrize("version", [2, 3, 4, 5])
 def test_package_of_each_version_runs(tw, version):
     package = SAMPLES / f"version-{version}.twp"
     assert package.read_bytes()[8] == version
@@ -82,9 +83,9 @@ def test_released_database_opens_whole(tw, released_database):
 
 def test_newer_versions_are_refused_by_number(tw):
     package = bytearray((SAMPLES / "version-2.twp").read_bytes())
-    package[8] = 5
+    package[8] = 6
     (tw.folder / "newer.twp").write_bytes(package)
-    tw.fails("inspect", "newer.twp", mentions=["version 5", "upgrade"])
+    tw.fails("inspect", "newer.twp", mentions=["version 6", "upgrade"])
     database = shutil.copy(SAMPLES / "version-2.db", tw.folder)
     query(database, "PRAGMA user_version = 3")
     tw.fails("db", "list", "--db", database, mentions=["version 3", "upgrade"])

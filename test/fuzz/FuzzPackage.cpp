@@ -85,11 +85,18 @@ void resize(const format::PackageT &table, std::int64_t size) {
     for (std::size_t axis = 0; axis < shapes[i].size(); ++axis)
       if (isOpen(first, *first.inputs[i], axis))
         shapes[i][axis] = size;
-  const ShapedProgram shaped(
-      *table.programs[findProgram(table.programs, shapes)], shapes);
-  shaped.placeLifetimes(operandAlignment);
-  for (const auto &step : shaped.program().steps)
-    shaped.fits(*step, shaped.measure(*step, *table.kernels[step->kernel]));
+  ShapedProgram shaped(*table.programs[findProgram(table.programs, shapes)],
+                       shapes);
+  const format::ProgramT &program = shaped.program();
+  for (const StageOutline &outline : outlineStages(program)) {
+    if (outline.stage != nullptr)
+      shaped.enter(outline);
+    shaped.placeLifetimes(outline, operandAlignment);
+    for (std::size_t i = outline.firstStep; i < outline.endStep; ++i) {
+      const format::StepT &step = *program.steps[i];
+      shaped.fits(step, shaped.measure(step, *table.kernels[step.kernel]));
+    }
+  }
 }
 
 void use(const format::PackageT &table) {

@@ -14,7 +14,6 @@ from benchmark.library import address_of, find_cpu
 from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, Recipe, locate, tolerance_of
 from benchmark.report import Report, format_report, format_summary
 
-
 # By their flags. Each has models of its own.
 UNTUNED_SUITES = {"open": "open_shapes", "published": "published", "operators": "operators"}
 

@@ -54,7 +54,8 @@ Items importAt(const StructureNode &node) {
   if (const auto *list = std::get_if<List>(&node.item(0)))
     return {list->at(node.input(1))};
   const Sequence &sequence = asSequence(node.item(0));
-  require(!sequence.empty(), "the sequence is empty");
+  require(!sequence.empty(),
+          "every position is out of range for an empty sequence");
   if (!node.input(1).isKnown())
     return {List(node.graph(), *formOf(sequence), sequence).at(node.input(1))};
   return {

@@ -485,3 +485,10 @@ def test_sentence_similarity(monkeypatch, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert "kitten" in lines[1]
     assert "Interest" in lines[-1]
+
+
+@pytest.mark.full
+def test_what_one_example_speaks_the_other_hears():
+    sentence = "The keeper lights the lamp every evening."
+    runpy.run_path(ROOT / "docs/examples/speak.py")["speak"](sentence, Path("speech.wav"))
+    assert runpy.run_path(ROOT / "docs/examples/transcribe.py")["transcribe"]("speech.wav") == sentence

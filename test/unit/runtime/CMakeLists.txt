@@ -12,6 +12,7 @@ add_executable(tilewright-test-runtime
   OpenSample.cpp
   OpenSessionTest.cpp
   PackageTest.cpp
+  StagesTest.cpp
   ThreadPoolTest.cpp)
 set_target_properties(tilewright-test-runtime PROPERTIES
   C_STANDARD 99
