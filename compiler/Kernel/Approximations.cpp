@@ -1,10 +1,11 @@
 // The coefficients are minimax fits of the relative error, found by iteratively
-// reweighted least squares.
+// reweighted least squares, or else Taylor's.
 
 #include "compiler/Kernel/Approximations.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numbers>
 
@@ -12,6 +13,9 @@ namespace mlir::tw {
 namespace {
 
 using namespace arith;
+
+/// Adding this leaves a rounded integer in the low bits.
+constexpr double rounder = 0x1.8p23;
 
 /// Arithmetic on values of one width.
 class Floats {
@@ -76,8 +80,6 @@ bool isF32(Value x) { return getElementTypeOrSelf(x).isF32(); }
 Value emitExp(CodeBuilder &code, Value x) {
   if (!isF32(x))
     return math::ExpOp::create(code.builder, x);
-  // Adding this leaves a rounded integer in the low bits.
-  constexpr double rounder = 0x1.8p23;
   // The high part of ln 2 is short enough for its product with n to be exact.
   constexpr double ln2High = 0x1.62ep-1;
   Floats f(code, x);
@@ -102,6 +104,75 @@ Value emitExp(CodeBuilder &code, Value x) {
         y, f.make<BitcastOp>(x.getType(),
                              f.make<ShLIOp>(exponent, f.integer(23))));
   return f.replace(y, vanishes, 0);
+}
+
+Value emitExpM1(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::ExpM1Op::create(code.builder, x);
+  Floats f(code, x);
+  Value series = f.polynomial(x, {1, 1. / 2, 1. / 6, 1. / 24, 1. / 120,
+                                  1. / 720, 1. / 5040, 1. / 40320});
+  return f.make<SelectOp>(f.below(f.make<math::AbsFOp>(x), 0.5),
+                          f.make<MulFOp>(x, series),
+                          f.make<SubFOp>(emitExp(code, x), f.number(1)));
+}
+
+/// Past 1, it is a right angle less that of the reciprocal.
+Value emitAtan(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::AtanOp::create(code.builder, x);
+  Floats f(code, x);
+  Value isSteep = f.above(f.make<math::AbsFOp>(x), 1);
+  Value r = f.make<SelectOp>(isSteep, f.make<DivFOp>(f.number(1), x), x);
+  Value y = f.make<MulFOp>(
+      r,
+      f.polynomial(f.make<MulFOp>(r, r),
+                   {1, -0.333331527, 0.199937728, -0.142110551, 0.106660035,
+                    -0.0755221164, 0.0432118265, -0.016367905, 0.00292068604}));
+  Value right = f.replace(f.number(std::numbers::pi / 2), f.below(x, 0),
+                          -std::numbers::pi / 2);
+  return f.make<SelectOp>(isSteep, f.make<SubFOp>(right, y), y);
+}
+
+/// x is n right angles, and a rest of up to half of one.
+Value emitWave(CodeBuilder &code, Value x, bool isCosine,
+               function_ref<Value()> slow) {
+  // Up to here, the product of n and each part but the last is exact.
+  constexpr double largest = 8192;
+  constexpr std::array rightAngle{0x1.92p0, 0x1.fb4p-12, 0x1.444p-24,
+                                  0x1.68c234p-39};
+  Floats f(code, x);
+  auto quick = [&] {
+    Value shifted = code.multiplyAdd(x, f.number(2 * std::numbers::inv_pi),
+                                     f.number(rounder));
+    Value n = f.make<SubFOp>(shifted, f.number(rounder));
+    Value r = x;
+    for (double part : rightAngle)
+      r = code.multiplyAdd(n, f.number(-part), r);
+    Value square = f.make<MulFOp>(r, r);
+    Value sine = f.make<MulFOp>(
+        r,
+        f.polynomial(square, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880}));
+    Value cosine =
+        f.polynomial(square, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320});
+    Value quadrant =
+        f.make<AddIOp>(f.make<BitcastOp>(f.integer(0).getType(), shifted),
+                       f.integer(isCosine ? 1 : 0));
+    auto has = [&](int32_t bit) {
+      return f.make<CmpIOp>(CmpIPredicate::ne,
+                            f.make<AndIOp>(quadrant, f.integer(bit)),
+                            f.integer(0));
+    };
+    Value y = f.make<SelectOp>(has(1), cosine, sine);
+    return Values{f.make<SelectOp>(has(2), f.make<NegFOp>(y), y)};
+  };
+  Value isLarge = f.make<CmpFOp>(CmpFPredicate::UGT, f.make<math::AbsFOp>(x),
+                                 f.number(largest));
+  return code
+      .branch(
+          f.make<vector::ReductionOp>(vector::CombiningKind::OR, isLarge),
+          [&] { return Values{slow()}; }, quick)
+      .front();
 }
 
 Value emitErf(CodeBuilder &code, Value x) {

@@ -287,11 +287,21 @@ Value CodeBuilder::apply(Operation *model, Values operands) {
       return emitErf(*this, operands[0]);
     if (isa<math::TanhOp>(model))
       return emitTanh(*this, operands[0]);
-    // PoCL 7.1 gets a vector's small angles wrong if it also holds a huge one.
-    if (width > 1 && isa<math::SinOp, math::CosOp, math::TanOp>(model))
+    if (isa<math::ExpM1Op>(model))
+      return emitExpM1(*this, operands[0]);
+    if (isa<math::AtanOp>(model))
+      return emitAtan(*this, operands[0]);
+    auto byLanes = [&] {
       return fromLanes(width, [&](int64_t position) {
         return apply(model, {lane(operands[0], position)});
       });
+    };
+    if (width > 1 && isa<math::SinOp, math::CosOp>(model) &&
+        model->getResult(0).getType().isF32())
+      return emitWave(*this, operands[0], isa<math::CosOp>(model), byLanes);
+    // PoCL 7.1 gets a vector's small angles wrong if it also holds a huge one.
+    if (width > 1 && isa<math::SinOp, math::CosOp, math::TanOp>(model))
+      return byLanes();
     OperationState state(builder.getLoc(), model->getName(), operands,
                          withWidth(model->getResult(0).getType(), width),
                          model->getAttrDictionary().getValue());

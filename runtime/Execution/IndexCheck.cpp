@@ -19,30 +19,41 @@ public:
 
   /// Checks the dimensions from `dim` onwards, which start at `position`.
   void check(std::size_t dim, std::int64_t position) const {
-    if (dim == range->extents.size()) {
-      checkElement(position);
-      return;
-    }
-    for (std::int64_t i = 0; i < range->extents[dim]; ++i)
-      check(dim + 1, position + (i * range->strides[dim]));
+    if (dim == range->extents.size())
+      checkRow(position, 1, 0);
+    else if (dim + 1 == range->extents.size())
+      checkRow(position, range->extents[dim], range->strides[dim]);
+    else
+      for (std::int64_t i = 0; i < range->extents[dim]; ++i)
+        check(dim + 1, position + (i * range->strides[dim]));
   }
 
-  void checkElement(std::int64_t position) const {
-    Integer index = 0;
-    std::memcpy(&index,
-                elements + (static_cast<std::size_t>(position) * sizeof index),
-                sizeof index);
-    if (std::cmp_less(index, range->lowest) ||
-        std::cmp_greater(index, range->highest))
-      throw Error(Fault::Input,
-                  "input '" + port->name + "': expected indices from " +
-                      std::to_string(range->lowest) + " to " +
-                      std::to_string(range->highest) + " for node '" +
-                      range->node + "', but found " + std::to_string(index) +
-                      " at element " + std::to_string(position));
+  void checkRow(std::int64_t position, std::int64_t count,
+                std::int64_t stride) const {
+    const std::int64_t lowest = range->lowest;
+    const std::int64_t highest = range->highest;
+    for (; count > 0; --count, position += stride) {
+      Integer index = 0;
+      std::memcpy(&index,
+                  elements +
+                      (static_cast<std::size_t>(position) * sizeof index),
+                  sizeof index);
+      if (std::cmp_less(index, lowest) || std::cmp_greater(index, highest))
+        refuse(std::to_string(index), position);
+    }
   }
 
 private:
+  [[noreturn]] void refuse(const std::string &index,
+                           std::int64_t position) const {
+    throw Error(Fault::Input,
+                "input '" + port->name + "': expected indices from " +
+                    std::to_string(range->lowest) + " to " +
+                    std::to_string(range->highest) + " for node '" +
+                    range->node + "', but found " + index + " at element " +
+                    std::to_string(position));
+  }
+
   const format::PortT *port;
   const format::IndexRangeT *range;
   const std::byte *elements;
@@ -58,8 +69,8 @@ void checkAs(format::ElementType type, const format::PortT &port,
     if (port.extents.empty())
       checker.check(0, range->origin);
     else
-      for (std::size_t i = 0; i < bytes.size() / sizeof(Integer); ++i)
-        checker.checkElement(static_cast<std::int64_t>(i));
+      checker.checkRow(
+          0, static_cast<std::int64_t>(bytes.size() / sizeof(Integer)), 1);
   }
 }
 

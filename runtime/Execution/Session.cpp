@@ -4,10 +4,12 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/Execution/IndexCheck.h"
+#include "runtime/Package/Alignment.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <numeric>
 
@@ -22,6 +24,17 @@ constexpr std::size_t borrowedBytesPerUse = std::size_t{256} << 10;
 bool overlap(Bytes a, Bytes b) {
   return std::less()(a.data(), b.data() + b.size()) &&
          std::less()(b.data(), a.data() + a.size());
+}
+
+/// Null unless the device, and all of the model's code, can work in `memory`.
+std::unique_ptr<Buffer> borrowFor(const Model &model, Bytes memory,
+                                  Access access) {
+  const auto address = std::bit_cast<std::uintptr_t>(memory.data());
+  const bool isAligned =
+      std::ranges::all_of(model.kernels(), [&](const LoadedKernel &kernel) {
+        return address % assumedAlignment(kernel.code.variant()) == 0;
+      });
+  return isAligned ? model.device().borrow(memory, access) : nullptr;
 }
 
 using Ports = std::vector<std::unique_ptr<format::PortT>>;
@@ -148,8 +161,8 @@ Session::borrow(std::span<const std::span<const std::byte>> inputs,
     if (const std::size_t uses = bound->portUses[i].size();
         uses > 0 && ports[i].size() >= borrowedBytesPerUse * uses &&
         std::ranges::count_if(ports, std::bind_front(overlap, ports[i])) == 1)
-      buffers[i] = model->device().borrow(
-          ports[i], i < inputs.size() ? Access::Read : Access::Write);
+      buffers[i] = borrowFor(*model, ports[i],
+                             i < inputs.size() ? Access::Read : Access::Write);
   }
   return buffers;
 }
@@ -274,7 +287,7 @@ void Session::runStages(std::span<const Bytes> inputs,
         std::ranges::none_of(program().outputs, [&](const auto &output) {
           return *output->place == *port.place;
         }))
-      loan = device.borrow(inputs[i], Access::Read);
+      loan = borrowFor(*model, inputs[i], Access::Read);
     if (loan)
       slots.lend(port.place->index(), std::move(loan), inputs[i].size());
     else

@@ -90,8 +90,6 @@ public:
 
   std::unique_ptr<Buffer> borrow(std::span<const std::byte> memory,
                                  Access) const override {
-    if (std::bit_cast<std::uintptr_t>(memory.data()) % operandAlignment != 0)
-      return nullptr;
     auto buffer = std::make_unique<HostBuffer>();
     buffer->start = const_cast<std::byte *>(memory.data());
     return buffer;

@@ -302,7 +302,7 @@ const tw_program_info *tw_session_get_info(const tw_session *session);
 /// buffers as they were. After a failure the other outputs hold nothing of use.
 ///
 /// A CPU device spares the copy of a large tensor that starts at a multiple of
-/// 128 bytes and overlaps no other.
+/// 128 bytes, or on the host of 16, and overlaps no other.
 tw_status tw_session_run(tw_session *session, const tw_input *inputs,
                          size_t input_count, const tw_output *outputs,
                          size_t output_count);

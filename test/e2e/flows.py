@@ -52,6 +52,29 @@ def branch_on_a_shape():
     return text, [{"x": floats(2, n)} for n in (1, 5)]
 
 
+def loop_with_no_condition_of_its_own():
+    """The body's still ends it, as in ONNX Runtime."""
+    text = """
+        main (float[3] x) => (float[3] y) <int64 ten = {10}, float one = {1}, float five = {5}> {
+            y = Loop (ten, "", x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] w) {
+                w = Add (v, one)
+                most = ReduceMax <keepdims = 0> (w)
+                d = Less (most, five)
+            }>
+        }"""
+    return text, [{"x": floats(3) + shift} for shift in (0, -20)]
+
+
+def range_of_floats():
+    """In f32, the first two quotients round down to 3."""
+    text = "main (float a, float b, float step) => (float[?] y) { y = Range (a, b, step) }"
+    ranges = [(0, 0.3, 0.1), (0, -0.6, -0.2), (0, 3, 0.5), (0, 0.7, 0.1), (1, 0, 0.1), (2, 9, 0.3)]
+    names = ("a", "b", "step")
+    return text, [
+        {n: np.array(v, np.float32) for n, v in zip(names, r, strict=True)} for r in ranges
+    ]
+
+
 def loop_until_small():
     """It carries a value that grows and two that change places, and collects a third."""
     text = """
@@ -141,6 +164,8 @@ def repeat_interleave():
 FLOWS = [
     branches,
     branch_on_a_shape,
+    loop_with_no_condition_of_its_own,
+    range_of_floats,
     loop_until_small,
     nested_loops,
     scan_of_any_length,

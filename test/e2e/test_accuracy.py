@@ -27,6 +27,21 @@ def test_inlined_functions_keep_their_stated_error(tw, g):
     assert np.nanmax(np.abs(found["Erf"])) == np.nanmax(np.abs(found["Tanh"])) == 1
 
 
+def test_inlined_angles_and_expm1_keep_their_stated_error(tw, driver, g):
+    small = np.geomspace(1e-20, 1e3, 20_000)
+    x = np.concatenate([np.linspace(-9000, 9000, 200_000), small, -small, EXTREMES[:6], [1e5, -1]])
+    name = g.input_of(x.astype(np.float32))
+    g.output(*(g.op(function, name, name=function) for function in ["Sin", "Cos", "Atan", "Elu"]))
+    found = tw.run(tw.compile(tw.save(g)), g.inputs)
+    x = g.inputs[name].astype(np.float64)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found["Sin"], np.sin(x), rtol=0, atol=2e-7)
+        np.testing.assert_allclose(found["Cos"], np.cos(x), rtol=0, atol=2e-7)
+        np.testing.assert_allclose(found["Sin"][abs(x) < 1], np.sin(x[abs(x) < 1]), rtol=6e-7)
+        np.testing.assert_allclose(found["Atan"], np.arctan(x), rtol=6e-7)
+        np.testing.assert_allclose(found["Elu"], np.where(x < 0, np.expm1(x), x), rtol=6e-7)
+
+
 @pytest.mark.parametrize("target", ["generic-cpu", "generic-gpu"])
 def test_masked_attention_is_one_launch(tw, g, target):
     rows, keys = 19, 150

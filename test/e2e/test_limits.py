@@ -33,8 +33,10 @@ def test_nodes_after_inlining(tw):
 
 
 def test_nodes_after_unrolling(tw):
-    inner = "w = Loop (n, yes, v) <body = e (j, d, u) => (d, u) {}>"
-    assert_refused(tw, loop(10_000, inner), "limit of 200000 nodes")
+    inner = "w = Identity (v)"
+    for _ in range(3):
+        inner = f"w = Loop (n, yes, v) <body = e (i, c, v) => (c, w) {{ {inner} }}>"
+    assert_refused(tw, loop(32, inner), "limit of 200000 nodes")
 
 
 def test_nested_functions(tw):
@@ -87,20 +89,14 @@ def test_recursion(tw):
     assert_refused(tw, functions(3, "y = local.F1 (x)"), "F1", "calls itself")
 
 
-@pytest.mark.parametrize("trips", [10_001, 2**63 - 1])
-def test_trip_count(tw, trips):
-    assert_refused(tw, loop(trips, "w = Neg (v)"), "Loop", "limit of 10000 iterations")
+def test_long_loop_is_not_unrolled(tw):
+    package = tw.compile(tw.save(parse_model(loop(10_001, "w = Neg (v)"))))
+    assert tw.json("inspect", package)["steps"] < 5
+    assert tw.run(package, {"x": np.float32([1, 2, 3, 4])})["y"].tolist() == [-1, -2, -3, -4]
 
 
-@pytest.mark.parametrize(
-    "nodes",
-    [
-        "y = Scan (x) <num_scan_inputs = 1, body = b (v) => (v) {}>",
-        "s = SplitToSequence (x)  y = SequenceLength (s)",
-    ],
-    ids=["scan", "sequence"],
-)
-def test_long_axis_taken_apart(tw, nodes):
+def test_long_axis_taken_apart(tw):
+    nodes = "s = SplitToSequence (x)  y = SequenceLength (s)"
     assert_refused(tw, f"main (float[1000000000] x) => (y) {{ {nodes} }}", "limit", "10000")
 
 

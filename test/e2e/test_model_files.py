@@ -138,10 +138,9 @@ def test_const_freezes_an_input(tw, g):
     x, shape = g.input(4, 6, name="x"), g.input_of(np.array([3, 8]), name="shape")
     g.output(g.op("Reshape", x, shape))
     model = tw.save(g)
-    tw.fails("compile", model, "-o", "out.twp", mentions=["--const shape="])
-
     np.save(tw.folder / "shape.npy", g.inputs["shape"])
     package = tw.compile(model, "--const", "shape=shape.npy")
+    assert tw.json("inspect", package)["outputs"][0]["shape"] == [3, 8]
     assert_close(tw.run(package, {"x": g.inputs["x"]}), onnx_runtime(model, g.inputs))
 
 

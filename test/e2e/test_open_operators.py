@@ -305,19 +305,11 @@ def test_attention(tw):
     check(tw, g, each(b=[1, 2], n=[1, 5], past=[1, 13]))
 
 
-def test_a_recurrence_takes_an_open_batch_but_no_open_length(tw, g):
-    x = g.open("steps", "batch", 3)
-    g.output(g.op("GRU", x, g.weight(1, 6, 3), g.weight(1, 6, 2), hidden_size=2, name="cell"))
-    mentions = ["'cell'", "must be fixed when compiling", "--dim steps=N"]
-    tw.fails("compile", tw.save(g.unchecked_model()), "-o", "out.twp", mentions=mentions)
-    check(tw, g, each(steps=[3], batch=[1, 5]), "--dim", "steps=3")
-
-
 def test_a_dimension_without_a_name_is_known_by_its_place(tw, g):
-    g.output(*g.ops("TopK", 2, g.open("n", "t", named=False), g.constant([2])))
-    model = tw.save(g.unchecked_model())
-    tw.fails("compile", model, "-o", "out.twp", mentions=["--dim input0:1=N"])
-    check(tw, g, each(n=[1, 3], t=[5]), "--dim", "input0:1=5")
+    g.output(g.op("Det", g.open("n", "t", 3, named=False), name="volume"))
+    mentions = ["'volume'", "must be fixed when compiling", "--dim input0:1=N"]
+    tw.fails("compile", tw.save(g.unchecked_model()), "-o", "out.twp", mentions=mentions)
+    check(tw, g, each(n=[1, 3], t=[3]), "--dim", "input0:1=3")
 
 
 def test_mlir(tw, g):

@@ -172,9 +172,7 @@ def test_limits_are_named(tw):
         tw.fails("compile", model, "-o", "model.twp", mentions=["node 'n'", mention])
 
     refused("Det", [(65, 65)], "at most 64 rows")
-    refused("DFT", [(1, 4097, 1)], "4096 points")
-    refused("RNN", [(8193, 1, 2), (1, 2, 2), (1, 2, 2)], "8192 steps", hidden_size=2)
-    refused("RoiAlign", [(1, 1, 4, 4), (1, 4), (1,)], "sampling_ratio")
+    refused("DFT", [(1, 2**22 + 1, 1)], "4194304")
     refused("Einsum", [(2, 3)], "no input has", equation="ij->k")
 
 

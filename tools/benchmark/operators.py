@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from benchmark.published import Figures, compare, conclude, noise
 
 TOLERANCE = 1e-4
-OPSET = 23
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Case:
     node: str
     inputs: str
     weights: str = ""
+    opset: int = 23
 
 
 def integers(high: int, *shape: int) -> NDArray[np.int64]:
@@ -65,7 +65,8 @@ def make_arrays() -> Mapping[str, NDArray[Any]]:
         "ids": integers(20000, 8192),
         "labels": integers(1000, 512),
         "columns": integers(1024, 512, 1024),
-        "places": integers(20000, 8192, 1),
+        # Each once, as the threads of ONNX Runtime's ScatterND lose updates that meet.
+        "places": np.random.default_rng(1).permutation(20000)[:8192, None],
         "updates": noise(8192, 128),
         "words": integers(5000, 100_000),
         "boxes": boxes(3000)[None],
@@ -149,6 +150,7 @@ CASES = (
             "y = RoiAlign <output_height = 7, output_width = 7, spatial_scale = 0.25>"
             " (features, regions, images)",
             "features, regions, images",
+            opset=21,
         ),
         "ScatterElements": Case(
             'y = ScatterElements <axis = 1, reduction = "add"> (tokens, columns, other)',
@@ -184,7 +186,7 @@ def measure(name: str, arrays: Mapping[str, NDArray[Any]], device: str, rounds: 
     ]
     model = onnx.helper.make_model_gen_version(
         onnx.helper.make_graph([node], name, inputs, outputs, weights),
-        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        opset_imports=[onnx.helper.make_opsetid("", case.opset)],
     )
     with TemporaryDirectory(prefix="tilewright-bench-") as scratch:
         path = Path(scratch, "model.onnx")

@@ -168,7 +168,7 @@ def measure(name: str, device: str, rounds: int) -> Figures:
     if name not in FEEDS:
         sys.exit(f"error: no published model '{name}'; choose from {', '.join(MODELS)}")
     path = models.locate(name)
-        feeds = list(FEEDS[name](models.sample_inputs(path)))
+    feeds = list(FEEDS[name](models.sample_inputs(path)))
     figures = compare(name, path, feeds, device, rounds)
     if name == "kokoro":
         return replace(figures, error=disagreement_without_phase(path, feeds, device))

@@ -9,8 +9,9 @@ namespace {
 
 /// A scan of up to this many elements is one kernel.
 constexpr int64_t shortScan = 32;
-/// The blocks of each level. After these, even 2^31 elements have so few totals
-/// that a window over them all costs no more than the elements do.
+/// The blocks of each level, for an open length; a fixed one has the first at
+/// every level. After these, even 2^31 elements have so few totals that a
+/// window over them all costs no more than the elements do.
 constexpr std::array<int64_t, 3> scanBlocks{8, 64, 64};
 
 /// A reduction under a window that ends at each element.
@@ -34,7 +35,7 @@ Tensor scanByBlocks(Combiner combiner, const Tensor &x, int64_t axis,
   Tensor blocks = grouped(x, axis, levels.front(), identity);
   Tensor totals = scanByBlocks(
       combiner, squeeze(reduce(combiner, blocks, axis + 1), axis + 1), axis,
-      levels.drop_front());
+      levels.drop_front(extent.isFixed() ? 0 : 1));
   Tensor whole =
       combine(combiner, scanByWindow(combiner, blocks, axis + 1),
               unsqueeze(padAxis(totals, axis, 1, -1, identity), axis + 1));

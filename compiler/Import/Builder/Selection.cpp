@@ -27,8 +27,9 @@ Tensor findNonZero(const Tensor &x) {
     return graph.integers({positions.size()}, positions, I32);
   }
   Tensor ones = promote(flags, I32);
+  // A schedule for too many costs little where there turn out to be few.
   Extent count =
-      readCount({sum(ones, 0), (x.elements().typical() + 1) / 2, x.elements()});
+      readCount({sum(ones, 0), x.elements().typical(), x.elements()});
   return countUpTo(scan(Combiner::Sum, ones, 0),
                    promote(iota(graph, count), I32));
 }

@@ -42,7 +42,7 @@ std::optional<Extent> tripsOf(const Tensor &count) {
   return readCount({clamp(count, 0, maxTensorElements - 1), 16});
 }
 
-/// If the node has no condition, what the body makes of it is ignored.
+/// As in ONNX Runtime, the body's condition counts even if the node has none.
 Items importLoop(const StructureNode &node) {
   const onnx::GraphProto &body = node.subgraph("body");
   Items initial;
@@ -55,7 +55,7 @@ Items importLoop(const StructureNode &node) {
       condition && condition.isKnown() ? condition : asDeclared(holds, body, 1);
 
   Iterations loop(node, std::move(initial), body.output_size() - 1);
-  loop.run(tripsOf(node.optionalInput(0)), condition,
+  loop.run(tripsOf(node.optionalInput(0)), condition ? condition : holds,
            [&](const Tensor &number, Items inputs) {
              inputs.insert(inputs.begin(),
                            {asDeclared(number, body, 0), holds});

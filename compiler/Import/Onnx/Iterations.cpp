@@ -149,8 +149,8 @@ Tensor Iterations::stacked(size_t position, int64_t axis) const {
   const auto &declared = output.type().tensor_type();
   Shape shape;
   for (const auto &dim : declared.shape().dim())
-    shape.push_back(dim.has_dim_value() ? dim.dim_value() : -1);
-  require(declared.has_shape() && !llvm::is_contained(shape, -1),
+    shape.push_back(dim.has_dim_value() ? dim.dim_value() : 0);
+  require(declared.has_shape(),
           "it has no iteration, and its body declares no shape for '{}'",
           output.name());
   Tensor one = stack(

@@ -86,7 +86,9 @@ Tensor partSizes(const Tensor &x, int64_t axis, const Tensor &split) {
   if (split && split.rank() > 0)
     return split;
   Graph &graph = x.graph();
-  Extent size = split ? readCount({split}) : 1;
+  Extent size = split ? readCount({minimum(promote(split, ElementType::I64),
+                                           Extent::max(x.extent(axis), 1))})
+                      : 1;
   require(graph.needAtMost(1, size, "its parts have a size of {1}"),
           "expected a positive size for the parts, found {}", size);
   Extent extent = x.extent(axis);

@@ -31,7 +31,7 @@ Tensor namings(const Tensor &axes, int64_t rank) {
 /// For each of `rank` axes, 1 if it is among `axes`, else 0.
 Tensor maskOf(const Tensor &axes, int64_t rank) {
   return checkedWithin(squeeze(sum(promote(namings(axes, rank), I64), 0), 0), 0,
-                       1, "repeats of an axis");
+                       1, "the count of each axis");
 }
 
 /// The axes that a node lists, by default the first `count`.

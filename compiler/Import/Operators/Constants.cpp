@@ -96,6 +96,24 @@ int64_t countFixedSteps(const Tensor &start, const Tensor &limit,
   return int64_t(std::max(count, 0.0));
 }
 
+/// The ceiling of the exact quotient, which f32 may round down to a whole one.
+Tensor countFloatSteps(const Tensor &span, const Tensor &stride) {
+  Tensor rough = -floor(-span / stride);
+  if (span.type() != ElementType::F32)
+    return rough;
+  // Products of these halves are exact.
+  auto halves = [](const Tensor &x) {
+    Tensor high =
+        bitcast(bitcast(x, ElementType::I32) & -4096, ElementType::F32);
+    return std::array{high, x - high};
+  };
+  Tensor rest = span;
+  for (const Tensor &count : halves(rough))
+    for (const Tensor &length : halves(stride))
+      rest = rest - count * length;
+  return where(less(0, rest / stride), rough + 1, rough);
+}
+
 Extent countSteps(const Tensor &start, const Tensor &limit,
                   const Tensor &step) {
   if (start.isKnown() && limit.isKnown() && step.isKnown())
@@ -107,7 +125,7 @@ Extent countSteps(const Tensor &start, const Tensor &limit,
   Tensor stride = checkedDivisor(promote(step, wide));
   Tensor count =
       isFloat(wide)
-          ? minimum(-floor(-span / stride), 0x1p32)
+          ? minimum(countFloatSteps(span, stride), 0x1p32)
           : (span + stride -
              where(less(stride, 0), -1, stride.graph().scalar(wide, 1))) /
                 stride;

@@ -36,6 +36,10 @@ Tensor activated(const Node &node, const Tensor &x, Reals parameters) {
     return elu(x, alpha);
   if (name == "ThresholdedRelu")
     return thresholded(x, alpha);
+  if (name == "ScaledTanh")
+    return tanh(x * beta) * alpha;
+  if (name == "ParametricSoftplus")
+    return softplus(x * beta) * alpha;
   if (name == "Selu")
     return elu(x, alpha) * node.real("activation_gamma");
   require(llvm::is_contained({"", "Relu", "Sigmoid", "Tanh", "HardSwish",

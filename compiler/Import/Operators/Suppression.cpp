@@ -107,6 +107,9 @@ Bundle suppress(const Node &node) {
   int64_t block =
       std::min<int64_t>(lists.typical() < 8 ? 256 : 64, length.highest());
   Tensor wanted = convert(clamp(scalarInput(node, 2, I64), 0, length), I32);
+  int64_t usual = length.typical();
+  if (Tensor most = scalarInput(node, 2, I64); most.isKnown())
+    usual = std::clamp<int64_t>(soleInteger(most), 0, usual);
   Tensor limit = scalarInput(node, 3, all.boxes.type());
   auto zerosLike = [&](const Tensor &x) {
     return broadcast(graph.scalar(x.type(), 0), x.shape());
@@ -125,13 +128,12 @@ Bundle suppress(const Node &node) {
     Tensor now = minimum(counts + sum(stays, 1), wanted);
     Tensor hasMore = less(now, wanted) &
                      less(slice(places, 0, block - 1, 1) + 1, all.counts);
-    return Bundle{
-        {scatterInPlace(kept.tensors[0], targets, boxes, 2),
-         scatterInPlace(kept.tensors[1], targets, gather(all.order, places, 1),
-                        1),
-         now},
-        readCounts({{max(promote(hasMore, I32), 0), 1, 1},
-                    {max(now, 0), length.typical() / 4 + 1, length}})};
+    return Bundle{{scatterInPlace(kept.tensors[0], targets, boxes, 2),
+                   scatterInPlace(kept.tensors[1], targets,
+                                  gather(all.order, places, 1), 1),
+                   now},
+                  readCounts({{max(promote(hasMore, I32), 0), 1, 1},
+                              {max(now, 0), usual, length}})};
   };
   return repeatWhile(
       graph,

@@ -40,6 +40,10 @@ constexpr double runStartBytes = 256;
 /// For vectors that a reduction reads a page or so apart.
 constexpr double stridedPanelWeight = 1.12;
 constexpr double stagingBandwidth = 8;
+/// What one unit may count on of the cache that all share, and the bytes in a
+/// cycle of its share of memory.
+constexpr int64_t sharedCacheBytes = 16 << 20;
+constexpr double memoryBandwidth = 4;
 
 double issueWeight(const Term &term) {
   if (term.kind != Term::Kind::Compute)
@@ -105,7 +109,11 @@ public:
         matchProduct(formula, schedule.vectorLoop) ? 0 : runStartBytes;
     double shared =
         traffic.into(profile.farCacheBytes, startBytes) / sharedCacheBandwidth;
-    double work = std::hypot(issue, far) + shared + tasks * taskCycles;
+    // Every schedule reads its operands from memory once.
+    double again = (traffic.into(sharedCacheBytes, 0) -
+                    traffic.into(std::numeric_limits<int32_t>::max(), 0)) /
+                   memoryBandwidth;
+    double work = std::hypot(issue, far) + shared + again + tasks * taskCycles;
     // Tasks differ in cost and units in speed, so the last ones leave some
     // idle.
     double rounds = std::ceil(tasks / profile.computeUnits) + 0.25;

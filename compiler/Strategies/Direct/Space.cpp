@@ -32,6 +32,14 @@ int64_t usesOf(const Formula &formula, const FormulaInput &weight) {
   return formula.flops() / 2 / weight.elements.fixed();
 }
 
+/// As a product of a matrix and a vector does.
+bool readsWeightsOnce(const Formula &formula) {
+  return formula.loopCount() > formula.parallelLoops &&
+         llvm::any_of(formula.inputs, [&](const FormulaInput &input) {
+           return input.isConstant && usesOf(formula, input) == 1;
+         });
+}
+
 /// Whether waiting for the weights to come from memory would be a fair part of
 /// the time: they are large, and each is used only some hundreds of times.
 bool hasColdWeights(const Formula &formula, const Profile &profile) {
@@ -146,9 +154,13 @@ Schedules registerTiles(const ScheduleSpace &space) {
                    : std::min(profile.maxGroupSize,
                               std::max<int64_t>(profile.subgroupSize, 64));
 
+  // With no rows to share them, only more vectors keep a CPU's units busy.
+  SmallVector<int64_t> counts{1, 2, 3, 4};
+  if (profile.isCpu() && readsWeightsOnce(formula))
+    counts.push_back(8);
   std::vector<Direct> vectors{base};
   for (int64_t loop = noLoop; loop < formula.parallelLoops; ++loop)
-    for (int64_t count : {1, 2, 3, 4}) {
+    for (int64_t count : counts) {
       Direct schedule = base;
       schedule.vectorLoop = loop;
       schedule.vectorWidth = profile.vectorWidth;

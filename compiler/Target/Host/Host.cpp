@@ -4,6 +4,7 @@
 
 #include "compiler/Target/Host/Stages.h"
 #include "compiler/Target/Llvm.h"
+#include "runtime/Package/Alignment.h"
 #include "runtime/Package/Features.h"
 #include "runtime/Package/FlatBuffer.h"
 
@@ -80,16 +81,29 @@ void freezeConversions(llvm::Function &body) {
   }
 }
 
+/// Lets the code work in a caller's own memory, at no cost where that is
+/// better aligned.
+void relaxAlignment(llvm::Function &body) {
+  llvm::Align loose(tilewright::hostAlignment);
+  for (llvm::Argument &argument : body.args())
+    if (argument.getType()->isPointerTy())
+      argument.addAttr(
+          llvm::Attribute::getWithAlignment(body.getContext(), loose));
+  for (llvm::Instruction &instruction : llvm::instructions(body))
+    if (auto *load = dyn_cast<llvm::LoadInst>(&instruction))
+      load->setAlignment(std::min(load->getAlign(), loose));
+    else if (auto *store = dyn_cast<llvm::StoreInst>(&instruction))
+      store->setAlignment(std::min(store->getAlign(), loose));
+}
+
 void prepare(llvm::Module &module, tilewright::format::LaunchT &launch) {
   llvm::Function &body = *module.getFunction(launch.entry);
   launch.local_bytes = moveArraysToWorkspace(body);
   freezeConversions(body);
+  relaxAlignment(body);
   for (llvm::Argument &argument : body.args())
-    if (argument.getType()->isPointerTy()) {
+    if (argument.getType()->isPointerTy())
       argument.addAttr(llvm::Attribute::NoAlias);
-      argument.addAttr(llvm::Attribute::getWithAlignment(
-          module.getContext(), llvm::Align(tilewright::operandAlignment)));
-    }
   body.addFnAttr(llvm::Attribute::AlwaysInline);
   for (llvm::Function *function :
        {&body, gatherArguments(body, launch.arguments.size(), launch.entry)}) {

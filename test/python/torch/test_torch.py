@@ -491,4 +491,6 @@ def test_sentence_similarity(monkeypatch, capsys):
 def test_what_one_example_speaks_the_other_hears():
     sentence = "The keeper lights the lamp every evening."
     runpy.run_path(ROOT / "docs/examples/speak.py")["speak"](sentence, Path("speech.wav"))
-    assert runpy.run_path(ROOT / "docs/examples/transcribe.py")["transcribe"]("speech.wav") == sentence
+    assert (
+        runpy.run_path(ROOT / "docs/examples/transcribe.py")["transcribe"]("speech.wav") == sentence
+    )
