@@ -314,7 +314,10 @@ int64_t Extent::bound(bool isUpper) const {
 bool Extent::isNatural(int depth) const {
   if (lowest() >= 0)
     return true;
-  if (depth == 0 || typical() < 0)
+  // The search grows as a power of the terms, of which a detector's count of
+  // boxes has one for each class.
+  constexpr size_t maxTerms = 12;
+  if (depth == 0 || monomials().size() > maxTerms || typical() < 0)
     return false;
   thread_local std::map<std::tuple<const void *, int64_t, int>, bool> proved;
   std::tuple<const void *, int64_t, int> key(open, offset, depth);

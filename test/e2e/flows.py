@@ -41,7 +41,8 @@ def branches():
 def branch_on_a_shape():
     """As PyTorch squeezes an axis that may not be 1: the ranks differ until a later node."""
     text = """
-        main (float[2,n] x) => (float[?] y) <int64[1] axis = {1}, int64[1] flat = {-1}, int64[1] one = {1}> {
+        main (float[2,n] x) => (float[?] y)
+        <int64[1] axis = {1}, int64[1] flat = {-1}, int64[1] one = {1}> {
             width = Shape <start = 1> (x)
             single = Equal (width, one)
             squeezed = If (single) <
@@ -107,9 +108,11 @@ def nested_loops():
         <int64[1] first = {0}> {
             base = Sin (x)
             count = Size (x)
-            y = Loop (rounds, "", x) <body = outer (int64 i, bool c, float[n] v) => (bool d, float[n] w) {
+            y = Loop (rounds, "", x) <body = outer (int64 i, bool c, float[n] v)
+                    => (bool d, float[n] w) {
                 d = Identity (c)
-                w = Loop (count, "", v) <body = inner (int64 j, bool e, float[n] s) => (bool f, float[n] t) {
+                w = Loop (count, "", v) <body = inner (int64 j, bool e, float[n] s)
+                        => (bool f, float[n] t) {
                     f = Identity (e)
                     at = Unsqueeze (j, first)
                     own = Gather (s, at)

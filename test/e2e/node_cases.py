@@ -37,7 +37,7 @@ REFUSED_BY_VULKAN = re.compile(
     r"|reduce_log_sum_exp_.*keepdims.*)"
 )
 
-# The positions of the inputs that decide a shape, an axis or a mode, where a constant takes another path.
+# The inputs that decide a shape, an axis or a mode, where a constant takes another path.
 STATIC_INPUTS = {
     "AffineGrid": [1],
     "BlackmanWindow": [0],

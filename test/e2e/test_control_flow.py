@@ -213,7 +213,8 @@ def test_only_the_branch_that_is_taken_can_fail(tw):
             y = If (fine) <then_branch = a () => (z) { z = Neg (x) },
                 else_branch = b () => (z) {
                     z = If (indexes) <
-                        then_branch = c () => (w) { at = Unsqueeze (index, first)  w = Gather (x, at) },
+                        then_branch = c () => (w) {
+                            at = Unsqueeze (index, first)  w = Gather (x, at) },
                         else_branch = d () => (w) { [culprit] w = Reshape (x, shape) }>
                 }>
         }""")

@@ -79,7 +79,8 @@ def test_suppression_over_several_blocks(tw, centred):
     text = f"""
         main (float[b,n,4] boxes, float[b,c,n] scores, int64[1] most, float[1] overlap,
               float[1] least) => (int64[?,3] kept) {{
-            kept = NonMaxSuppression <center_point_box = {centred}> (boxes, scores, most, overlap, least)
+            kept = NonMaxSuppression <center_point_box = {centred}>
+                (boxes, scores, most, overlap, least)
         }}"""
 
     def feed(images, classes, count, most, least):

@@ -1,8 +1,8 @@
 """Files of each format version, and writes that are cut short.
 
-Each package in formats/ holds Relu(x @ w), where w is 8x4 and counts up from -16. From version 4 the
-rows of x are open, and in version 5 a branch on x chooses that result. Each database holds trials and a
-winner for that kernel.
+Each package in formats/ holds Relu(x @ w), where w is 8x4 and counts up from -16. From version 4
+the rows of x are open, and in version 5 a branch on x chooses that result. Each database holds
+trials and a winner for that kernel.
 """
 
 import resource

@@ -198,7 +198,8 @@ def test_quantized_activations(tw, g, dtype):
         assert (found[name].shape, found[name].dtype) == (wanted.shape, wanted.dtype)
         # A value halfway between two steps may go either way.
         steps_off = np.abs(found[name].astype(int) - wanted)
-        assert steps_off.max() <= 1 and steps_off.mean() < 0.05, name
+        assert steps_off.max() <= 1, name
+        assert steps_off.mean() < 0.05, name
 
 
 def test_products_of_integers(tw, g):

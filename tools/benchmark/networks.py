@@ -36,9 +36,7 @@ class Network:
         """`is_open` leaves open the batch, a text's length, and the sides of a convolutional
         network's image."""
         axes = {0: "batch"}
-        if "input_ids" in self.inputs:
-            axes[1] = "length"
-        elif isinstance(self.module, Tagger):
+        if "input_ids" in self.inputs or isinstance(self.module, Tagger):
             axes[1] = "length"
         elif not isinstance(self.module, Adapter):
             axes |= {2: "height", 3: "width"}

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
-
 from numpy.typing import NDArray
 
 import tilewright
@@ -136,14 +135,31 @@ def compare(name: str, path: Path, feeds: Sequence[Arrays], device: str, rounds:
     return Figures(name, disagreement(ours, rival, feeds), speeds)
 
 
-def disagreement_without_phase(path: Path, feeds: Sequence[Arrays], device: str) -> float:
-    """Kokoro feeds its last layers the phase of bins that hold only rounding noise, so two runs
-    of ONNX Runtime, optimised and not, give unlike waveforms. This copy feeds the magnitude."""
+def disagreement_in_parts(path: Path, feeds: Sequence[Arrays], device: str) -> float:
+    """Kokoro takes the sine of angles past 10,000, and then the phase of bins that hold only
+    rounding noise, so ONNX Runtime's own waveform changes with its level of optimisation. In this
+    copy both engines go on from ONNX Runtime's angles and phases, and their own angles and
+    magnitudes are compared too."""
     model = onnx.load(path)
-    (join,) = (node for node in model.graph.node if node.name.endswith("generator/Concat_3"))
-    join.input[1] = join.input[0]
+    graph = model.graph
+    (sine,) = (node for node in graph.node if node.name.endswith("l_sin_gen/Sin"))
+    (join,) = (node for node in graph.node if node.name.endswith("generator/Concat_3"))
+    angles, (magnitudes, phases) = sine.input[0], join.input
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in (angles, magnitudes, phases))
     with TemporaryDirectory(prefix="tilewright-bench-") as scratch:
         copy = Path(scratch, path.name)
+        onnx.save(model, copy)
+        found = map(Baseline(copy, {}).run, feeds)
+        feeds = [
+            {**feed, "angles": values[angles], "phases": values[phases]}
+            for feed, values in zip(feeds, found, strict=True)
+        ]
+        del graph.output[-1]
+        sine.input[0], join.input[1] = "angles", "phases"
+        for name, shape in ("angles", [1, None, 9]), ("phases", [1, 11, None]):
+            graph.input.append(
+                onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+            )
         onnx.save(model, copy)
         return disagreement(*load_both(copy, device), feeds)
 
@@ -171,7 +187,7 @@ def measure(name: str, device: str, rounds: int) -> Figures:
     feeds = list(FEEDS[name](models.sample_inputs(path)))
     figures = compare(name, path, feeds, device, rounds)
     if name == "kokoro":
-        return replace(figures, error=disagreement_without_phase(path, feeds, device))
+        return replace(figures, error=disagreement_in_parts(path, feeds, device))
     return figures
 
 

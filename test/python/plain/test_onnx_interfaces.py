@@ -13,7 +13,7 @@ import pytest
 import node_cases
 import tilewright
 import tilewright.backend
-from graphs import Graph
+from graphs import Graph, parse_model
 from tilewright import _command
 
 
@@ -44,22 +44,37 @@ def test_ports_are_those_of_onnx_runtime():
     ]
 
 
-def test_specialises_on_shapes_and_on_values_that_decide_them(compilations):
+def test_compiles_once_for_values_that_decide_shapes(compilations):
     session = tilewright.InferenceSession(reshaping(), providers=["CPUExecutionProvider"])
-    calls = [(2, [3, 4], 1), (2, [3, 4], 1), (2, [4, 3], 2), (1, [2, 3], 3), (2, [3, 4], 3)]
-    for scale, (rows, shape, compiled) in enumerate(calls):
+    calls = [(2, [3, 4]), (2, [3, 4]), (2, [4, 3]), (1, [2, 3])]
+    for scale, (rows, shape) in enumerate(calls):
         x = np.arange(6 * rows, dtype=np.float32).reshape(rows, 6) * scale
         feed = {"x": x, "a=b": np.int64(shape), "repeats": np.int64([1, 2])}
         negated, tiled = session.run(["negated", "tiled"], feed)
         np.testing.assert_array_equal(negated, -x)
         np.testing.assert_array_equal(tiled, np.tile(-x.reshape(shape), [1, 2]))
-        assert len(compilations) == compiled
+    assert len(compilations) == 1
     with pytest.raises(tilewright.InputError, match="no output 'absent'"):
         session.run(["absent"], feed)
     with pytest.raises(tilewright.InputError, match="repeats"):
         session.run(None, {"x": x})
     with pytest.raises(tilewright.InputError, match="Reshape"):
         session.run(None, feed | {"a=b": np.int64([5, 5])})
+
+
+def test_specialises_on_the_shapes_and_values_that_must_be_fixed(compilations):
+    model = parse_model("""
+        main (float[n,n] x, int64 dropped) => (float y) <int64 first = {0}> {
+            volume = Det (x)
+            total = ReduceSum <keepdims = 0> (x)
+            both = SequenceConstruct (volume, total)
+            one = SequenceErase (both, dropped)
+            y = SequenceAt (one, first)
+        }""")
+    session = tilewright.InferenceSession(model.SerializeToString())
+    for side, dropped, y, compiled in [(2, 0, 6, 1), (2, 1, 9, 2), (3, 1, 27, 3), (2, 0, 6, 3)]:
+        feed = {"x": 3 * np.eye(side, dtype=np.float32), "dropped": np.array(dropped)}
+        assert (session.run(None, feed), len(compilations)) == ([y], compiled)
 
 
 def test_file_that_is_no_model():

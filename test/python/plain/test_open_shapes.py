@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 
 import tilewright
+from bootstrap.folders import ROOT
 from graphs import Graph
 from tilewright import _command
 from tilewright._sweep.plan import read_plan
@@ -38,6 +39,18 @@ def scaling(factor=2) -> onnx.ModelProto:
 
 def rows(count: int) -> np.ndarray:
     return Graph().random(count, 256)
+
+
+@pytest.mark.parametrize("offset", [0, 4, 16, 48])
+def test_large_input_may_start_anywhere(offset):
+    """Older host code assumes more of an address than newer code does."""
+    memory = np.empty(2**20 + 256, np.uint8)
+    x = np.ndarray((1024, 256), np.float32, memory, -memory.ctypes.data % 128 + offset)
+    x[:] = rows(1024).round()
+    np.testing.assert_array_equal(tilewright.compile(scaling())(x), 2 * x)
+    older = tilewright.load(ROOT / "test/e2e/formats/version-4.twp")
+    x = x.reshape(-1, 8)
+    np.testing.assert_array_equal(older(x), np.maximum(x @ np.arange(-16, 16).reshape(8, 4), 0))
 
 
 def test_one_model_takes_any_shape_from_any_thread():

@@ -179,7 +179,7 @@ TEST_CASE_METHOD(OpenFixture,
         bytesOf(std::array{8}));
 }
 
-TEST_CASE_METHOD(OpenFixture, "large open tensors are borrowed") {
+TEST_CASE_METHOD(OpenFixture, "large open tensors are borrowed if aligned") {
   Session session(load());
   CHECK(isRightAt(session, 1000));
   CHECK(device->borrowings == 0);
@@ -187,11 +187,13 @@ TEST_CASE_METHOD(OpenFixture, "large open tensors are borrowed") {
   resize(session, length);
   AlignedBytes x(4 * length, operandAlignment);
   AlignedBytes z(2 * length, operandAlignment);
-  const ByteVector y = bytesOf(ramp(length));
-  std::ranges::copy(y, x.bytes().begin());
+  AlignedBytes room(16 + (4 * length), operandAlignment);
+  const std::span<std::byte> y = room.bytes().subspan(16);
+  for (const std::span<std::byte> input : {x.bytes(), y})
+    std::ranges::copy(bytesOf(ramp(length)), input.begin());
   session.run(std::array<std::span<const std::byte>, 2>{x.bytes(), y},
               std::array{z.bytes()});
-  CHECK(device->borrowings == 3);
+  CHECK(device->borrowings == 2);
   CHECK(std::ranges::equal(z.bytes(), bytesOf(expected(length))));
 }
 
