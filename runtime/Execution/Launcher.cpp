@@ -7,11 +7,11 @@
 
 namespace tilewright {
 
-void Launcher::begin(std::size_t count) {
+void Launcher::begin(std::size_t steps) {
   batchedFlops = 0;
   queued.clear();
   if (isProfiled)
-    steps.assign(count, {});
+    this->steps.assign(steps, {});
 }
 
 void Launcher::launch(std::size_t step, const Dispatches &dispatches,

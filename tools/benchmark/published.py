@@ -54,15 +54,17 @@ def decoding_steps(_: Arrays) -> Iterator[Arrays]:
     """A prompt, and then single tokens after two lengths of cache."""
     for tokens, past in ((4, 0), (1, 7), (1, 61)):
         lengths = {"decoder": past, "encoder": 1500 if past else 0}
-        yield {
-            "input_ids": symbols(tokens, 0, 50000),
-            "encoder_hidden_states": noise(1, 1500, 384),
-            "use_cache_branch": np.array([past > 0]),
-        } | {
+        cache = {
             f"past_key_values.{layer}.{side}.{part}": noise(1, 6, length, 64)
             for layer in range(4)
             for side, length in lengths.items()
             for part in ("key", "value")
+        }
+        yield {
+            "input_ids": symbols(tokens, 0, 50000),
+            "encoder_hidden_states": noise(1, 1500, 384),
+            "use_cache_branch": np.array([past > 0]),
+            **cache,
         }
 
 
@@ -129,7 +131,10 @@ def compare(name: str, path: Path, feeds: Sequence[Arrays], device: str, rounds:
     print(f"Timing {name}", file=sys.stderr)
     speeds = []
     for feed in feeds:
-        runs = {"ours": partial(ours.run, feed), "rival": partial(rival.run, feed)}
+        runs: Mapping[str, Callable[[], object]] = {
+            "ours": partial(ours.run, feed),
+            "rival": partial(rival.run, feed),
+        }
         times = alternate({key: partial(take_turn, run, 1) for key, run in runs.items()}, rounds)
         speeds.append(Spread.of_ratios(times["rival"], times["ours"]))
     return Figures(name, disagreement(ours, rival, feeds), speeds)

@@ -15,6 +15,6 @@ struct Transform {
 };
 
 /// Along the last axis but one, which is cut or padded with zeros to suit.
-Tensor transformed(const Tensor &x, const Transform &transform);
+Tensor transformed(const Tensor &signal, const Transform &transform);
 
 } // namespace mlir::tw

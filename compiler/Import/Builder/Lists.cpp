@@ -113,39 +113,38 @@ List List::unstack(const Tensor &x) {
   return list;
 }
 
-List List::split(const Tensor &x, int64_t axis, const Tensor &given) {
+List List::split(const Tensor &x, int64_t axis, const Tensor &lengths) {
   Graph &graph = x.graph();
   auto [outer, inner] = around(x.shape(), axis);
-  Tensor lengths =
-      convert(checkedWithin(given, 0, x.extent(axis), "sizes"), I32);
-  Tensor ownRows = (lengths * (outer * inner) + (width - 1)) / width;
+  Tensor sizes =
+      convert(checkedWithin(lengths, 0, x.extent(axis), "sizes"), I32);
+  Tensor ownRows = (sizes * (outer * inner) + (width - 1)) / width;
   Shape totals =
       readCounts({{sum(ownRows, 0), x.elements().typical() / width + 1},
-                  {sum(lengths, 0), x.extent(axis).typical()}});
+                  {sum(sizes, 0), x.extent(axis).typical()}});
   graph.needEqual(totals[1], x.extent(axis),
                   "its parts add up to {0}, but the axis has {1}");
   Tensor ends = scan(Combiner::Sum, ownRows, 0);
-  Tensor starts = scan(Combiner::Sum, lengths, 0) - lengths;
+  Tensor starts = scan(Combiner::Sum, sizes, 0) - sizes;
 
   Tensor row = unsqueeze(positions(graph, totals[0]), 1);
   Tensor member = countUpTo(ends, row);
   Tensor element = (row - gather(ends - ownRows, member, 0)) * width +
                    positions(graph, width);
-  Tensor stretch = gather(lengths, member, 0) * inner;
+  Tensor stretch = gather(sizes, member, 0) * inner;
   Tensor source = element / stretch * (x.extent(axis) * inner) +
                   gather(starts, member, 0) * inner + element % stretch;
 
   List list;
   list.common = ListForm::of(x);
   list.common.extents[axis].reset();
-  list.count = lengths.extent(0);
+  list.count = sizes.extent(0);
   list.rows = totals[0];
   list.store = gather(reshape(x, x.elements()), source, 0);
   Tensor entry = entryOf(x, graph.scalar(I32, 0));
   Tensor which = positionsAlong(entry, 1);
-  list.table =
-      where(equal(which, 0), unsqueeze(ends - ownRows, 1),
-            where(equal(which, axis + 1), unsqueeze(lengths, 1), entry));
+  list.table = where(equal(which, 0), unsqueeze(ends - ownRows, 1),
+                     where(equal(which, axis + 1), unsqueeze(sizes, 1), entry));
   return list;
 }
 
