@@ -61,14 +61,32 @@ void runGraphPasses(Workspace &workspace, ModuleOp module,
   workspace.check(result);
 }
 
+/// Unless the user has said which sizes of that dimension matter.
+void addStepProgram(std::vector<ImportOptions> &programs, size_t like,
+                    const std::string &dimension) {
+  ImportOptions single = programs[like];
+  if (single.typical.contains(dimension) ||
+      (single.bounds.contains(dimension) && single.bounds[dimension].first > 1))
+    return;
+  single.bounds.erase(dimension);
+  single.dims[dimension] = 1;
+  programs.push_back(single);
+}
+
 } // namespace
 
 Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
-                   ArrayRef<ImportOptions> programs) {
+                   std::vector<ImportOptions> &programs) {
   auto importer = isMlirFile(model) ? importMlir : importOnnx;
   SmallVector<OwningOpRef<ModuleOp>> modules;
-  for (auto [number, options] : llvm::enumerate(programs)) {
+  for (size_t number = 0; number < programs.size(); ++number) {
+    ImportOptions options = programs[number];
     modules.push_back(importer(model, options, workspace.context));
+    if (auto step =
+            modules.back()->getBody()->front().getAttrOfType<StringAttr>(
+                stepAttrName);
+        std::exchange(programs[number].addsStepProgram, false) && step)
+      addStepProgram(programs, number, step.str());
     runGraphPasses(workspace, *modules.back(), options,
                    programs.size() > 1 ? fmt::format("program-{}", number)
                                        : "");

@@ -10,7 +10,8 @@ namespace mlir::tw {
 
 /// Imports a model and runs the graph passes, once for each of `programs`. The
 /// draft has no target yet.
+/// A program for single steps is added to `programs` too.
 Draft compileGraph(Workspace &workspace, const std::filesystem::path &model,
-                   ArrayRef<ImportOptions> programs);
+                   std::vector<ImportOptions> &programs);
 
 } // namespace mlir::tw

@@ -28,8 +28,10 @@ void buildGraphPipeline(OpPassManager &passes,
   passes.addPass(createChooseLayouts());
   if (halves)
     passes.addPass(createStoreHalves(*halves));
-  if (joinsInPlace)
+  if (joinsInPlace) {
     passes.addPass(createJoinInPlace());
+    passes.addPass(createAliasWords());
+  }
   passes.addPass(createNumberChecks());
   passes.addPass(createNameExtents());
   passes.addPass(createMergeKernels());

@@ -41,6 +41,11 @@ def JoinInPlace : Pass<"tw-join-in-place", "ModuleOp"> {
   let dependentDialects = ["tensor::TensorDialect", "tw::TilewrightDialect"];
 }
 
+def AliasWords : Pass<"tw-alias-words", "ModuleOp"> {
+  let summary = "Removes each kernel that only takes bytes as words";
+  let dependentDialects = ["tw::TilewrightDialect"];
+}
+
 def NumberChecks : Pass<"tw-number-checks", "ModuleOp"> {
   let summary = "Gives each check a fault word, and its launch the message";
 }

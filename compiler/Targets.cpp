@@ -3,6 +3,7 @@
 
 #include "compiler/Targets.h"
 
+#include "compiler/Kernel/Packing.h"
 #include "compiler/Schedule/Space.h"
 #include "compiler/Target/Host/Host.h"
 #include "compiler/Target/Spirv/Spirv.h"
@@ -64,7 +65,8 @@ const format::VariantT *findHostCode(const format::PackageT &table,
     if (const format::VariantT &variant = *target->choices[kernel]->variant;
         profile.isHost() && variant.format == profile.format &&
         variant.generator == generatorVersion && variant.schedule == schedule &&
-        variant.features == instructionSets(profile))
+        variant.features ==
+            instructionSets(profile, hasDots(*table.kernels[kernel])))
       return &variant;
   return nullptr;
 }
@@ -99,6 +101,51 @@ std::unique_ptr<format::ChoiceT> choose(Workspace &workspace,
   return choice;
 }
 
+/// Programs that pack a weight alike share one copy of it. So a later one's
+/// defaults give way to the first's, where that costs little.
+void sharePackings(Workspace &workspace, const format::PackageT &table,
+                   const Profile &profile, MutableArrayRef<Pick> picks) {
+  constexpr double mostLost = 1.3;
+  /// By a weight's number: the first kernel to read it, and as which operand.
+  std::map<uint32_t, std::pair<uint32_t, size_t>> readers;
+  std::set<uint32_t> settled;
+  auto packingOf = [](const Schedule &schedule, const KernelSource &kernel,
+                      size_t operand) {
+    return schedule->pack(kernel.formula()).packings[operand];
+  };
+  for (const auto &program : table.programs) {
+    auto earlier = readers;
+    for (const auto &step : program->steps) {
+      auto bytesOf = [&](const format::Place &place) {
+        return place.space() == format::Space::Weight
+                   ? table.weights[place.index()].bytes()
+                   : 0;
+      };
+      auto largest = std::ranges::max_element(step->places, {}, bytesOf);
+      size_t operand = largest - step->places.begin();
+      if (bytesOf(*largest) == 0)
+        continue;
+      readers.try_emplace(largest->index(), step->kernel, operand);
+      if (!settled.insert(step->kernel).second ||
+          !earlier.contains(largest->index()))
+        continue;
+      auto [other, position] = earlier.at(largest->index());
+      PackingAttr wanted = packingOf(
+          picks[other].schedule, {workspace, *table.kernels[other]}, position);
+      KernelSource kernel(workspace, *table.kernels[step->kernel]);
+      ScheduleSpace space(kernel.formula(), profile);
+      Schedule &own = picks[step->kernel].schedule;
+      if (!wanted || packingOf(own, kernel, operand) == wanted)
+        continue;
+      for (const Schedule &alike :
+           space.best(own->withPanels(space, wanted.getExtents().back()), 1))
+        if (packingOf(alike, kernel, operand) == wanted &&
+            space.estimate(alike) <= mostLost * space.estimate(own))
+          own = alike;
+    }
+  }
+}
+
 } // namespace
 
 Borrowings addTarget(Workspace &workspace, format::PackageT &table,
@@ -122,6 +169,7 @@ Borrowings addTarget(Workspace &workspace, format::PackageT &table,
                       profile)
             .defaultSchedule();
   });
+  sharePackings(workspace, table, profile, picks);
   for (auto [pick, description] : llvm::zip_equal(picks, table.kernels)) {
     pick = chooseSchedule(KernelSource(workspace, *description), profile,
                           database, precedents, pick.schedule);

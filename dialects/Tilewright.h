@@ -10,6 +10,7 @@
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "dialects/Dialect.h.inc"
@@ -63,6 +64,12 @@ constexpr StringLiteral exactAttrName =
     TilewrightDialect::ExactAttrHelper::getNameStr();
 constexpr StringLiteral storedAttrName =
     TilewrightDialect::StoredAttrHelper::getNameStr();
+constexpr StringLiteral inlinedAttrName =
+    TilewrightDialect::InlinedAttrHelper::getNameStr();
+constexpr StringLiteral statesAttrName =
+    TilewrightDialect::StatesAttrHelper::getNameStr();
+constexpr StringLiteral stepAttrName =
+    TilewrightDialect::StepAttrHelper::getNameStr();
 constexpr StringLiteral faultsAttrName =
     TilewrightDialect::FaultsAttrHelper::getNameStr();
 constexpr StringLiteral faultWordsAttrName =
@@ -77,9 +84,9 @@ inline bool isOpen(Value tensor) {
   return !cast<RankedTensorType>(tensor.getType()).hasStaticShape();
 }
 
-/// Whether `op` is about a run's course, and computes nothing.
+/// Whether `op` is about a run's course or its memory, and computes nothing.
 inline bool isControl(Operation *op) {
-  return isa_and_present<StageOp, ReadOp, JumpOp, GivenOp>(op);
+  return isa_and_present<StageOp, ReadOp, JumpOp, GivenOp, AliasOp>(op);
 }
 
 /// The `tw.inset` of a tensor that is part of a join.

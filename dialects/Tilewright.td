@@ -4,6 +4,7 @@
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Tilewright_Dialect : Dialect {
@@ -55,6 +56,12 @@ def Tilewright_Dialect : Dialect {
     "::mlir::UnitAttr":$exact,
     // On a tensor operation that must be computed once, and then read.
     "::mlir::UnitAttr":$stored,
+    // On one that is never stored: each kernel computes the elements that it reads.
+    "::mlir::UnitAttr":$inlined,
+    // On the model's function: an array of states, and the name of the dimension
+    // by which a run lengthens its caches.
+    "::mlir::ArrayAttr":$states,
+    "::mlir::StringAttr":$step,
     // On a launch: the message of each of its kernel's checks, by number.
     "::mlir::ArrayAttr":$faults,
     // On the argument of a gpu.func that holds its fault words.
@@ -155,6 +162,16 @@ def IndexRangeAttr : Tilewright_Attr<"IndexRange", "index_range"> {
   );
 }
 
+def StateAttr : Tilewright_Attr<"State", "state"> {
+  let summary = "An output that a stream hands to its next run as an input";
+  let description = [{
+    `State` in `runtime/Package/Format.fbs` gives each parameter's meaning. The
+    two lists hold the fields of each `Start`.
+  }];
+  let parameters = (ins "int64_t":$input, "int64_t":$output, "int64_t":$axis,
+                        IntegerList:$start_inputs, IntegerList:$start_values);
+}
+
 def PortAttr : Tilewright_Attr<"Port", "port"> {
   let summary = "What the caller knows an input or output as";
   let parameters = (ins "StringAttr":$name,
@@ -197,6 +214,23 @@ def CheckOp : Tilewright_Op<"check", [Pure, AllTypesMatch<["value", "result"]>]>
                        DefaultValuedAttr<I64Attr, "0">:$number);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$value `unless` $fails attr-dict `:` type($value)";
+}
+
+def DotOp : Tilewright_Op<"dot",
+    !listconcat([Pure, SameOperandsAndResultType], ElementwiseMappable.traits)> {
+  let summary = "The sum of the four products of two words' bytes";
+  let description = [{
+    The bytes of the first word are unsigned, and those of the second signed.
+    Nothing saturates.
+
+    ```mlir
+    %products = tw.dot %pixels, %weights : i32
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[I32, VectorOfNonZeroRankOf<[I32]>]>:$unsigned_bytes,
+                       AnyType:$signed_bytes);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "operands attr-dict `:` type($result)";
 }
 
 def ScatterOp : Tilewright_Op<"scatter",
@@ -360,6 +394,17 @@ def GivenOp : Tilewright_Op<"given", [Pure]> {
   let arguments = (ins OptionalAttr<ExtentAttr>:$extent, OptionalAttr<I64Attr>:$seed);
   let results = (outs StaticShapeTensorOf<[I32]>:$result);
   let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def AliasOp : Tilewright_Op<"alias", [Pure]> {
+  let summary = "The memory of a tensor, taken as another";
+  let description = [{
+    It runs nothing. Bytes become words in this way, and a cache that comes in as
+    an input becomes the longer one that a scatter fills.
+  }];
+  let arguments = (ins AnyRankedTensor:$source);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `as` type($result)";
 }
 
 def JoinOp : Tilewright_Op<"join", [Pure]> {

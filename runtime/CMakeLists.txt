@@ -67,6 +67,7 @@ add_library(TilewrightRuntime STATIC
   Execution/SelfCheck.cpp
   Execution/Session.cpp
   Execution/Slots.cpp
+  Execution/Stream.cpp
   Execution/Weights.cpp
   Execution/Workplace.cpp
   Host/HostDevice.cpp
@@ -89,6 +90,7 @@ add_library(TilewrightRuntime STATIC
   Package/Programs.cpp
   Package/ShapedProgram.cpp
   Package/Stages.cpp
+  Package/States.cpp
   Package/StageVerifier.cpp
   Package/Variant.cpp
   Package/Verifier.cpp

@@ -111,8 +111,10 @@ int64_t Formula::pointCount(ArrayRef<unsigned> loops) const {
 int64_t Formula::flops() const {
   int64_t total = 0;
   for (const Term *term : termsUnder(result)) {
-    int64_t each =
-        term->kind == Term::Kind::Attend ? 2 : term->op && term->type.isFloat();
+    int64_t each = term->kind == Term::Kind::Attend ? 2
+                   : isa_and_present<DotOp>(term->op)
+                       ? 8
+                       : term->op && term->type.isFloat();
     total += each * pointCount(term->freeLoops) * pointCount(term->loops);
   }
   return total;
@@ -176,8 +178,12 @@ bool isContraction(const Term &reduce) {
   const Term *value = reduce.operands[1];
   return isa<arith::AddFOp, arith::AddIOp>(reduce.op) &&
          value->kind == Term::Kind::Compute &&
-         isa<arith::MulFOp, arith::MulIOp>(value->op) &&
+         isa<arith::MulFOp, arith::MulIOp, DotOp>(value->op) &&
          value->operands[0] != value->operands[1];
+}
+
+bool isMultiplyAdd(const Term &reduce) {
+  return isContraction(reduce) && !isa<arith::MulIOp>(reduce.operands[1]->op);
 }
 
 std::optional<Product> matchProduct(const Formula &formula,
@@ -187,14 +193,15 @@ std::optional<Product> matchProduct(const Formula &formula,
     return std::nullopt;
   const Term *sum = owners.front();
   if (sum->kind != Term::Kind::Reduce || sum->loops.empty() ||
-      !isContraction(*sum) || !sum->type.isFloat() ||
-      sum->freeLoops.size() != formula.parallelLoops ||
+      !isMultiplyAdd(*sum) || sum->freeLoops.size() != formula.parallelLoops ||
       guardsLoops(formula.result))
     return std::nullopt;
   Product product{sum};
   for (const Term *factor : sum->operands[1]->operands)
     (factor->dependsOn(vectorLoop) ? product.vectors : product.rows) = factor;
-  if (!product.vectors || !product.rows)
+  // The factors of a dot product cannot change sides.
+  if (!product.vectors || !product.rows ||
+      (!sum->type.isFloat() && product.rows != sum->operands[1]->operands[0]))
     return std::nullopt;
   return product;
 }

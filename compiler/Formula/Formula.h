@@ -180,6 +180,9 @@ bool guardsLoops(const Term *root);
 /// Whether a Reduce is a sum of products, in which each operand of the product
 /// can be reused across a tile.
 bool isContraction(const Term &reduce);
+/// Whether its products are of floats or of words' bytes, which take one
+/// instruction together with their addition.
+bool isMultiplyAdd(const Term &reduce);
 
 /// A kernel that is one large sum of products, such as a matrix product or a
 /// convolution.

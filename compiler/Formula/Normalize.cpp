@@ -105,7 +105,14 @@ SmallVector<unsigned> inMemoryOrder(const Formula &formula,
 /// Drops the loops of extent one, and numbers the reduction loops by use.
 LoopChange compact(const Formula &formula) {
   auto order = llvm::to_vector(llvm::seq(formula.parallelLoops));
-  for (const Term *reduce : loopOwnersUnder(formula.result))
+  SmallVector<const Term *> owners = loopOwnersUnder(formula.result);
+  // The loops of a sum within a sum come after that one's.
+  if (!findAttention(formula))
+    std::ranges::stable_partition(owners, [&](const Term *reduce) {
+      return reduce->freeLoops.empty() ||
+             reduce->freeLoops.back() < formula.parallelLoops;
+    });
+  for (const Term *reduce : owners)
     llvm::append_range(order, inMemoryOrder(formula, *reduce));
   LoopChange change{.values = Indices(formula.loopCount())};
   for (unsigned loop : order)

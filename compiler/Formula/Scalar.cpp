@@ -101,6 +101,14 @@ RealFunction realFunction(StringRef name) {
 
 using IntegerFunction = APInt (*)(const APInt &, const APInt &);
 
+APInt dotOf(const APInt &left, const APInt &right) {
+  int64_t sum = 0;
+  for (int shift : {0, 8, 16, 24})
+    sum += int64_t(uint8_t(left.getZExtValue() >> shift)) *
+           int8_t(right.getZExtValue() >> shift);
+  return {32, uint64_t(sum), /*isSigned=*/true};
+}
+
 /// Division by zero, whose result is undefined, gives the dividend.
 IntegerFunction integerFunction(StringRef name) {
   using I = const APInt &;
@@ -122,6 +130,7 @@ IntegerFunction integerFunction(StringRef name) {
       .Case("arith.minsi", [](I a, I b) { return a.slt(b) ? a : b; })
       .Case("arith.maxui", [](I a, I b) { return a.ugt(b) ? a : b; })
       .Case("arith.minui", [](I a, I b) { return a.ult(b) ? a : b; })
+      .Case("tw.dot", dotOf)
       .Case("arith.extui", [](I a, I) { return a.zext(64); })
       .Cases({"arith.extsi", "arith.trunci", "arith.index_cast"},
              [](I a, I) { return a; })

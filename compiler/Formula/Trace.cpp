@@ -9,7 +9,9 @@
 #include "compiler/Formula/Types.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -289,7 +291,7 @@ private:
       return formula.add({.kind = Term::Kind::Coordinate,
                           .type = value.getType(),
                           .index = extent.getExtent().getValue()});
-    if (value.getParentBlock() != frame.op.getBody())
+    if (!frame.op.getRegion().isAncestor(value.getParentRegion()))
       return refuse(value, "a scalar used in a body must be a constant");
     if (auto argument = dyn_cast<BlockArgument>(value)) {
       OpOperand *operand = frame.op.getMatchingOpOperand(argument);
@@ -304,6 +306,8 @@ private:
                           .index = frame.loops[index.getDim()]});
     if (auto extract = dyn_cast<tensor::ExtractOp>(op))
       return lookup(frame, extract);
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      return innerSum(frame, loop);
     if (!(op->hasTrait<OpTrait::Vectorizable>() || isa<CheckOp>(op)) ||
         op->getNumResults() != 1)
       return refuseOperation(op);
@@ -311,6 +315,61 @@ private:
     for (Value operand : op->getOperands())
       term.operands.push_back(scalar(frame, operand));
     return formula.add(term);
+  }
+
+  /// Loops in a body, each directly in the last, that add to one integer.
+  const Term *innerSum(Frame &frame, scf::ForOp outermost) {
+    if (outermost.getNumResults() != 1)
+      return refuseOperation(outermost);
+    Value partial = outermost.getInitArgs().front();
+    Term term{.kind = Term::Kind::Reduce,
+              .type = partial.getType(),
+              .operands = {scalar(frame, partial)}};
+    Operation *step = outermost;
+    while (auto loop = dyn_cast_if_present<scf::ForOp>(step)) {
+      std::optional<int64_t> count = getConstantIntValue(loop.getUpperBound());
+      if (!count || *count < 1 || !isZeroInteger(loop.getLowerBound()) ||
+          !isOneInteger(loop.getStep()) ||
+          loop.getInitArgs() != ValueRange(partial) ||
+          !loop.getRegionIterArg(0).hasOneUse())
+        return refuseOperation(loop);
+      term.loops.push_back(formula.loopCount());
+      formula.extents.push_back(*count);
+      frame.scalars[loop.getInductionVar()] =
+          formula.add({.kind = Term::Kind::Coordinate,
+                       .type = loop.getInductionVar().getType(),
+                       .index = formula.loop(term.loops.back())});
+      partial = loop.getRegionIterArg(0);
+      step = loop.getYieldedValues().front().getDefiningOp();
+    }
+    if (!isa_and_present<arith::AddIOp>(step) || step->getOperand(0) != partial)
+      return refuseOperation(outermost);
+    term.op = step;
+    term.constant = identityOf(step);
+    term.operands.push_back(scalar(frame, step->getOperand(1)));
+    return formula.add(term);
+  }
+
+  /// The value of an index that follows evenly from loops.
+  static std::optional<Index> linearValue(const Term *term) {
+    if (term->kind == Term::Kind::Coordinate)
+      return term->index;
+    if (!term->type.isIndex())
+      return std::nullopt;
+    if (term->kind == Term::Kind::Constant)
+      return term->constant ? std::optional(Index(
+                                  cast<IntegerAttr>(term->constant).getInt()))
+                            : std::nullopt;
+    if (!isa_and_present<arith::AddIOp, arith::MulIOp>(term->op))
+      return std::nullopt;
+    std::optional<Index> left = linearValue(term->operands[0]);
+    std::optional<Index> right = linearValue(term->operands[1]);
+    if (!left || !right)
+      return std::nullopt;
+    if (isa<arith::AddIOp>(term->op))
+      return *left + *right;
+    return right->isConstant() ? std::optional(*left * right->constant())
+                               : std::nullopt;
   }
 
   const Term *lookup(Frame &frame, tensor::ExtractOp op) {
@@ -321,9 +380,9 @@ private:
     for (auto [dim, index, extent] : llvm::enumerate(op.getIndices(), shape)) {
       Extent stride = productOf(ArrayRef(shape).drop_front(dim + 1));
       const Term *position = scalar(frame, index);
-      if (position->kind == Term::Kind::Coordinate &&
-          Bound{position->index, extent}.decide() == true) {
-        read->index = read->index + position->index * stride;
+      if (std::optional<Index> known = linearValue(position);
+          known && Bound{*known, extent}.decide() == true) {
+        read->index = read->index + *known * stride;
         continue;
       }
       read->operands.push_back(position);

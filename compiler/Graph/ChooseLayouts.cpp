@@ -31,7 +31,12 @@ std::optional<unsigned> featureDimension(const Formula &formula,
                                          const Term &contraction) {
   ArrayRef<const Term *> factors = contraction.operands[1]->operands;
   for (unsigned side : {1, 0}) {
-    const Term *weights = weightRead(formula, factors[side]);
+    auto reads = termsUnder(factors[side], Term::Kind::Read);
+    bool areWeights =
+        !reads.empty() && llvm::all_of(reads, [&](const Term *read) {
+          return formula.inputs[read->input].isConstant;
+        });
+    const Term *weights = areWeights ? reads.front() : nullptr;
     SmallVector<unsigned> loops = parallelLoopsOf(formula, factors[side]);
     if (!weights || loops.empty())
       continue;
@@ -55,6 +60,9 @@ std::optional<unsigned> inheritedDimension(const Formula &formula,
       continue;
     for (unsigned loop : parallelLoopsOf(formula, read)) {
       int64_t step = firstStep(formula, read, loop);
+      // Several elements come of each word.
+      if (step == 0 && read->type.isInteger(32) && !read->index.stride(loop))
+        step = 1;
       std::pair rank(formula.pointCount(read->freeLoops), -step);
       if (step > 0 && step <= longestStep && rank > bestRank)
         std::tie(best, bestRank) = std::pair(loop, rank);

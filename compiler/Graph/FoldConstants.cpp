@@ -5,9 +5,11 @@
 
 #include "compiler/Formula/Constants.h"
 #include "compiler/Graph/TensorOps.h"
+#include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::tw {
 
@@ -27,7 +29,8 @@ bool isPlainView(Operation *op) {
   if (!isView(op) || isa<tensor::PadOp>(op))
     return false;
   bool divides = false;
-  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+  if (auto generic = dyn_cast<linalg::GenericOp>(op);
+      generic && !op->hasAttr(inlinedAttrName))
     for (AffineExpr index : generic.getIndexingMapsArray().front().getResults())
       index.walk([&](AffineExpr part) {
         divides |= part.getKind() == AffineExprKind::Mod ||
@@ -41,10 +44,12 @@ int64_t storedElements(Value tensor) {
   Operation *op = tensor.getDefiningOp();
   if (isUniform(tensor))
     return 1;
-  return isView(op) ? storedElements(op->getOperand(0))
-                    : elementsOf(tensor).fixed();
+  return isView(op) && !tensorsReadBy(op).empty()
+             ? storedElements(op->getOperand(0))
+             : elementsOf(tensor).fixed();
 }
 
+/// A view that a lookup reads would otherwise be copied in each run.
 bool isWorthFolding(Operation *op) {
   Value result = op->getResult(0);
   if (op->hasTrait<OpTrait::ConstantLike>() || isUniform(result))
@@ -54,27 +59,58 @@ bool isWorthFolding(Operation *op) {
   int64_t inputs = 0;
   for (Value input : tensorsReadBy(op))
     inputs += storedElements(input);
-  return !isPlainView(op) && elementsOf(result).fixed() <=
-                                 std::max(smallConstant, maxGrowth * inputs);
+  return (!isPlainView(op) ||
+          llvm::any_of(op->getUsers(), llvm::IsaPred<tensor::ExtractOp>)) &&
+         elementsOf(result).fixed() <=
+             std::max(smallConstant, maxGrowth * inputs);
 }
 
-/// A lookup must read a stored tensor, so it takes over the widening.
-void widenAfter(tensor::ExtractOp lookup) {
-  Operation *widening = lookup.getTensor().getDefiningOp();
-  if (!widensWeight(widening))
+/// A lookup must read a stored tensor, so it takes over the widening or the
+/// transposing of a weight.
+void lookThrough(tensor::ExtractOp lookup, ConstantFolder &folder) {
+  auto view = lookup.getTensor().getDefiningOp<linalg::GenericOp>();
+  if (!view || !isView(view) || !folder.isConstant(lookup.getTensor()) ||
+      view.hasIndexSemantics() ||
+      !view.getIndexingMapsArray().back().isIdentity() ||
+      !llvm::all_of(view.getIndexingMapsArray(), [](AffineMap map) {
+        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+      }))
     return;
   ImplicitLocOpBuilder b(lookup.getLoc(), lookup);
-  Value narrow = tensor::ExtractOp::create(b, widening->getOperand(0),
-                                           lookup.getIndices());
+  IRMapping mapping;
+  SmallVector<tensor::ExtractOp> sources;
+  for (OpOperand *input : view.getDpsInputOperands()) {
+    Value element = [&]() -> Value {
+      if (TypedAttr splat = splatValueOf(input->get()))
+        return arith::ConstantOp::create(b, splat);
+      SmallVector<Value> at;
+      for (AffineExpr index : view.getMatchingIndexingMap(input).getResults())
+        if (auto dim = dyn_cast<AffineDimExpr>(index))
+          at.push_back(lookup.getIndices()[dim.getPosition()]);
+        else
+          at.push_back(arith::ConstantIndexOp::create(b, 0));
+      return sources.emplace_back(
+          tensor::ExtractOp::create(b, input->get(), at));
+    }();
+    mapping.map(view.getMatchingBlockArgument(input), element);
+  }
+  for (Operation &op : view.getBody()->without_terminator())
+    b.clone(op, mapping);
   lookup.replaceAllUsesWith(
-      Value(arith::ExtFOp::create(b, lookup.getType(), narrow)));
+      mapping.lookupOrDefault(view.getBody()->back().getOperand(0)));
   lookup.erase();
+  for (tensor::ExtractOp source : sources)
+    lookThrough(source, folder);
 }
 
 struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
   void runOnOperation() override {
     Block &body = getOperation().front();
-    body.walk(widenAfter);
+    {
+      ConstantFolder constants;
+      body.walk(
+          [&](tensor::ExtractOp lookup) { lookThrough(lookup, constants); });
+    }
     eraseUnused(body);
 
     // From the outputs backwards, so that only the last step of a chain of

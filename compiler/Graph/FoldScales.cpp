@@ -221,9 +221,12 @@ private:
 
   static bool isNarrow(Value weights) {
     Operation *op = weights.getDefiningOp();
-    while (isView(op) && !widensWeight(op))
+    auto widens = [](Operation *step) {
+      return widensWeight(step) || step->hasAttr(inlinedAttrName);
+    };
+    while (isView(op) && !widens(op))
       op = op->getOperand(0).getDefiningOp();
-    return widensWeight(op);
+    return widens(op);
   }
 
   /// A single factor stays, as it costs less than a second copy of the weights.

@@ -102,6 +102,19 @@ Reading classify(OpOperand &use) {
   return Reading::Repeated;
 }
 
+/// Whether `use` takes single rows of a tensor, as of its last token.
+bool picksRows(OpOperand &use) {
+  Operation *user = use.getOwner();
+  Shape from = shapeOf(use.get());
+  Shape to = shapeOf(user->getResult(0));
+  return isView(user) && !isa<tensor::PadOp>(user) &&
+         from.size() == to.size() && !from.empty() &&
+         from.back() == to.back() &&
+         llvm::equal(from, to, [](const Extent &a, const Extent &b) {
+           return a == b || b == 1;
+         });
+}
+
 /// Whether `op` reduces some dimensions of one tensor to a single element each.
 bool isRowReduction(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
@@ -174,7 +187,7 @@ struct Reach {
   Operation *root = nullptr;
   /// Uses in one frame want the same element at each point of the output.
   unsigned frame = 0;
-  /// Whether each element is evaluated exactly once, for one of the output.
+  /// Whether each element of the output evaluates one of its own.
   bool whole = true;
   /// Whether the frame's rows are also rows of the output.
   bool keepsRows = true;
@@ -277,7 +290,8 @@ private:
       reach->spread = shapeOf(user->getResult(0));
       return reach;
     }
-    bool whole = reach->whole && reading == Reading::Rearranged;
+    bool whole =
+        reach->whole && (reading == Reading::Rearranged || picksRows(use));
     return Reach{reach->root, ++frames, whole, whole};
   }
 

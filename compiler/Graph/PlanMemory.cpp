@@ -31,11 +31,11 @@ SmallVector<Buffer> findBuffers(Block &body) {
   SmallVector<Value> tensors(body.getArguments());
   llvm::EquivalenceClasses<void *> sharing;
   for (Operation &op : body) {
-    if (!isa<LaunchOp, JoinOp, StageOp, GivenOp>(op))
+    if (!isa<LaunchOp, JoinOp, AliasOp, StageOp, GivenOp>(op))
       continue;
     llvm::append_range(tensors, op.getResults());
     for (OpOperand &use : op.getOpOperands())
-      if (isa<JoinOp>(op) || isUpdated(use))
+      if (isa<JoinOp, AliasOp>(op) || isUpdated(use))
         sharing.unionSets(use.get().getAsOpaquePointer(),
                           tensors.back().getAsOpaquePointer());
   }

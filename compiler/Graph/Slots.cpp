@@ -72,7 +72,7 @@ private:
     auto reach = [&](Operation *op) {
       span.first = std::min(span.first, positions.lookup(op));
       span.last = std::max(span.last, positions.lookup(op));
-      span.meetsHost |= !isa_and_present<LaunchOp, JoinOp>(op);
+      span.meetsHost |= !isa_and_present<LaunchOp, JoinOp, AliasOp>(op);
     };
     for (Value tensor : buffer.tensors) {
       Operation *producer = tensor.getDefiningOp();

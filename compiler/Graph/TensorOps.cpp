@@ -24,7 +24,7 @@ bool widensWeight(Operation *op) {
 }
 
 bool isView(Operation *op) {
-  if (widensWeight(op))
+  if (widensWeight(op) || op->hasAttr(inlinedAttrName))
     return true;
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return generic.getNumReductionLoops() == 0 &&

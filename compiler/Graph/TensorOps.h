@@ -16,7 +16,8 @@ constexpr int64_t joinGranule = 16;
 /// narrow.
 constexpr int64_t smallWeight = 4096;
 
-/// Whether `op` only picks elements of one tensor, perhaps with padding.
+/// Whether `op` only picks elements of one tensor, perhaps with padding, or is
+/// marked as inlined.
 bool isView(Operation *op);
 /// Whether `op` makes f32 of a weight in f16 or bf16. That counts as a view, so
 /// the weight keeps its type, and each kernel widens what it reads.

@@ -32,6 +32,11 @@ struct ImportOptions {
   std::map<std::string, std::function<Array(ElementType)>> constants;
   /// Values to give as the outputs, in place of the model's own.
   std::vector<std::string> stops;
+  /// Names of outputs, each with that of the input that takes it in a stream's
+  /// next run. A * in both stands for the same text.
+  std::vector<std::pair<std::string, std::string>> states;
+  /// Whether a model with caches gets a second program, for single steps.
+  bool addsStepProgram = false;
   /// Whether the graph passes then store tensors as f16.
   bool storesHalves = false;
   /// The numbers of the steps whose results stay in f32 even so.

@@ -312,6 +312,9 @@ Value CodeBuilder::apply(Operation *model, Values operands) {
 Value CodeBuilder::multiplyAdd(Value left, Value right, Value addend) {
   int64_t width = widest({left, right, addend});
   Values wide{widen(left, width), widen(right, width), widen(addend, width)};
+  if (getElementTypeOrSelf(addend).isInteger())
+    return arith::AddIOp::create(builder, wide[2],
+                                 DotOp::create(builder, wide[0], wide[1]));
   return math::FmaOp::create(builder, wide[0], wide[1], wide[2]);
 }
 
@@ -328,6 +331,19 @@ Value CodeBuilder::lane(Value value, int64_t position) {
   if (widthOf(value) == 1)
     return value;
   return builder.createOrFold<vector::ExtractOp>(value, position);
+}
+
+Value CodeBuilder::acrossLanes(Value vector,
+                               function_ref<Value(Value, Value)> combine) {
+  for (int64_t width = widthOf(vector) / 2; width > 0; width /= 2) {
+    auto half = [&](int64_t first) {
+      return fromLanes(width,
+                       [&](int64_t at) { return lane(vector, first + at); });
+    };
+    Value low = half(0);
+    vector = combine(low, half(width));
+  }
+  return vector;
 }
 
 Value CodeBuilder::fromLanes(int64_t width,

@@ -48,12 +48,15 @@ public:
 
   /// An operation like `model` on scalars or vectors.
   Value apply(Operation *model, Values operands);
+  /// Of floats, or else of words' bytes, as in tw.dot.
   Value multiplyAdd(Value left, Value right, Value addend);
 
   /// A scalar as a vector. A vector, or a width of one, changes nothing.
   Value widen(Value value, int64_t width);
   /// A scalar is the same in every lane.
   Value lane(Value value, int64_t position);
+  /// Combines the lanes by `combine`, a half with a half.
+  Value acrossLanes(Value vector, function_ref<Value(Value, Value)> combine);
   Value fromLanes(int64_t width, function_ref<Value(int64_t)> valueAt);
 
   Value argument(unsigned array);

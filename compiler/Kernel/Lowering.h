@@ -16,6 +16,10 @@ void useHalfArithmetic(gpu::GPUModuleOp module);
 /// device that may get them a few ulps wrong.
 void roundExactly(gpu::GPUModuleOp module);
 
+/// Spells each tw.dot in plain arithmetic, unless `keeps` says that the target
+/// has an instruction for it.
+void expandDots(Operation *root, function_ref<bool(DotOp)> keeps = nullptr);
+
 /// Brings each launch down to `limit` arguments, by copying inputs together
 /// first. One whose inputs are of too many types keeps more.
 void mergeArguments(gpu::GPUModuleOp module, size_t limit);

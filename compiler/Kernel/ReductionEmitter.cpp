@@ -111,18 +111,12 @@ private:
         {vectors.floorDiv(copies) * copies * width, vectors.mod(copies), width},
         1, sums);
     for (auto [total, sum] : llvm::zip_equal(totals, sums))
-      total = code.apply(reduce.op, {total, combineLanes(sum, 0, 1)});
+      total = code.apply(
+          reduce.op, {total, code.acrossLanes(sum, [&](Value low, Value high) {
+                        return code.apply(reduce.op, {low, high});
+                      })});
     innermost = Sweep{vectors * width, extent.mod(width)};
     return extent.mod(width) == 0 ? totals : descend(0, tile, totals);
-  }
-
-  /// Combines lanes first, first + stride, ... as a tree.
-  Value combineLanes(Value vector, int64_t first, int64_t stride) {
-    if (stride == widthOf(vector))
-      return code.lane(vector, first);
-    return code.apply(reduce.op,
-                      {combineLanes(vector, first, 2 * stride),
-                       combineLanes(vector, first + stride, 2 * stride)});
   }
 
   /// Whether the loops outside `depth` are all that `bound` needs.
@@ -283,7 +277,7 @@ private:
 
   /// The side of a product that is a weight which may be read at any point.
   std::optional<unsigned> weightSide() const {
-    if (!isContraction(reduce) || !reduce.type.isFloat())
+    if (!isMultiplyAdd(reduce))
       return std::nullopt;
     for (unsigned side : {0, 1})
       if (const Term *read =
@@ -314,7 +308,9 @@ private:
               return code.constant(code.builder.getZeroAttr(reduce.type));
             });
       }
-      sum = code.multiplyAdd(factor, terms.value(factors[side], point), sum);
+      Value weight = terms.value(factors[side], point);
+      sum = side == 1 ? code.multiplyAdd(factor, weight, sum)
+                      : code.multiplyAdd(weight, factor, sum);
     }
     return partial;
   }
@@ -332,7 +328,7 @@ private:
       bool isInside = llvm::all_of(tile.bounds, [&](const Bound &bound) {
         return bound.substitute(point).decide() == true;
       });
-      if (isInside && isContraction(reduce) && reduce.type.isFloat()) {
+      if (isInside && isMultiplyAdd(reduce)) {
         Value left = terms.value(value->operands[0], point);
         sum =
             code.multiplyAdd(left, terms.value(value->operands[1], point), sum);

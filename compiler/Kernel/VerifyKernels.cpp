@@ -42,7 +42,7 @@ bool isFlatBuffer(Type type) {
 
 bool isLegalOperation(Operation *op) {
   return isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-         isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::AllocaOp,
+         isa<DotOp, scf::ForOp, scf::IfOp, scf::YieldOp, memref::AllocaOp,
              memref::LoadOp, memref::StoreOp, memref::PrefetchOp,
              vector::LoadOp, vector::StoreOp, vector::BroadcastOp,
              vector::ExtractOp, vector::FromElementsOp, gpu::GlobalIdOp,

@@ -76,6 +76,19 @@ void describeOpenShapes(func::FuncOp function, format::ProgramT &program,
                                    life.getFirst(), life.getLast());
 }
 
+void describeStates(func::FuncOp function, format::ProgramT &program) {
+  for (auto tie : listed<StateAttr>(function, statesAttrName)) {
+    auto &state =
+        program.states.emplace_back(std::make_unique<format::StateT>());
+    state->input = tie.getInput();
+    state->output = tie.getOutput();
+    state->axis = int32_t(tie.getAxis());
+    for (auto [input, value] :
+         llvm::zip_equal(tie.getStartInputs(), tie.getStartValues()))
+      state->start.emplace_back(int32_t(input), value);
+  }
+}
+
 class Drafter {
 public:
   explicit Drafter(Workspace &workspace) : workspace(workspace) {
@@ -104,6 +117,7 @@ public:
       program->inputs.back()->index_ranges = indexRanges(function, input);
     }
     describeOpenShapes(function, *program, extents);
+    describeStates(function, *program);
     // A result with no port is there only for the checks on its way.
     for (auto [position, output] :
          llvm::enumerate(function.front().back().getOperands()))
@@ -165,6 +179,8 @@ private:
       return {format::Space::Slot, *slot, 0};
     if (elementsOf(tensor) == 0)
       return at(0);
+    if (auto alias = tensor.getDefiningOp<AliasOp>())
+      return placeOf(alias.getSource());
     while (auto join = tensor.getDefiningOp<JoinOp>())
       tensor = join.getParts().back();
     if (auto launch = tensor.getDefiningOp<LaunchOp>())

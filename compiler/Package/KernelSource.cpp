@@ -139,6 +139,8 @@ KernelSource::generate(const Schedule &schedule, const Profile &profile,
     useHalfArithmetic(*lowered);
   if (!profile.code().dividesExactly)
     roundExactly(*lowered);
+  if (!profile.isHost() && profile.firstOf(profile.code().dots).empty())
+    expandDots(*lowered);
   mergeArguments(*lowered, profile.maxArguments);
   if (!dumpFolder.empty()) {
     op().setSchedule(schedule.text());

@@ -39,4 +39,9 @@ private:
   Formula analysis;
 };
 
+/// Whether it multiplies words' bytes.
+inline bool hasDots(const format::KernelT &kernel) {
+  return StringRef(kernel.source).contains(DotOp::getOperationName());
+}
+
 } // namespace mlir::tw

@@ -59,6 +59,11 @@ Schedules Strategy::adapted(const ScheduleSpace &space,
   return space.contains(*this) ? Schedules{*this} : Schedules();
 }
 
+Schedules Strategy::withPanels(const ScheduleSpace & /*space*/,
+                               int64_t /*width*/) const {
+  return {};
+}
+
 bool ScheduleSpace::contains(const Strategy &schedule) const {
   return schedule.group <= profile.maxGroupSize &&
          !schedule.findFlaw(formula) && schedule.fits(formula, profile);

@@ -82,6 +82,9 @@ struct Strategy {
   virtual Schedules adapted(const ScheduleSpace &space,
                             const Formula &madeFor) const;
 
+  /// Settings like this one whose weights are packed in panels of `width`.
+  virtual Schedules withPanels(const ScheduleSpace &space, int64_t width) const;
+
   // The cost.
   /// In cycles of one compute unit. Only the ranking matters.
   virtual double estimate(const Formula &formula,

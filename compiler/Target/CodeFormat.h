@@ -37,6 +37,8 @@ struct CodeFormat {
   /// The features that give half arithmetic, and subgroup sums.
   SmallVector<std::string_view, 1> halves;
   SmallVector<std::string_view, 2> subgroups;
+  /// The features that give tw.dot.
+  SmallVector<std::string_view, 1> dots;
   /// How the features of its matrix units begin, which multiply f16 and add
   /// f32; the sizes that each side of one may have; and whether one is used
   /// before the tuner has checked it on the device.

@@ -187,6 +187,24 @@ void clampIndices(tensor::ExtractOp op) {
   }
 }
 
+void spellOut(DotOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Type word = op.getType();
+  Value sum = arith::ConstantIntOp::create(b, word, 0);
+  for (int64_t bits : {0, 8, 16, 24}) {
+    auto byteOf = [&](Value x) {
+      Value shift = arith::ConstantIntOp::create(b, word, bits);
+      return arith::TruncIOp::create(b, b.getI8Type(),
+                                     arith::ShRUIOp::create(b, x, shift));
+    };
+    Value left = arith::ExtUIOp::create(b, word, byteOf(op.getUnsignedBytes()));
+    Value right = arith::ExtSIOp::create(b, word, byteOf(op.getSignedBytes()));
+    sum = arith::AddIOp::create(b, sum, arith::MulIOp::create(b, left, right));
+  }
+  op.replaceAllUsesWith(sum);
+  op.erase();
+}
+
 LogicalResult bufferize(func::FuncOp function) {
   bufferization::OneShotBufferizationOptions options;
   // memref.copy would call into MLIR's runtime library.
@@ -280,6 +298,7 @@ LogicalResult runReference(KernelOp kernel,
     walkAlongRows(op);
   }
   function.walk(clampIndices);
+  function.walk(spellOut);
   function.walk([](CheckOp check) {
     check.replaceAllUsesWith(check.getValue());
     check.erase();

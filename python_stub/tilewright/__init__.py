@@ -8,7 +8,7 @@ from tilewright._compiler import compile, tune
 from tilewright._devices import Device, devices
 from tilewright._dimensions import Dimension
 from tilewright._errors import DeviceError, Error, InputError, TilewrightWarning, UsageError
-from tilewright._model import Model, Outputs, load
+from tilewright._model import Model, load
 from tilewright._onnx_options import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -19,7 +19,8 @@ from tilewright._onnx_options import (
     get_device,
 )
 from tilewright._onnx_session import InferenceSession, NodeArg
-from tilewright._session import Buffer, Signature, Step
+from tilewright._session import Buffer, Outputs, Signature, Step
+from tilewright._stream import Stream
 from tilewright._tensors import TensorInfo
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "SessionOptions",
     "Signature",
     "Step",
+    "Stream",
     "TensorInfo",
     "TilewrightWarning",
     "UsageError",

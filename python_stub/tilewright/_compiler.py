@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     typical: Mapping[str, int | Sequence[int]]  # The sizes of open dimensions to choose code for.
     dynamic_shapes: Any  # For a torch.nn.Module, as torch.export.export takes it.
     constants: Mapping[str, Any]  # Inputs to freeze.
+    state: Mapping[str, str]  # Outputs that a stream hands on, and the inputs that take them.
     precision: Literal["f32", "f16"]
     database: Database
     output: StrPath  # Where to save the package.
@@ -46,6 +47,7 @@ def model_flags(exported: Exported, options: Options, folder: Path) -> list[str]
         array, file = as_array(value), folder / f"{number}.npy"
         np.save(file, array.view(np.uint16) if array.dtype.name == "bfloat16" else array)
         flags += [f"--const={name}={file}"]
+    flags += [f"--state={given}={taken}" for given, taken in (options.get("state") or {}).items()]
     if options.get("precision"):
         flags += [f"--precision={options['precision']}"]
     if (database := options.get("database")) is not None:

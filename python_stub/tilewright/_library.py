@@ -22,7 +22,7 @@ from tilewright import _installation
 from tilewright._errors import Error, error_for
 
 MODEL_NO_FALLBACK, MODEL_NO_CHECK, MODEL_DEFAULT_DATABASE = 1, 2, 4
-SESSION_PROFILE = 1
+SESSION_PROFILE, SESSION_STREAM = 1, 2
 
 ShouldStop = ctypes.CFUNCTYPE(c_int, c_void_p)
 
@@ -49,6 +49,7 @@ class TensorInfo(Structure):
         ("shape", POINTER(c_int64)),
         ("bytes", c_size_t),
         ("dimensions", POINTER(POINTER(DimensionInfo))),
+        ("is_state", c_int),
     )
 
 

@@ -14,26 +14,13 @@ from tilewright._devices import Device, Selector
 from tilewright._errors import Error, InputError, TilewrightWarning, UsageError
 from tilewright._files import StrPath, WatchedFile, copy_whole
 from tilewright._library import Handle, check, library, text
-from tilewright._session import Buffer, Session, Shapes, Signature, Step, describe
-from tilewright._tensors import Array, as_array, convert, with_shape
+from tilewright._session import Buffer, Outputs, Session, Shapes, Signature, Step, describe
+from tilewright._stream import Stream
+from tilewright._tensors import Array, with_shape
 
 # A tuning database. None means the user's own, and False none.
 Database = StrPath | Literal[False] | None
 Inputs = Mapping[str, Any] | Sequence[Any]
-
-
-class Outputs(tuple[Any, ...]):
-    """A model's outputs, by position or by name."""
-
-    names: tuple[str, ...] = ()
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            return dict(zip(self.names, self, strict=True))[key]
-        return super().__getitem__(key)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.names
 
 
 def check_database(database: object) -> None:
@@ -52,7 +39,7 @@ class Loaded:
         self.handle = Handle("model", "load", self._device, os.fsencode(path), byref(options))
         self.info = info = library().tw_model_get_info(self.handle).contents
         self.signatures = tuple(describe(p.contents) for p in info.programs[: info.program_count])
-        self.input_names = tuple(tensor.name for tensor in self.signatures[0].inputs)
+        self.ports = self.signatures[0]  # All have the same names and types.
         self.output_names = tuple(tensor.name for tensor in self.signatures[0].outputs)
         self.idle: list[list[Session]] = [[] for _ in self.signatures]
         shapes = [tuple(tensor.shape for tensor in s.inputs) for s in self.signatures]
@@ -60,23 +47,6 @@ class Loaded:
         self._fixed = {s: shapes.index(s) for n, s in enumerate(shapes) if not is_open[n]}
         # Its sessions serve all the open programs, which then share their memory.
         self._first_open = is_open.index(True) if any(is_open) else None
-
-    def in_order(self, by_position: Sequence[Any], by_name: Mapping[str, Any]) -> Sequence[Any]:
-        rest = self.input_names[len(by_position) :]
-        if len(by_position) > len(self.input_names) or by_name.keys() != set(rest):
-            raise InputError(
-                f"expected the inputs {list(self.input_names)}, but found {len(by_position)} by "
-                f"position and {list(by_name)} by name"
-            )
-        return [*by_position, *(by_name[name] for name in rest)]
-
-    def prepare(self, values: Sequence[Any]) -> tuple[list[Array | Buffer], Shapes]:
-        """The values as the model takes them, and their shapes."""
-        inputs = [
-            value if isinstance(value, Buffer) else convert(as_array(value), tensor)
-            for value, tensor in zip(values, self.signatures[0].inputs, strict=True)
-        ]
-        return inputs, tuple([value.shape for value in inputs])
 
     def program_for(self, shapes: Shapes) -> int:
         """The number of the program whose sessions can be given these shapes."""
@@ -93,7 +63,7 @@ class Loaded:
         seed: int | None = None,
         cancel: Callable[[], bool] | None = None,
     ) -> list[Array | Buffer]:
-        inputs, shapes = self.prepare(values)
+        inputs, shapes = self.ports.prepare(values)
         idle = self.idle[program := self.program_for(shapes)]
         try:
             session = idle.pop()
@@ -105,11 +75,6 @@ class Loaded:
         session.watch.cancel = cancel
         outputs = session.run(inputs, kept)
         idle.append(session)
-        return outputs
-
-    def named(self, values: Sequence[Array | Buffer]) -> Outputs:
-        outputs = Outputs(values)
-        outputs.names = self.output_names
         return outputs
 
 
@@ -142,13 +107,13 @@ class Model:
     def __call__(self, /, *by_position: Any, **by_name: Any) -> Any:
         """Takes NumPy arrays or DLPack tensors. Returns an array, or several as Outputs."""
         loaded = self._loaded
-        outputs = loaded.run(loaded.in_order(by_position, by_name), {})
-        return outputs[0] if len(outputs) == 1 else loaded.named(outputs)
+        outputs = loaded.run(loaded.ports.in_order(by_position, by_name), {})
+        return outputs[0] if len(outputs) == 1 else loaded.ports.named(outputs)
 
     def _in_order(self, inputs: Inputs) -> Sequence[Any]:
         if isinstance(inputs, Mapping):
-            return self._loaded.in_order((), inputs)
-        return self._loaded.in_order(inputs if isinstance(inputs, Sequence) else [inputs], {})
+            return self._loaded.ports.in_order((), inputs)
+        return self._loaded.ports.in_order(inputs if isinstance(inputs, Sequence) else [inputs], {})
 
     def run(
         self,
@@ -167,12 +132,16 @@ class Model:
         for name, buffer in into.items():
             if name not in loaded.output_names or not isinstance(buffer, Buffer):
                 raise InputError(f"expected buffers for some of {list(loaded.output_names)}")
-        return loaded.named(loaded.run(self._in_order(inputs), into, seed, cancel))
+        return loaded.ports.named(loaded.run(self._in_order(inputs), into, seed, cancel))
+
+    def stream(self) -> Stream:
+        """A sequence of calls that starts with empty state, and keeps it on the device."""
+        return Stream(self._loaded.handle, self.signature)
 
     def profile(self, /, *by_position: Any, **by_name: Any) -> list[Step]:
         """Times each step of a run on these inputs, after one run to warm up."""
         loaded = self._loaded
-        inputs, shapes = loaded.prepare(loaded.in_order(by_position, by_name))
+        inputs, shapes = loaded.ports.prepare(loaded.ports.in_order(by_position, by_name))
         session = Session(loaded.handle, loaded.program_for(shapes), _library.SESSION_PROFILE)
         session.set_shapes(shapes)
         for _ in range(2):

@@ -25,6 +25,29 @@ class Signature:
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.inputs))}) -> ({', '.join(map(str, self.outputs))})"
 
+    def in_order(self, by_position: Sequence[Any], by_name: Mapping[str, Any]) -> Sequence[Any]:
+        names = [tensor.name for tensor in self.inputs]
+        rest = names[len(by_position) :]
+        if len(by_position) > len(names) or by_name.keys() != set(rest):
+            raise InputError(
+                f"expected the inputs {names}, but found {len(by_position)} by "
+                f"position and {list(by_name)} by name"
+            )
+        return [*by_position, *(by_name[name] for name in rest)]
+
+    def prepare(self, values: Sequence[Any]) -> tuple[list["Array | Buffer"], Shapes]:
+        """The values as the model takes them, and their shapes."""
+        inputs = [
+            value if isinstance(value, Buffer) else convert(as_array(value), tensor)
+            for value, tensor in zip(values, self.inputs, strict=True)
+        ]
+        return inputs, tuple([value.shape for value in inputs])
+
+    def named(self, values: Sequence["Array | Buffer"]) -> "Outputs":
+        outputs = Outputs(values)
+        outputs.names = tuple([tensor.name for tensor in self.outputs])
+        return outputs
+
 
 def describe(program: _library.ProgramInfo) -> Signature:
     inputs, outputs = program.inputs[: program.input_count], program.outputs[: program.output_count]
@@ -32,6 +55,20 @@ def describe(program: _library.ProgramInfo) -> Signature:
         tuple(_tensors.describe(port.contents) for port in inputs),
         tuple(_tensors.describe(port.contents) for port in outputs),
     )
+
+
+class Outputs(tuple[Any, ...]):
+    """A model's outputs, by position or by name."""
+
+    names: tuple[str, ...] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return dict(zip(self.names, self, strict=True))[key]
+        return super().__getitem__(key)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
 
 
 @dataclass(frozen=True)
@@ -131,6 +168,7 @@ class Session:
         self.watch = Watch()
         options = SessionOptions(sizeof(SessionOptions), flags, program, self.watch.callback)
         self._handle = Handle("session", "create", model, byref(options))
+        self._is_stream = bool(flags & _library.SESSION_STREAM)
         self._describe()
 
     def _describe(self) -> None:
@@ -141,14 +179,19 @@ class Session:
         self._arguments = (self._handle, *self._inputs.arguments, *self._outputs.arguments)
 
     def set_shapes(self, shapes: Shapes) -> None:
-        if shapes != self._shapes:
+        if shapes != self._shapes or self._is_stream:
             self._inputs.release()
             self._outputs.release()
-            check(library().tw_session_set_shapes(self._handle, *_library.pack_shapes(shapes)))
+            self.call("set_shapes", *_library.pack_shapes(shapes))
             self._describe()
 
+    def call(self, verb: str, *arguments: object) -> None:
+        """Calls tw_session_<verb>. Another session stands for its handle."""
+        given = [other._handle if isinstance(other, Session) else other for other in arguments]
+        check(getattr(library(), f"tw_session_{verb}")(self._handle, *given))
+
     def seed(self, seed: int) -> None:
-        check(library().tw_session_set_seed(self._handle, c_uint64(seed)))
+        self.call("set_seed", c_uint64(seed))
 
     def run(
         self, inputs: Sequence[Array | Buffer], kept: Mapping[str, Buffer]

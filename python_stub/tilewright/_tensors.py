@@ -53,6 +53,7 @@ class TensorInfo:
     shape: tuple[int, ...]  # An open dimension is -1.
     nbytes: int  # With open dimensions, at their typical sizes.
     dimensions: tuple[Dimension | None, ...] = ()  # Empty, or for each axis the open one.
+    is_state: bool = False  # Whether a stream keeps it.
 
     def __str__(self) -> str:
         pairs = zip(self.shape, self.dimensions or [None] * len(self.shape), strict=True)
@@ -78,7 +79,8 @@ def describe(info: _library.TensorInfo) -> TensorInfo:
     shape = tuple(info.shape[: info.rank])
     pointers = info.dimensions[: info.rank] if -1 in shape else ()
     found = tuple(describe_dimension(p.contents) if p else None for p in pointers)
-    return TensorInfo(_library.text(info.name), name, np.dtype(dtype), shape, info.bytes, found)
+    label = _library.text(info.name)
+    return TensorInfo(label, name, np.dtype(dtype), shape, info.bytes, found, bool(info.is_state))
 
 
 def allocate(tensor: TensorInfo) -> Array:

@@ -4,6 +4,7 @@
 
 #include "runtime/Api/Boundary.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/States.h"
 
 #include <algorithm>
 
@@ -23,29 +24,36 @@ tw_dimension_info describe(const format::DimensionT *dimension,
 ProgramDescription::ProgramDescription(const format::ProgramT &program) {
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports) {
-      Tensor &tensor = add(*port, port->shape, byteSize(*port));
+      Tensor &tensor = add(program, *port, port->shape, byteSize(*port));
       for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis)
         if (isOpen(program, *port, axis))
           leaveOpen(tensor, program, *port, axis);
     }
-  finish(program);
+  finish(program.inputs.size());
 }
 
-ProgramDescription::ProgramDescription(const ShapedProgram &shaped,
-                                       bool hasRun) {
+ProgramDescription::ProgramDescription(const ShapedProgram &shaped, bool hasRun,
+                                       bool hidesState) {
   const format::ProgramT &program = shaped.program();
+  const auto isHidden = [&](const format::PortT &port) {
+    return hidesState && findState(program, port) != nullptr;
+  };
   for (const auto &port : program.inputs)
-    add(*port, shaped.shapeOf(*port), shaped.bytesOf(*port));
+    if (!isHidden(*port))
+      add(program, *port, shaped.shapeOf(*port), shaped.bytesOf(*port));
+  const std::size_t inputs = infos.size();
   for (std::size_t i = 0; i < program.outputs.size(); ++i) {
     const format::PortT &port = *program.outputs[i];
+    if (isHidden(port))
+      continue;
     const bool isKnown = hasRun || !shaped.isLate(i);
-    Tensor &tensor =
-        add(port, shaped.shapeOf(port), isKnown ? shaped.bytesOf(port) : 0);
+    Tensor &tensor = add(program, port, shaped.shapeOf(port),
+                         isKnown ? shaped.bytesOf(port) : 0);
     for (std::size_t axis = 0; !isKnown && axis < port.shape.size(); ++axis)
       if (isLate(program, port, axis))
         leaveOpen(tensor, program, port, axis);
   }
-  finish(program);
+  finish(inputs);
 }
 
 void ProgramDescription::leaveOpen(Tensor &tensor,
@@ -59,9 +67,10 @@ void ProgramDescription::leaveOpen(Tensor &tensor,
   tensor.shape[axis] = -1;
 }
 
-ProgramDescription::Tensor &ProgramDescription::add(const format::PortT &port,
-                                                    Shape shape,
-                                                    std::uint64_t bytes) {
+ProgramDescription::Tensor &
+ProgramDescription::add(const format::ProgramT &program,
+                        const format::PortT &port, Shape shape,
+                        std::uint64_t bytes) {
   Tensor &tensor = *tensors.emplace_back(std::make_unique<Tensor>());
   tensor.shape = std::move(shape);
   tensor.dimensionPointers.resize(tensor.shape.size());
@@ -70,17 +79,18 @@ ProgramDescription::Tensor &ProgramDescription::add(const format::PortT &port,
                    .rank = tensor.shape.size(),
                    .shape = tensor.shape.data(),
                    .bytes = bytes,
-                   .dimensions = tensor.dimensionPointers.data()});
+                   .dimensions = tensor.dimensionPointers.data(),
+                   .is_state = findState(program, port) != nullptr ? 1 : 0});
   return tensor;
 }
 
-void ProgramDescription::finish(const format::ProgramT &program) {
+void ProgramDescription::finish(std::size_t inputs) {
   for (const tw_tensor_info &tensor : infos)
     tensorPointers.push_back(&tensor);
-  whole = {.input_count = program.inputs.size(),
+  whole = {.input_count = inputs,
            .inputs = tensorPointers.data(),
-           .output_count = program.outputs.size(),
-           .outputs = tensorPointers.data() + program.inputs.size()};
+           .output_count = infos.size() - inputs,
+           .outputs = tensorPointers.data() + inputs};
 }
 
 Shapes readShapes(const tw_shape *shapes, std::size_t count) {

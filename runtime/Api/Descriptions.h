@@ -13,7 +13,7 @@ public:
   /// With -1 for each open dimension.
   explicit ProgramDescription(const format::ProgramT &program);
   /// With none open, but for those of late outputs before a run.
-  ProgramDescription(const ShapedProgram &shaped, bool hasRun);
+  ProgramDescription(const ShapedProgram &shaped, bool hasRun, bool hidesState);
 
   const tw_program_info &info() const { return whole; }
 
@@ -24,10 +24,11 @@ private:
     std::vector<const tw_dimension_info *> dimensionPointers;
   };
 
-  Tensor &add(const format::PortT &port, Shape shape, std::uint64_t bytes);
+  Tensor &add(const format::ProgramT &program, const format::PortT &port,
+              Shape shape, std::uint64_t bytes);
   void leaveOpen(Tensor &tensor, const format::ProgramT &program,
                  const format::PortT &port, std::size_t axis);
-  void finish(const format::ProgramT &program);
+  void finish(std::size_t inputs);
 
   tw_program_info whole = {};
   /// The inputs, then the outputs.

@@ -2,21 +2,48 @@
 
 #include "runtime/Api/Boundary.h"
 #include "runtime/Api/Handles.h"
-#include "runtime/Execution/Session.h"
+#include "runtime/Execution/Stream.h"
 
 using namespace tilewright;
 using namespace tilewright::api;
 
 struct tw_session {
   tw_session(const std::shared_ptr<const Model> &model, Profiling profiling,
-             std::size_t program)
+             std::size_t program, bool isStream)
       : model(model), session(model, profiling, program),
-        tensors(session.shaped(), /*hasRun=*/false) {}
+        stream(isStream ? std::make_unique<Stream>(model, session) : nullptr),
+        tensors(describe(/*hasRun=*/false)) {}
+
+  ProgramDescription describe(bool hasRun) const {
+    return {session.shaped(), hasRun, stream != nullptr};
+  }
 
   void setShapes(const Shapes &shapes) {
     timedSteps = 0;
-    session.setShapes(shapes);
-    tensors = ProgramDescription(session.shaped(), /*hasRun=*/false);
+    if (stream)
+      stream->setShapes(shapes);
+    else
+      session.setShapes(shapes);
+    tensors = describe(/*hasRun=*/false);
+  }
+
+  void run() {
+    if (stream)
+      stream->run(inputs, outputs);
+    else
+      session.run(inputs, outputs);
+    recordTimes();
+    results.reset();
+    if (stream || !session.program().computed.empty())
+      results = describe(/*hasRun=*/true);
+  }
+
+  /// From the caller's numbers to the program's.
+  std::size_t input(std::size_t index) const {
+    return stream ? stream->input(index) : index;
+  }
+  std::size_t output(std::size_t index) const {
+    return stream ? stream->output(index) : index;
   }
 
   void recordTimes() {
@@ -42,8 +69,9 @@ struct tw_session {
 
   std::shared_ptr<const Model> model;
   Session session;
+  std::unique_ptr<Stream> stream;
   ProgramDescription tensors;
-  /// Of the latest run, if its program computes extents.
+  /// Of the latest run, if they may differ from `tensors`.
   std::optional<ProgramDescription> results;
   /// Kept between runs so that a run allocates nothing.
   std::vector<std::span<const std::byte>> inputs;
@@ -70,6 +98,13 @@ void viewTensors(const Tensor *tensors, std::size_t count,
   }
 }
 
+Stream &streamOf(const tw_session *session, const char *parameter = "session") {
+  if (!required(session, parameter)->stream)
+    throw Error(Fault::Usage, "the session keeps no state; create it with "
+                              "TW_SESSION_STREAM");
+  return *session->stream;
+}
+
 } // namespace
 
 tw_status tw_session_create(const tw_model *model,
@@ -78,11 +113,11 @@ tw_status tw_session_create(const tw_model *model,
   return createHandle(session, "session", [&] {
     const tw_session_options known = readOptions(options);
     const std::uint64_t flags = known.flags;
-    checkFlags(flags, TW_SESSION_PROFILE);
+    checkFlags(flags, TW_SESSION_PROFILE | TW_SESSION_STREAM);
     auto made = std::make_unique<tw_session>(
         required(model, "model")->model,
         (flags & TW_SESSION_PROFILE) != 0 ? Profiling::On : Profiling::Off,
-        known.program);
+        known.program, (flags & TW_SESSION_STREAM) != 0);
     if (known.should_stop != nullptr)
       made->session.setStopper(
           [known] { return known.should_stop(known.context) != 0; });
@@ -114,11 +149,7 @@ tw_status tw_session_run(tw_session *session, const tw_input *inputs,
     required(session, "session")->timedSteps = 0;
     viewTensors(inputs, input_count, "inputs", session->inputs);
     viewTensors(outputs, output_count, "outputs", session->outputs);
-    session->session.run(session->inputs, session->outputs);
-    session->recordTimes();
-    session->results.reset();
-    if (!session->session.program().computed.empty())
-      session->results.emplace(session->session.shaped(), /*hasRun=*/true);
+    session->run();
   });
 }
 
@@ -137,7 +168,8 @@ tw_status tw_session_read_output(tw_session *session, size_t index, void *data,
     if (bytes > 0)
       required(data, "data");
     required(session, "session")
-        ->session.readOutput(index, {static_cast<std::byte *>(data), bytes});
+        ->session.readOutput(session->output(index),
+                             {static_cast<std::byte *>(data), bytes});
   });
 }
 
@@ -149,7 +181,7 @@ tw_status tw_session_bind_input(tw_session *session, size_t index,
                                 tw_buffer *buffer) {
   return guard([&] {
     required(session, "session")
-        ->session.attachInput(index,
+        ->session.attachInput(session->input(index),
                               buffer != nullptr ? buffer->tensor : nullptr);
   });
 }
@@ -158,9 +190,26 @@ tw_status tw_session_bind_output(tw_session *session, size_t index,
                                  tw_buffer *buffer) {
   return guard([&] {
     required(session, "session")
-        ->session.attachOutput(index,
+        ->session.attachOutput(session->output(index),
                                buffer != nullptr ? buffer->tensor : nullptr);
   });
+}
+
+tw_status tw_session_reset(tw_session *session) {
+  return guard([&] { streamOf(session).reset(); });
+}
+
+tw_status tw_session_get_length(const tw_session *session, size_t *length) {
+  return guard(
+      [&] { *required(length, "length") = streamOf(session).length(); });
+}
+
+tw_status tw_session_rewind(tw_session *session, size_t length) {
+  return guard([&] { streamOf(session).rewind(length); });
+}
+
+tw_status tw_session_copy_state(tw_session *session, const tw_session *source) {
+  return guard([&] { streamOf(session).copy(streamOf(source, "source")); });
 }
 
 const tw_step_info *tw_session_get_step(const tw_session *session,

@@ -5,6 +5,8 @@
 #include "runtime/Base/Arithmetic.h"
 #include "runtime/Base/Error.h"
 
+#include <algorithm>
+
 namespace tilewright {
 
 ResidentTensor::ResidentTensor(const std::shared_ptr<const Model> &model,
@@ -12,6 +14,20 @@ ResidentTensor::ResidentTensor(const std::shared_ptr<const Model> &model,
     : owner(model->sharedDevice()), size(bytes), buffer(owner->allocate(bytes)),
       queue(owner->createQueue(Profiling::Off)) {
   write(0, std::vector<std::byte>(bytes));
+}
+
+void ResidentTensor::reserve(Queue &through, std::uint64_t bytes,
+                             std::uint64_t kept) {
+  if (buffer && bytes <= size)
+    return;
+  const std::uint64_t room =
+      std::max(bytes, std::min(2 * size, owner->info().maxAllocationBytes));
+  std::shared_ptr<const Buffer> larger = owner->allocate(room);
+  if (kept > 0)
+    through.copy(location(), {larger.get(), 0}, kept);
+  through.finish();
+  buffer = std::move(larger);
+  size = room;
 }
 
 Location ResidentTensor::locate(std::uint64_t offset,

@@ -19,12 +19,16 @@ bool isMadeFor(const TargetT &target, const DeviceInfo &device) {
   return target.device && *target.device == device.identity;
 }
 
-/// Host code lists every level of its instruction set; other code has none.
+/// Host code lists every level of its instruction set, and then any dot product
+/// that it uses; other code has none.
 std::span<const std::string> instructionSets(const TargetT &target) {
-  if (target.choices.empty() ||
-      target.choices.front()->variant->format != CodeFormat::Host)
-    return {};
-  return target.choices.front()->variant->features;
+  std::span<const std::string> most;
+  for (const auto &choice : target.choices)
+    if (const VariantT &variant = *choice->variant;
+        variant.format == CodeFormat::Host &&
+        variant.features.size() > most.size())
+      most = variant.features;
+  return most;
 }
 
 /// Greater is better.

@@ -6,6 +6,7 @@
 #include "runtime/Execution/IndexCheck.h"
 #include "runtime/Package/Alignment.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/Package/States.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
@@ -92,6 +93,10 @@ void attach(const char *role, const ShapedProgram &shaped, const Ports &ports,
     throw Error(Fault::Usage, "the buffer belongs to another device; create it "
                               "from this session's model");
   const format::PortT &port = *ports[index];
+  if (tensor && findCache(shaped.program(), port) != nullptr)
+    throw Error(Fault::Usage, role + (" '" + port.name) +
+                                  "' is a cache, which only a stream keeps on "
+                                  "the device");
   if (tensor && !isOpen(shaped.program(), port) &&
       tensor->bytes() != byteSize(port))
     refuseSize(role, shaped, port, tensor->bytes());
@@ -193,6 +198,14 @@ void Session::attachOutput(std::size_t index,
          index, std::move(tensor));
 }
 
+void Session::attachState(std::size_t index,
+                          std::shared_ptr<ResidentTensor> tensor) {
+  const format::StateT &state = *program().states[index];
+  residentInputs[state.input] = tensor;
+  residentOutputs[state.output] = std::move(tensor);
+  keepsState = true;
+}
+
 void Session::checkInputs(std::span<const std::span<const std::byte>> inputs) {
   checkSizes("input", current, program().inputs, residentInputs, inputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -230,18 +243,27 @@ void Session::conclude() {
     faults().raise();
   }
   const auto &ports = program().outputs;
-  for (std::size_t i = 0; i < ports.size(); ++i)
-    if (const auto &resident = residentOutputs[i];
-        resident && resident->bytes() < current.bytesOf(*ports[i]))
+  std::vector<std::size_t> copied;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const auto &resident = residentOutputs[i];
+    if (!resident || findCache(program(), *ports[i]) != nullptr)
+      continue;
+    copied.push_back(i);
+    const std::uint64_t bytes = current.bytesOf(*ports[i]);
+    if (resident->bytes() >= bytes)
+      continue;
+    if (!keepsState || findState(program(), *ports[i]) == nullptr)
       refuseSize("output", current, *ports[i], resident->bytes());
-  if (std::ranges::any_of(residentOutputs, [](const auto &r) { return !!r; })) {
+    launcher.finish();
+    resident->reserve(launcher.queue(), bytes, resident->bytes());
+  }
+  if (!copied.empty()) {
     if (!faults().empty() && !lateQueue)
       lateQueue = model->device().createQueue(Profiling::Off);
     Queue &last = faults().empty() ? launcher.queue() : *lateQueue;
-    for (std::size_t i = 0; i < ports.size(); ++i)
-      if (const auto &resident = residentOutputs[i])
-        last.copy(find(*ports[i]), resident->location(),
-                  current.bytesOf(*ports[i]));
+    for (const std::size_t i : copied)
+      last.copy(find(*ports[i]), residentOutputs[i]->location(),
+                current.bytesOf(*ports[i]));
     if (!faults().empty())
       last.finish();
   }
@@ -272,41 +294,69 @@ void Session::runSteps(std::span<const Bytes> inputs,
   conclude();
 }
 
+void Session::placeInput(std::size_t index, Bytes bytes,
+                         std::span<const std::span<std::byte>> outputs) {
+  Slots &slots = workplace.slots;
+  const format::PortT &port = *program().inputs[index];
+  const std::uint32_t slot = port.place->index();
+  if (const format::StateT *cache = findCache(program(), port)) {
+    if (const auto &resident = residentInputs[index])
+      return slots.lend(slot, resident->memory(), resident->bytes());
+    return slots.reserve(
+        model->device(), slot,
+        std::max(current.bytesOf(port),
+                 current.bytesOf(*program().outputs[cache->output])));
+  }
+  // An output that is this input may be read after the run.
+  if (bytes.size() >= borrowedBytesPerUse &&
+      std::ranges::none_of(outputs, std::bind_front(overlap, bytes)) &&
+      std::ranges::none_of(program().outputs, [&](const auto &output) {
+        return *output->place == *port.place;
+      }))
+    if (std::unique_ptr<Buffer> loan = borrowFor(*model, bytes, Access::Read))
+      return slots.lend(slot, std::move(loan), bytes.size());
+  slots.reserve(model->device(), slot, current.bytesOf(port));
+}
+
 void Session::runStages(std::span<const Bytes> inputs,
                         std::span<const std::span<std::byte>> outputs,
-                        const Interpreter::Observer &observe) try {
+                        const Interpreter::Observer &observe) {
   Slots &slots = workplace.slots;
-  const Device &device = model->device();
-  slots.restart(device, program().slots);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const format::PortT &port = *program().inputs[i];
-    std::unique_ptr<Buffer> loan;
-    // An output that is this input may be read after the run.
-    if (inputs[i].size() >= borrowedBytesPerUse &&
-        std::ranges::none_of(outputs, std::bind_front(overlap, inputs[i])) &&
-        std::ranges::none_of(program().outputs, [&](const auto &output) {
-          return *output->place == *port.place;
-        }))
-      loan = borrowFor(*model, inputs[i], Access::Read);
-    if (loan)
-      slots.lend(port.place->index(), std::move(loan), inputs[i].size());
-    else
-      slots.reserve(device, port.place->index(), current.bytesOf(port));
+  // The caller's caches, in the order in which the device holds them.
+  std::map<const format::StateT *, std::vector<std::byte>> turned;
+  try {
+    slots.restart(model->device(), program().slots);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      placeInput(i, inputs[i], outputs);
+    begin();
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const format::PortT &port = *program().inputs[i];
+      if (slots.isLent(port.place->index()))
+        continue;
+      const format::StateT *cache = findCache(program(), port);
+      if (cache != nullptr)
+        turned[cache] = turnCache(current.shapeOf(port), cache->axis, inputs[i],
+                                  Turn::ToDevice);
+      writeInput(i, cache != nullptr ? turned[cache] : inputs[i]);
+    }
+    interpreter.run(workplace.groundworkOf(programIndex), current, observe);
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      if (!outputs[i].empty())
+        launcher.queue().read(find(*program().outputs[i]), outputs[i]);
+    conclude();
+    slots.endLoans();
+  } catch (const std::exception &) {
+    // What is queued may use the caller's memory.
+    launcher.finish();
+    slots.endLoans();
+    throw;
   }
-  begin();
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    if (!slots.isLent(program().inputs[i]->place->index()))
-      writeInput(i, inputs[i]);
-  interpreter.run(workplace.groundworkOf(programIndex), current, observe);
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    launcher.queue().read(find(*program().outputs[i]), outputs[i]);
-  conclude();
-  slots.endLoans();
-} catch (const std::exception &) {
-  // What is queued may use the caller's memory.
-  launcher.finish();
-  workplace.slots.endLoans();
-  throw;
+  for (const auto &[cache, bytes] : turned)
+    if (!outputs.empty())
+      std::ranges::copy(
+          turnCache(current.shapeOf(*program().outputs[cache->output]),
+                    cache->axis, outputs[cache->output], Turn::FromDevice),
+          outputs[cache->output].begin());
 }
 
 void Session::run(std::span<const Bytes> inputs,

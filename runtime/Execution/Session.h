@@ -42,6 +42,9 @@ public:
   /// port takes the start of a tensor that may be larger.
   void attachInput(std::size_t index, std::shared_ptr<ResidentTensor> tensor);
   void attachOutput(std::size_t index, std::shared_ptr<ResidentTensor> tensor);
+  /// Attaches both ports of the program's state number `index`. A cache is not
+  /// copied, and must have room for the output. Any other grows to hold that.
+  void attachState(std::size_t index, std::shared_ptr<ResidentTensor> tensor);
 
   /// Takes the bytes of each input and fills those of each output, in the
   /// program's order. A port that is attached takes none, nor does a late
@@ -76,6 +79,9 @@ private:
   FaultWords &faults() { return workplace.groundworkOf(programIndex).faults; }
   void begin();
   void writeInput(std::size_t index, std::span<const std::byte> bytes);
+  /// Gives an input of a program with stages its slot.
+  void placeInput(std::size_t index, std::span<const std::byte> bytes,
+                  std::span<const std::span<std::byte>> outputs);
   void runSteps(std::span<const std::span<const std::byte>> inputs,
                 std::span<const std::span<std::byte>> outputs);
   void runStages(std::span<const std::span<const std::byte>> inputs,
@@ -104,6 +110,7 @@ private:
   BoundPlan *bound = nullptr;
   std::vector<std::shared_ptr<ResidentTensor>> residentInputs;
   std::vector<std::shared_ptr<ResidentTensor>> residentOutputs;
+  bool keepsState = false;
 
   /// Fills attached outputs once the checks have passed. Apart, each queue
   /// repeats its commands, which it then need not record again.

@@ -24,10 +24,13 @@ void Slots::reserve(const Device &device, std::size_t slot,
     return;
   Held &held = *order[slot];
   held.identity = ++made;
-  regrow(device, held.buffer, held.bytes, bytes);
+  held.buffer.reset();
+  std::unique_ptr<Buffer> larger;
+  regrow(device, larger, held.bytes, bytes);
+  held.buffer = std::move(larger);
 }
 
-void Slots::lend(std::size_t slot, std::unique_ptr<Buffer> buffer,
+void Slots::lend(std::size_t slot, std::shared_ptr<const Buffer> buffer,
                  std::uint64_t bytes) {
   loans.push_back(std::make_unique<Held>(
       Held{std::move(buffer), bytes, ++made, /*isLent=*/true}));

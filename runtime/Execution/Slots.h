@@ -18,7 +18,7 @@ public:
   /// A slot that grows loses its contents, so no queued work may be using it.
   void reserve(const Device &device, std::size_t slot, std::uint64_t bytes);
   /// Makes the slot stand for the caller's memory until the next restart.
-  void lend(std::size_t slot, std::unique_ptr<Buffer> buffer,
+  void lend(std::size_t slot, std::shared_ptr<const Buffer> buffer,
             std::uint64_t bytes);
   bool isLent(std::size_t slot) const { return order[slot]->isLent; }
   /// Once no queued work uses them. The slots then hold nothing.
@@ -37,7 +37,7 @@ public:
 
 private:
   struct Held {
-    std::unique_ptr<Buffer> buffer;
+    std::shared_ptr<const Buffer> buffer;
     std::uint64_t bytes = 0;
     std::uint64_t identity = 0;
     bool isLent = false;

@@ -132,6 +132,7 @@ DeviceInfo describe() {
   info.identity.compute_units = countThreads();
   info.features = instructionSets();
   info.identity.driver = info.features.empty() ? "" : info.features.back();
+  std::ranges::copy(dotProducts(), std::back_inserter(info.features));
   info.kind = format::DeviceKind::Cpu;
   info.vectorWidth = info.has(feature::hostAvx512) ? 16
                      : info.has(feature::hostAvx2) ? 8

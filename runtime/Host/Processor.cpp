@@ -8,6 +8,8 @@
 #include <array>
 #include <cpuid.h>
 #include <cstring>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 namespace tilewright::host {
@@ -20,9 +22,9 @@ struct Leaf {
   unsigned a = 0, b = 0, c = 0, d = 0;
 };
 
-Leaf identify(unsigned number) {
+Leaf identify(unsigned number, unsigned part = 0) {
   Leaf leaf;
-  __get_cpuid_count(number, 0, &leaf.a, &leaf.b, &leaf.c, &leaf.d);
+  __get_cpuid_count(number, part, &leaf.a, &leaf.b, &leaf.c, &leaf.d);
   return leaf;
 }
 
@@ -49,6 +51,17 @@ std::vector<std::string> instructionSets() {
   return sets;
 }
 
+std::vector<std::string> dotProducts() {
+  constexpr unsigned avxVnni = 1U << 4;
+  const std::size_t levels = instructionSets().size();
+  std::vector<std::string> names;
+  if (levels > 1 && identify(7).a > 0 && hasAll(identify(7, 1).a, avxVnni))
+    names.emplace_back(feature::hostAvx2Dots);
+  if (levels > 2 && __builtin_cpu_supports("avx512vnni"))
+    names.emplace_back(feature::hostAvx512Dots);
+  return names;
+}
+
 std::string processorName() {
   const std::array leaves{identify(0x80000002), identify(0x80000003),
                           identify(0x80000004)};
@@ -65,6 +78,12 @@ std::vector<std::string> instructionSets() {
   return {std::string(feature::hostArm)};
 }
 
+std::vector<std::string> dotProducts() {
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0)
+    return {};
+  return {std::string(feature::hostArmDots)};
+}
+
 std::string processorName() { return ""; }
 
 void relax() { asm volatile("yield"); }
@@ -72,6 +91,7 @@ void relax() { asm volatile("yield"); }
 #else
 
 std::vector<std::string> instructionSets() { return {}; }
+std::vector<std::string> dotProducts() { return {}; }
 std::string processorName() { return ""; }
 void relax() {}
 

@@ -9,6 +9,8 @@ namespace tilewright::host {
 
 /// From Features.h, oldest first. None on a processor that has no host code.
 std::vector<std::string> instructionSets();
+/// Those for dot products of bytes, which belong to no level.
+std::vector<std::string> dotProducts();
 
 /// Its maker's name for it, or empty.
 std::string processorName();

@@ -26,6 +26,7 @@ inline constexpr std::string_view vulkanSpecialHalves =
 inline constexpr std::string_view vulkanSpecialDoubles =
     "shaderSignedZeroInfNanPreserveFloat64";
 inline constexpr std::string_view vulkanSubgroups = "subgroupArithmetic";
+inline constexpr std::string_view vulkanDots = "shaderIntegerDotProduct";
 /// A work-item may go round its loops more than `shortLoopTrips` times in all.
 inline constexpr std::string_view vulkanLongLoops = "longLoops";
 inline constexpr std::int64_t shortLoopTrips = 65535;
@@ -35,6 +36,13 @@ inline constexpr std::string_view hostX86 = "x86-64";
 inline constexpr std::string_view hostAvx2 = "x86-64-v3";
 inline constexpr std::string_view hostAvx512 = "x86-64-v4";
 inline constexpr std::string_view hostArm = "aarch64";
+/// Dot products of bytes. Only the code that uses one asks for it.
+inline constexpr std::string_view hostAvx2Dots = "avxvnni";
+inline constexpr std::string_view hostAvx512Dots = "avx512vnni";
+inline constexpr std::string_view hostArmDots = "dotprod";
+
+/// NVIDIA's instruction for the dot product of bytes, as inline PTX.
+inline constexpr std::string_view ptxDots = "ptxDot";
 
 /// Matrix units that multiply f16 and add f32. These are followed by a shape.
 inline constexpr std::string_view vulkanMatrices = "cooperativeMatrix";

@@ -16,7 +16,7 @@ inline constexpr std::array<char, 8> packageMagic = {
 
 /// Rises only when an older reader would misread a file.
 inline constexpr std::uint64_t packageVersion = 5;
-/// That of a package with no stage and no coded type.
+/// That of a package with no stage, no state and no coded type.
 inline constexpr std::uint64_t flatPackageVersion = 4;
 /// That of one with no open dimension either. Older readers can take these.
 inline constexpr std::uint64_t fixedPackageVersion = 3;

@@ -37,7 +37,7 @@ std::uint64_t versionFor(const format::PackageT &table) {
       for (const auto &port : *ports)
         if (isCoded(port->type))
           return packageVersion;
-    if (isStaged(*program))
+    if (isStaged(*program) || !program->states.empty())
       return packageVersion;
     if (isOpen(*program))
       version = flatPackageVersion;

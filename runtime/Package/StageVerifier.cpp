@@ -4,6 +4,7 @@
 #include "runtime/Package/StageVerifier.h"
 
 #include "runtime/Package/Stages.h"
+#include "runtime/Package/States.h"
 #include "runtime/Package/Variant.h"
 
 #include <algorithm>
@@ -32,6 +33,9 @@ public:
     for (const auto &port : program->inputs)
       subject.require(inputs.insert(port->place->index()).second,
                       "has two inputs in one slot");
+    for (const auto &state : program->states)
+      if (state->axis >= 0)
+        caches.insert(program->inputs[state->input]->place->index());
     for (const auto &stage : program->stages)
       verify(*stage);
     subject.require(step == program->steps.size() &&
@@ -65,7 +69,8 @@ private:
           place.space() != Space::Lifetime ||
               (place.index() >= lifetime && place.index() < stage.end_lifetime),
           "uses a lifetime of another stage");
-      if (place.space() == Space::Slot && isWritten(*kernel.operands[i]))
+      if (place.space() == Space::Slot && isWritten(*kernel.operands[i]) &&
+          !caches.contains(place.index()))
         verifyWritten(place.index());
     }
   }
@@ -123,10 +128,55 @@ private:
   const PackageT *table;
   Subject subject{"a program"};
   std::set<std::uint32_t> inputs;
+  std::set<std::uint32_t> caches;
   /// The first of the next stage.
   std::size_t step = 0;
   std::size_t lifetime = 0;
 };
+
+void verifyState(const StateT &state, const ProgramT &program,
+                 const Subject &subject) {
+  const PortT &input = *program.inputs[state.input];
+  const PortT &output = *program.outputs[state.output];
+  subject.require(input.type == output.type &&
+                      input.shape.size() == output.shape.size() &&
+                      state.start.size() == input.shape.size() &&
+                      findState(program, input) == &state &&
+                      findState(program, output) == &state,
+                  "ties ports that do not suit each other");
+  subject.require(state.axis == -1 || (isStaged(program) && state.axis >= 0 &&
+                                       state.axis < std::ssize(input.shape) &&
+                                       *input.place == *output.place &&
+                                       !isLate(program, output)),
+                  "has an impossible cache");
+  for (const Start &start : state.start) {
+    const PortT *source =
+        start.input() >= 0 && start.input() < std::ssize(program.inputs)
+            ? program.inputs[start.input()].get()
+            : nullptr;
+    subject.require(
+        start.value() >= 0 &&
+            (start.input() == -1 ||
+             (source != nullptr && findState(program, *source) == nullptr &&
+              start.value() < std::ssize(source->shape))),
+        "has a state with an impossible start");
+  }
+}
+
+void verifyStates(const ProgramT &program, const ProgramT &first) {
+  const Subject subject("a program");
+  subject.require(std::ranges::equal(
+                      program.states, first.states, {},
+                      [](const auto &state) { return tieOf(*state); },
+                      [](const auto &state) { return tieOf(*state); }),
+                  "has other states than the first");
+  for (const auto &state : program.states)
+    subject.require(state->input < program.inputs.size() &&
+                        state->output < program.outputs.size(),
+                    "ties a port that does not exist");
+  for (const auto &state : program.states)
+    verifyState(*state, program, subject);
+}
 
 } // namespace
 
@@ -138,6 +188,7 @@ void verifyExtentNumbers(std::span<const std::uint32_t> numbers,
 }
 
 void verifyStages(const ProgramT &program, const PackageT &table) {
+  verifyStates(program, *table.programs.front());
   if (isStaged(program))
     StageVerifier(program, table).verify();
   else

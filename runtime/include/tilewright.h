@@ -143,6 +143,8 @@ typedef struct tw_tensor_info {
   size_t bytes;
   /// One for each dimension, which is NULL unless that is open.
   const tw_dimension_info *const *dimensions;
+  /// Non-zero if --state ties it to another; see TW_SESSION_STREAM.
+  int is_state;
 } tw_tensor_info;
 
 /// The model, compiled for one set of input shapes or for a class of them. A
@@ -252,6 +254,11 @@ typedef struct tw_session_options {
 
 /// Times each step of each run, at a small cost. See tw_session_get_step.
 #define TW_SESSION_PROFILE 1U
+/// Keeps the model's state on the device from run to run. The inputs and
+/// outputs that are state then have no place in any of the session's lists, nor
+/// a number. It starts empty: as zeros, or for a cache with a length of zero. A
+/// run that fails leaves it as it was.
+#define TW_SESSION_STREAM 2U
 
 /// Host memory that holds one tensor. These two structs will never grow.
 typedef struct tw_input {
@@ -327,6 +334,24 @@ tw_status tw_session_set_seed(tw_session *session, uint64_t seed);
 /// shapes, and without TW_SESSION_PROFILE.
 const tw_step_info *tw_session_get_step(const tw_session *session,
                                         size_t index);
+
+//===-- Streams -----------------------------------------------------------===//
+// These take sessions made with TW_SESSION_STREAM. After a run or any of these,
+// set the shapes again, unless they and those of the outputs stay as they are.
+
+/// Empties the state.
+tw_status tw_session_reset(tw_session *session);
+
+/// How many positions the caches hold. Zero if the model has none.
+tw_status tw_session_get_length(const tw_session *session, size_t *length);
+
+/// Forgets all but the first `length` positions, which copies nothing. Fails
+/// with TW_ERROR_USAGE if that would need an earlier value of a state that is
+/// no cache.
+tw_status tw_session_rewind(tw_session *session, size_t length);
+
+/// Gives `session` a copy of the state of `source`, which is of the same model.
+tw_status tw_session_copy_state(tw_session *session, const tw_session *source);
 
 //===-- Buffers -----------------------------------------------------------===//
 

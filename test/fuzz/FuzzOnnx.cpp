@@ -26,8 +26,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (runs++ % runsPerContext == 0 || !workspace)
     workspace.emplace();
   try {
+    std::vector<ImportOptions> programs(1);
     compileGraph(*workspace, tilewright::test::writeScratchFile(data, size),
-                 ImportOptions());
+                 programs);
   } catch (const Error &error) {
     if (llvm::StringRef(error.what()).starts_with("internal fault")) {
       std::fprintf(stderr, "%s\n", error.what());

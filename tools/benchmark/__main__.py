@@ -15,7 +15,9 @@ from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, Recipe, locate, tole
 from benchmark.report import Report, format_report, format_summary
 
 # By their flags. Each has models of its own.
-UNTUNED_SUITES = {"open": "open_shapes", "published": "published", "operators": "operators"}
+UNTUNED_SUITES = {"open": "open_shapes"} | {
+    name: name for name in ("published", "operators", "language")
+}
 
 
 def binding(text: str) -> tuple[str, int]:
@@ -64,6 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--shipping", action="store_true", help="measure size, first start, host and short tunes")
     add("--open", action="store_true", help="measure open dimensions; also RapidOCR's models")
     add("--published", action="store_true", help="measure speech, detection and recurrent models")
+    add("--language", action="store_true", help="measure a language model, in f32 and at 4 bits")
     add("--operators", action="store_true", help="time single operators; MODEL names some")
     add("--python", action="store_true", help="measure calls from Python, and torch.compile")
     add("--lab", choices=lab.MEASURES, help="measure the tuner, on models of its own choice")

@@ -24,11 +24,11 @@ class Baseline:
         options.add_session_config_entry("session.intra_op.allow_spinning", "1")
         for name, extent in dims.items():
             options.add_free_dimension_override_by_name(name, extent)
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        self._outputs = [output.name for output in self._session.get_outputs()]
+        self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._outputs = [output.name for output in self.session.get_outputs()]
 
     def run(self, inputs: Arrays) -> Arrays:
-        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        return dict(zip(self._outputs, self.session.run(self._outputs, inputs), strict=True))
 
 
 def relative_error(found: Arrays, expected: Arrays) -> float:

@@ -28,9 +28,9 @@ def trace(name: str, draft: Path, dynamo: bool, is_open: bool = False) -> tuple[
     return as_arrays(network.inputs), network.weights
 
 
-def download(repository: str, draft: Path) -> tuple[Arrays, str]:
+def download(repository: str, draft: Path, file: str = "model") -> tuple[Arrays, str]:
     """Takes a text model's ONNX file from the hub."""
-    shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), draft)
+    shutil.copyfile(hf_hub_download(repository, f"onnx/{file}.onnx"), draft)
     return as_arrays(networks.tokenize(repository)), "pretrained"
 
 
@@ -73,6 +73,7 @@ EXPORTERS: Mapping[str, Callable[[str, Path], tuple[Arrays, str]]] = {
     "torchscript": partial(trace, dynamo=False),
     "open": partial(trace, dynamo=False, is_open=True),
     "hub": download,
+    "hub-int8": partial(download, file="model_quantized"),
     "file": fetch,
     "packaged": unpack,
     "qdq": quantize,

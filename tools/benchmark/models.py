@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,6 +48,9 @@ KNOWN_MODELS = STANDARD_MODELS | {
     "unet": Recipe("unet"),
     "lstm": Recipe("lstm", "torchscript"),
     "resnet18-int8": Recipe("resnet18.a1_in1k", "qdq"),
+    "resnet50-int8": Recipe("resnet50.a1_in1k", "qdq"),
+    "mobilenetv2-int8": Recipe("mobilenetv2_100", "qdq"),
+    "minilm-int8": replace(STANDARD_MODELS["minilm"], exporter="hub-int8"),
 }
 KNOWN_MODELS |= {
     f"open-{name}": Recipe(recipe.source, "open")
@@ -70,11 +73,20 @@ PUBLISHED_MODELS = {
 }
 
 
+LANGUAGE_MODELS = {
+    f"smollm2-{maker}": Recipe("HuggingFaceTB/SmolLM2-135M-Instruct", maker)
+    for maker in ("optimum", "optimum-4bit", "builder", "builder-4bit")
+}
+
+
 def export(recipe: Recipe, path: Path) -> bool:
     """Runs the exporter in its own environment. Returns whether it succeeded."""
     print(f"Exporting {recipe.source} to {path}", file=sys.stderr)
     if recipe.exporter == "keras":
         program = [str(environment("keras") / "bin/python"), "-m", "benchmark.export_keras"]
+    elif recipe.exporter.startswith(("optimum", "builder", "gguf")):
+        python = str(environment("language") / "bin/python")
+        program = [python, "-m", "benchmark.export_language", recipe.exporter]
     else:
         python = str(environment("export") / "bin/python")
         program = [python, "-m", "benchmark.export", recipe.exporter]
@@ -93,13 +105,14 @@ def locate(name: str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists():
         return path
+    recipes = KNOWN_MODELS | PUBLISHED_MODELS | LANGUAGE_MODELS
     if product := re.fullmatch(r"matmul-(\d+)(-inputs)?", name):
         write_product(int(product[1]), not product[2], path)
     elif scatter := re.fullmatch(r"scatter-(\d+)-into-(\d+)", name):
         with TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder) / path.name
             publish(draft, write_scatter(int(scatter[2]), int(scatter[1]), draft), "none", path)
-    elif not export((KNOWN_MODELS | PUBLISHED_MODELS).get(name, Recipe(name)), path):
+    elif not export(recipes.get(name, Recipe(name)), path):
         sys.exit(f"error: could not export {name}")
     return path
 
@@ -109,7 +122,7 @@ def dims_of(name: str) -> Mapping[str, int]:
 
 
 def is_quantized(name: str) -> bool:
-    return name in KNOWN_MODELS and KNOWN_MODELS[name].exporter == "qdq"
+    return name in KNOWN_MODELS and KNOWN_MODELS[name].exporter in ("qdq", "hub-int8")
 
 
 def tolerance_of(name: str) -> float:

@@ -15,6 +15,7 @@ from bootstrap.folders import CACHE
 PACKAGES = {
     "intel": ["intel-opencl-rt=2026.2"],
     "lavapipe": ["mesa-lavapipe=26.2", "vulkan-validation-layers=1.4.341"],
+    "llama.cpp": ["llama.cpp=9222=cpu_mkl_h261e0c4_0"],
     "pocl": ["pocl-cpu=7.1"],
     "ptxas": ["cuda-nvcc-tools=13.2", "cuda-nvdisasm=13.2"],
     # Our programs link this one, and must not find another libstdc++ beside it.

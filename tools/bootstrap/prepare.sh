@@ -70,9 +70,10 @@ uv() {
 # Prints the folder of a virtual environment that holds just one of the groups
 # in pyproject.toml, at the locked versions.
 python_environment() {
-  local folder=$CACHE/venvs/$1
+  local folder=$CACHE/venvs/$1 locked=(--constraints "$LOCK")
+  [[ $1 != optimum ]] || locked=()
   uv venv --quiet --allow-existing --no-project --python /usr/bin/python3 "$folder" &&
-    uv pip install --exact --python "$folder" --group "$1" --constraints "$LOCK" >&2 &&
+    uv pip install --exact --python "$folder" --group "$1" "${locked[@]}" >&2 &&
     echo "$folder"
 }
 

@@ -18,6 +18,7 @@ struct ModelFlags {
   std::vector<std::string> typical;
   std::vector<std::string> constants;
   std::vector<std::string> stops;
+  std::vector<std::string> states;
   /// Empty for the default.
   std::string precision;
 };

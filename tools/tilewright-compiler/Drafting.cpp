@@ -70,6 +70,9 @@ Draft draftModel(Workspace &workspace, const std::string &model,
     // Its weights go with it.
     Workspace scratch;
     Draft wide = compileGraph(scratch, model, unrounded);
+    programs = unrounded;
+    for (ImportOptions &program : programs)
+      program.storesHalves = program.joinsInPlace = true;
     // Without the run, kernels still catch any overflow.
     if (demandsRun(flags) || !isCostly(wide.table))
       for (auto [program, steps] : llvm::zip_equal(

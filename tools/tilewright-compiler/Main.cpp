@@ -32,6 +32,9 @@ void addModelFlags(CLI::App &command, ModelFlags &flags, const char *purpose) {
           "The extents of an open dimension that schedules are chosen for");
   addList(command, "--const", flags.constants, "NAME=FILE.npy",
           "Freeze an input");
+  addList(command, "--state", flags.states, "OUT=IN",
+          "Hand an output to a stream's next run as an input; each side may "
+          "have one *");
   addList(command, "--stop-at", flags.stops, "VALUE",
           "Make this value an output, in place of the model's own");
   command

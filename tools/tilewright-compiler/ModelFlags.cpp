@@ -134,7 +134,16 @@ mlir::tw::Array readConstant(const std::string &name, const std::string &file,
 
 std::vector<ImportOptions> readModelFlags(const ModelFlags &flags) {
   ImportOptions options{.stops = flags.stops,
+                        .addsStepProgram = true,
                         .storesHalves = flags.precision == "f16"};
+  for (StringRef text : flags.states) {
+    auto [output, input] = text.rsplit('=');
+    if (output.empty() || input.empty() || output.count('*') > 1 ||
+        output.count('*') != input.count('*'))
+      misused("--state", "OUT=IN, with one * on both sides or on neither",
+              text);
+    options.states.emplace_back(output, input);
+  }
   readAll(flags.shapes, "--shape", "NAME=1x3x224x224", options.shapes,
           parseShape);
   std::map<std::string, std::string> files;

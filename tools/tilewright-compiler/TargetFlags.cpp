@@ -3,8 +3,10 @@
 #include "tools/tilewright-compiler/TargetFlags.h"
 
 #include "compiler/Target/Spirv/Spirv.h"
+
 #include "runtime/Base/Environment.h"
 #include "runtime/Base/Text.h"
+
 #include "tools/Console/ProgramMain.h"
 #include "tuner/Measure/Worker.h"
 
@@ -123,9 +125,10 @@ void reportBorrowings(const Profile &profile, size_t kernels,
 
 std::vector<Profile> portableHosts() {
 #if defined(__aarch64__)
-  return {resolveTarget("host-aarch64")};
+  return {resolveTarget("host-aarch64-dots"), resolveTarget("host-aarch64")};
 #else
-  return {resolveTarget("host-avx512"), resolveTarget("host-avx2"),
+  return {resolveTarget("host-avx512-dots"), resolveTarget("host-avx512"),
+          resolveTarget("host-avx2-dots"), resolveTarget("host-avx2"),
           resolveTarget("host-x86-64")};
 #endif
 }
@@ -182,6 +185,9 @@ std::vector<TargetRequest> readTargetFlags(const CompileOptions &options) {
       if (!profile.isHost() && (!options.targets.empty() || profile.device ||
                                 options.family != "cpu"))
         request.profile = withFamily(request.profile, options.family);
+      request.isOptional |= profile.isHost() &&
+                            profile.name.ends_with("-dots") &&
+                            !llvm::is_contained(options.targets, profile.name);
       all.push_back(request);
     }
   }
@@ -202,6 +208,11 @@ void addTargets(Workspace &workspace, format::PackageT &table,
                 const std::vector<TargetRequest> &requests,
                 DatabaseReader &database, size_t variants) {
   for (const auto &[profile, isOptional] : requests) {
+    // Its code would be that of the same level without dot products.
+    if (isOptional && profile.isHost() &&
+        llvm::none_of(table.kernels,
+                      [](const auto &kernel) { return hasDots(*kernel); }))
+      continue;
     if (profile.keepsToFamily && profile.family == Family::GpuMatrix &&
         profile.matrixShapes().empty())
       report("note",

@@ -375,6 +375,13 @@ Tensor saturate(const Tensor &x, ElementType type) {
         type);
   Tensor lowest = x.graph().scalar(type, -infinity);
   Tensor highest = x.graph().scalar(type, infinity);
+  if (tilewright::elementBytes(type) < 4) {
+    Tensor top = promote(highest, x.type());
+    Tensor bottom = promote(lowest, x.type());
+    Tensor capped = where(less(x, top), x, top);
+    return convert(roundToEven(where(less(bottom, capped), capped, bottom)),
+                   type);
+  }
   // As a float, the highest may round up to a value that is out of range.
   return where(less(whole, promote(highest, x.type())),
                convert(maximum(whole, promote(lowest, x.type())), type),

@@ -131,6 +131,15 @@ Tensor scan(Combiner combiner, const Tensor &x, int64_t axis) {
 }
 
 Tensor matmul(const Tensor &left, const Tensor &right) {
+  return matmul(left, right,
+                [](ArrayRef<Extent> shape, ArrayRef<Extent> window,
+                   const Access &rows, const Access &columns) {
+                  return contract(Combiner::Sum, shape, window,
+                                  {rows, columns});
+                });
+}
+
+Tensor matmul(const Tensor &left, const Tensor &right, Contraction multiply) {
   require(
       left.rank() > 0 && right.rank() > 0 &&
           left.graph().needEqual(
@@ -140,11 +149,12 @@ Tensor matmul(const Tensor &left, const Tensor &right) {
       spell(right.shape()));
   Extent depth = left.extent(-1);
   if (left.rank() == 1) {
-    Tensor product = matmul(reshape(left, {1, depth}), right);
+    Tensor product = matmul(reshape(left, {1, depth}), right, multiply);
     return squeeze(product, product.axis(right.rank() > 1 ? -2 : -1));
   }
   if (right.rank() == 1)
-    return squeeze(matmul(left, unsqueeze(right, 1)), left.rank() - 1);
+    return squeeze(matmul(left, unsqueeze(right, 1), multiply),
+                   left.rank() - 1);
 
   Shape shape =
       broadcastShapes(left.graph(), ArrayRef<Extent>(left.shape()).drop_back(2),
@@ -163,7 +173,7 @@ Tensor matmul(const Tensor &left, const Tensor &right) {
     depth = right.extent(-2);
   rows.indices[left.rank() - 1] = inner;
   columns.indices[right.rank() - 2] = inner;
-  return contract(Combiner::Sum, shape, depth, {rows, columns});
+  return multiply(shape, depth, rows, columns);
 }
 
 } // namespace mlir::tw

@@ -32,5 +32,10 @@ Tensor scan(Combiner combiner, const Tensor &x, int64_t axis);
 
 /// As NumPy's matmul: batches broadcast, and a vector is a row or a column.
 Tensor matmul(const Tensor &left, const Tensor &right);
+/// The same with another way to sum the products of a row and a column.
+using Contraction =
+    function_ref<Tensor(ArrayRef<Extent> shape, ArrayRef<Extent> window,
+                        const Access &, const Access &)>;
+Tensor matmul(const Tensor &left, const Tensor &right, Contraction multiply);
 
 } // namespace mlir::tw

@@ -198,6 +198,19 @@ Extent Graph::asExtent(const Extent &number) {
   return facts.settled(number);
 }
 
+Tensor Graph::once(std::string name, ArrayRef<Tensor> sources,
+                   function_ref<Tensor()> make) {
+  std::pair key(std::move(name), std::vector<void *>());
+  for (const Tensor &source : sources) {
+    key.first += spell(source.type());
+    key.second.push_back(source.value().getAsOpaquePointer());
+  }
+  if (auto known = made.results.find(key); known != made.results.end())
+    return known->second;
+  Tensor result = make();
+  return made.results[key] = result;
+}
+
 Type Graph::scalarType(ElementType type) {
   bool isShort = type == ElementType::F16 || type == ElementType::BF16;
   return toMlirType(isShort ? ElementType::F32 : type, builder.getContext());

@@ -139,6 +139,22 @@ public:
   ConstantFolder folder;
   /// Tensors that are to be computed only for the sake of their checks.
   SmallVector<Value> assertions;
+  /// Floats that are (codes - zero) * scale + bias. The zero point and the bias
+  /// may be absent.
+  struct Scaled {
+    Tensor codes;
+    Tensor scale;
+    Tensor zero;
+    Tensor bias;
+  };
+  /// A tensor that is `past` with `count` new positions along `axis`.
+  struct Appending {
+    Tensor past;
+    int64_t axis = 0;
+    Extent count;
+    /// Builds the targets and the updates of a scatter that would make it.
+    std::function<std::array<Tensor, 2>()> rows;
+  };
   /// What need not be built again.
   struct Made {
     /// By their axis and their parts.
@@ -147,6 +163,13 @@ public:
     DenseMap<Value, Value> selections;
     /// By their place in the model's file.
     DenseMap<const void *, Tensor> weights;
+    /// The large matrices among them.
+    SmallVector<Tensor> matrices;
+    /// See `once`.
+    std::map<std::pair<std::string, std::vector<void *>>, Tensor> results;
+    /// What some tensors were made of, which a later node may use instead.
+    DenseMap<Value, Scaled> scaled;
+    DenseMap<Value, Appending> appendings;
   } made;
   /// Operations that were taken back. The folder may still know their values.
   Block abandoned;
@@ -161,6 +184,11 @@ public:
   bool needEqual(ArrayRef<Extent> left, ArrayRef<Extent> right);
   /// A number that must not be negative, in the form for a shape.
   Extent asExtent(const Extent &number);
+
+  /// The result of `make`, or of an earlier call that gave the same name for
+  /// the same `sources`.
+  Tensor once(std::string name, ArrayRef<Tensor> sources,
+              function_ref<Tensor()> make);
 
   /// The type that tensors of `type` are held in.
   Type scalarType(ElementType type);

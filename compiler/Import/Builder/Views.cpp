@@ -7,6 +7,7 @@
 #include "compiler/Graph/TensorOps.h"
 #include "compiler/Import/Builder/Arithmetic.h"
 #include "compiler/Import/Builder/Unknowns.h"
+#include "dialects/Tilewright.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -106,6 +107,26 @@ bool needElements(const Tensor &x, int64_t axis, const Extent &first,
              "it needs a dimension of at least {0}, but has {1}");
 }
 
+/// Returns whether `tensor` comes of `source`, or that is null.
+bool inlineFrom(Value source, Value tensor, DenseMap<Value, bool> &seen) {
+  Operation *op = tensor.getDefiningOp();
+  if (tensor == source)
+    return true;
+  if (!op || isControl(op) || isReduction(op) || isa<ScatterOp>(op) ||
+      (source && source.getDefiningOp() &&
+       op->getBlock() == source.getParentBlock() &&
+       op->isBeforeInBlock(source.getDefiningOp())))
+    return false;
+  if (auto known = seen.find(tensor); known != seen.end())
+    return known->second;
+  bool follows = !source;
+  for (Value operand : op->getOperands())
+    follows |= inlineFrom(source, operand, seen);
+  if (follows && isa<linalg::GenericOp>(op) && !isView(op))
+    op->setAttr(inlinedAttrName, UnitAttr::get(op->getContext()));
+  return seen[tensor] = follows;
+}
+
 } // namespace
 
 Tensor view(const Access &access, ArrayRef<Extent> shape) {
@@ -115,6 +136,12 @@ Tensor view(const Access &access, ArrayRef<Extent> shape) {
   return x.graph().map(
       x.type(), shape, access,
       [](ImplicitLocOpBuilder &, ValueRange v) { return v[0]; });
+}
+
+Tensor inlined(const Tensor &x, const Tensor &source) {
+  DenseMap<Value, bool> seen;
+  inlineFrom(source.value(), x.value(), seen);
+  return x;
 }
 
 Tensor seenAs(const Tensor &x, ArrayRef<Extent> shape) {
@@ -410,7 +437,19 @@ Tensor concat(ArrayRef<Tensor> parts, int64_t axis) {
                       axis, values);
   }
   shape[axis] = graph.facts.settled(total);
-  return seenAs({graph, whole, first.type()}, shape);
+  Tensor joined = seenAs({graph, whole, first.type()}, shape);
+  if (parts.size() == 2 && values.size() == 2) {
+    Tensor added = parts.back();
+    auto rows = [=, start = first.extent(axis)] {
+      Shape own = joined.shape();
+      own[axis] = added.extent(axis);
+      return std::array{inlined(positionsAlong(added, axis) + start),
+                        seenAs(added, own)};
+    };
+    graph.made.appendings[joined.value()] = {first, axis, added.extent(axis),
+                                             rows};
+  }
+  return joined;
 }
 
 Tensor iota(Graph &graph, const Extent &count) {

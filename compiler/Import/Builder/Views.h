@@ -12,6 +12,11 @@ namespace mlir::tw {
 /// The tensor of `shape` that reads `access` at each of its points.
 Tensor view(const Access &access, ArrayRef<Extent> shape);
 
+/// Makes views of the elementwise operations from `source` to `x`, or with no
+/// source of all that `x` comes of. Each kernel then computes what it reads, so
+/// they should be few and cheap.
+Tensor inlined(const Tensor &x, const Tensor &source = {});
+
 Tensor reshape(const Tensor &x, ArrayRef<Extent> shape);
 /// `x` with the extents of `shape`, which conditions must make equal to its
 /// own.

@@ -174,6 +174,7 @@ OwningOpRef<ModuleOp> translate(ModuleOp module, func::FuncOp source,
   SmallVector<Port> outputs =
       portsOf(source.getResultTypes(), source.getResAttrsAttr(), "output");
   require(!outputs.empty(), "the function has no result");
+  require(options.states.empty(), "--state takes only ONNX models");
   require(options.stops.empty(), "MLIR's values have no names for --stop-at; "
                                  "return the value from the function");
   requireKnown(options.shapes, inputs, "--shape");

@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Import.h"
 
+#include "compiler/Import/Builder/States.h"
 #include "compiler/Import/Onnx/Inputs.h"
 #include "compiler/Import/Onnx/Walker.h"
 #include "dialects/Tilewright.h"
@@ -43,8 +44,9 @@ Names outputNames(const onnx::GraphProto &graph, ArrayRef<std::string> stops) {
 
 class Importer {
 public:
-  Importer(ModelFile &file, func::FuncOp function, OpenDimensions &open)
-      : file(file), function(function),
+  Importer(ModelFile &file, func::FuncOp function, OpenDimensions &open,
+           const ImportOptions &options)
+      : file(file), options(options), function(function),
         graph(function.addEntryBlock(), function.getLoc(), open) {}
 
   void run(const Names &outputs, function_ref<ArrayRef<ModelInput>()> bound) {
@@ -84,17 +86,23 @@ private:
         tensorType(shape, toMlirType(input.type, function.getContext())), {},
         graph.builder.getLoc());
     function.setArgAttr(position, portAttrName, port(input.name, input.type));
-    return graph.fromStored(function.getArgument(position), input.type);
+    Tensor tensor =
+        graph.fromStored(function.getArgument(position), input.type);
+    arguments.push_back({input.name, tensor});
+    return tensor;
   } catch (const Error &error) {
     refuse("input '{}': {}", input.name, error.what());
   }
 
   void addOutputs(const Names &names, const Tensors &outputs) {
     SmallVector<Value> results;
+    SmallVector<NamedTensor> named;
     for (auto [name, output] : llvm::zip_equal(names, outputs)) {
+      named.push_back({name.str(), output});
       locate(name);
       results.push_back(graph.toStored(output));
     }
+    tieStates(function, options.states, arguments, named, results);
     func::ReturnOp::create(graph.builder, results);
     function.setType(graph.builder.getFunctionType(function.getArgumentTypes(),
                                                    ValueRange(results)));
@@ -103,8 +111,10 @@ private:
   }
 
   ModelFile &file;
+  const ImportOptions &options;
   func::FuncOp function;
   Graph graph;
+  SmallVector<NamedTensor> arguments;
 };
 
 } // namespace
@@ -129,7 +139,7 @@ OwningOpRef<ModuleOp> importOnnx(const std::filesystem::path &path,
       return *inputs;
     };
     return open.import(context, [&](func::FuncOp function) {
-      Importer(file, function, open).run(outputs, bound);
+      Importer(file, function, open, options).run(outputs, bound);
     });
   } catch (const Error &error) {
     refuse("{}: {}", path.string(), error.what());

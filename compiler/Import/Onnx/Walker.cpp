@@ -4,6 +4,7 @@
 #include "compiler/Import/Onnx/Walker.h"
 
 #include "compiler/Import/Onnx/Limits.h"
+#include "compiler/Import/Onnx/TiedWeights.h"
 #include "compiler/Import/Operators/Operators.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -120,10 +121,10 @@ Item Walker::valueOf(const Scope &scope, StringRef name) {
 
 /// A weight is loaded once, at its first use.
 Tensor Walker::load(const onnx::TensorProto &weight) try {
-  Tensor &tensor = graph.made.weights[&weight];
-  if (!tensor)
-    tensor = file.load(graph, weight);
-  return tensor;
+  if (Tensor known = graph.made.weights.lookup(&weight))
+    return known;
+  Tensor tensor = sharedWithTranspose(file.load(graph, weight));
+  return graph.made.weights[&weight] = tensor;
 } catch (const Error &error) {
   refuse("weight '{}': {}", weight.name(), error.what());
 }

@@ -186,7 +186,9 @@ Tensor rotated(const Tensor &x, const Tensor &cosines, const Tensor &sines,
   int64_t pairAxis = interleaved ? 4 : 3;
   auto table = [&](Tensor values) {
     if (positions)
-      values = gather(values, checkedIndices(positions, values.extent(0)), 0);
+      values = x.graph().once("angles", {values, positions}, [&] {
+        return gather(values, checkedIndices(positions, values.extent(0)), 0);
+      });
     require(values.rank() == 3 && values.dim(2) == turned / 2,
             "expected {} cosines and sines for each step, found {}", turned / 2,
             spell(values.shape()));

@@ -3,6 +3,8 @@
 #include "compiler/Import/Operators/Convolutions.h"
 
 #include "compiler/Import/Builder/Scatter.h"
+#include "compiler/Import/Builder/Words.h"
+#include "compiler/Import/Operators/IntegerProducts.h"
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
 
@@ -35,7 +37,34 @@ struct Loops {
   SmallVector<AffineExpr> taps;
 };
 
+struct Convolution {
+  Shape shape;
+  Shape steps;
+  Access image;
+  Access filter;
+};
+
+Convolution placeConvolution(const Node &node, const Tensor &x,
+                             const Tensor &w) {
+  Window window = placeWindow(node, x, tapsOf(node, w));
+  int64_t groups = node.integer("group", 1);
+  require(groups > 0 && w.dim(0) >= groups && w.dim(0) % groups == 0 &&
+              needChannels(x, w.dim(1) * groups),
+          "weights of {} in {} groups do not suit an input of {}",
+          spell(w.shape()), groups, spell(x.shape()));
+
+  Loops loops(x);
+  Access image = underWindow(x, window, 0, loops.outputs, loops.taps);
+  image.indices[1] = loops.inputChannel(groups, w.dim(1), w.dim(0) / groups);
+  Access filter{w, {loops.outputs[1], loops.channel}};
+  filter.indices.append(loops.taps);
+  return {outputShape(x.extent(0), w.dim(0), window),
+          Shape(llvm::drop_begin(w.shape())), image, filter};
+}
+
 Tensor importConv(const Node &node) {
+  if (Tensor y = convolveDequantized(node))
+    return y;
   return addBias(convolve(node, node.input(0), node.input(1)),
                  node.optionalInput(2));
 }
@@ -267,20 +296,17 @@ Tensor addBias(const Tensor &y, const Tensor &bias) {
 }
 
 Tensor convolve(const Node &node, const Tensor &x, const Tensor &w) {
-  Window window = placeWindow(node, x, tapsOf(node, w));
-  int64_t groups = node.integer("group", 1);
-  require(groups > 0 && w.dim(0) >= groups && w.dim(0) % groups == 0 &&
-              needChannels(x, w.dim(1) * groups),
-          "weights of {} in {} groups do not suit an input of {}",
-          spell(w.shape()), groups, spell(x.shape()));
+  Convolution c = placeConvolution(node, x, w);
+  return contract(Combiner::Sum, c.shape, c.steps, {c.image, c.filter});
+}
 
-  Loops loops(x);
-  Access image = underWindow(x, window, 0, loops.outputs, loops.taps);
-  image.indices[1] = loops.inputChannel(groups, w.dim(1), w.dim(0) / groups);
-  Access filter{w, {loops.outputs[1], loops.channel}};
-  filter.indices.append(loops.taps);
-  return contract(Combiner::Sum, outputShape(x.extent(0), w.dim(0), window),
-                  Shape(llvm::drop_begin(w.shape())), {image, filter});
+Tensor convolveWords(const Node &node, const Tensor &x, const Tensor &w,
+                     const Tensor &filler) {
+  Convolution c = placeConvolution(node, x, w);
+  if (filler && c.image.tensor.shape() != x.shape())
+    c.image.tensor =
+        placeConvolution(node, x ^ filler, w).image.tensor ^ filler;
+  return contractWords(c.shape, c.steps, c.image, c.filter);
 }
 
 OperatorTable convolutionOperators() {

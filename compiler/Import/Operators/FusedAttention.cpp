@@ -1,7 +1,7 @@
 // ONNX Runtime's attentions, with the meaning that its CPU kernels give them.
 
 #include "compiler/Import/Operators/Attention.h"
-#include "compiler/Import/Operators/Quantization.h"
+#include "compiler/Import/Operators/IntegerProducts.h"
 
 namespace mlir::tw {
 namespace {
@@ -159,7 +159,20 @@ Tensor cacheOf(const Tensor &past, const Tensor &added, const Tensor &start,
           spell(added.shape()));
   Tensor old = padAxis(seenAs(past, shape), 2, 0,
                        past.graph().facts.settled(length - shape[2]));
-  return where(less(places, 0), seenAs(old, cache.shape()), cache);
+  Tensor present = where(less(places, 0), seenAs(old, cache.shape()), cache);
+  // In place, the new positions get their zeros first.
+  auto rows = [=] {
+    Extent fresh = past.graph().facts.settled(length - past.extent(2));
+    Tensor updates = padAxis(added, 2, fresh, 0);
+    Tensor row = inlined(positionsAlong(updates, 2));
+    Tensor early = inlined(row + past.extent(2));
+    Tensor late = inlined(inlined(row - fresh) + start, start);
+    Tensor isEarly = inlined(less(row, fresh));
+    return std::array{inlined(where(isEarly, early, late), late), updates};
+  };
+  past.graph().made.appendings[present.value()] = {past, 2, added.extent(2),
+                                                   rows};
+  return present;
 }
 
 /// A sink is a further score in each head's softmax, which has no value.
@@ -198,14 +211,26 @@ Tensors importGroupQueryAttention(const Node &node) {
                           "it has {0} lengths for a batch of {1}"),
           "lengths of {} do not suit a batch of {}",
           spell(node.input(5).shape()), q.extent(0));
-  Tensor ends = reshape(checkedWithin(node.input(5), 0, length - 1, "lengths"),
-                        {q.extent(0), 1, 1, 1}) +
-                1;
-  Tensor start = maximum(ends - q.extent(2), 0);
-  Tensor places = start + positionsAlong(q, 2);
+  // All layers share these.
+  auto common = [&](StringRef name, function_ref<Tensor()> make) {
+    return graph.once(fmt::format("{} {} {} {}", name.str(), q.extent(0).text(),
+                                  q.extent(2).text(), length.text()),
+                      node.input(5), make);
+  };
+  Tensor ends = common("ends", [&] {
+    return reshape(checkedWithin(node.input(5), 0, length - 1, "lengths"),
+                   {q.extent(0), 1, 1, 1}) +
+           1;
+  });
+  Tensor start =
+      common("start", [&] { return maximum(ends - q.extent(2), 0); });
+  Tensor places =
+      common("places", [&] { return start + positionsAlong(q, 2); });
   if (node.flag("do_rotary")) {
     Tensor positions =
-        node.optionalInput(9) ? node.input(9) : squeeze(places, {1, 3});
+        node.optionalInput(9)
+            ? node.input(9)
+            : common("positions", [&] { return squeeze(places, {1, 3}); });
     for (Tensor *x : {&q, &k})
       *x = rotated(*x, node.input(7), node.input(8), positions,
                    2 * node.input(7).dim(1), node.flag("rotary_interleaved"));
@@ -218,12 +243,13 @@ Tensors importGroupQueryAttention(const Node &node) {
     scores = tanh(scores * (1 / cap)) * cap;
   if (Tensor bias = node.optionalInput(10))
     scores = scores + padAxis(bias, 3, 0, length - bias.extent(3));
-  Tensor keys = positionsAlong(scores, 3);
+  Tensor keys = inlined(positionsAlong(scores, 3));
   Tensor sees =
       node.flag("causal", true) ? lessEqual(keys, places) : less(keys, ends);
   if (int64_t window = node.integer("local_window_size", -1); window >= 0)
     sees = sees & less(places - window, keys);
-  Tensor weights = weightsOf(node, where(sees, scores, -infinity));
+  Tensor weights =
+      weightsOf(node, where(inlined(sees, keys), scores, -infinity));
   return {laidOutLike(query, matmul(weights, sharedBy(q, v))), k, v};
 }
 

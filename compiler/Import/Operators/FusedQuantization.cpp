@@ -1,5 +1,6 @@
 // What ONNX Runtime's quantisers write.
 
+#include "compiler/Import/Operators/IntegerProducts.h"
 #include "compiler/Import/Operators/Quantization.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -93,95 +94,14 @@ Tensor importDynamicQuantizeMatMul(const Node &node) {
       node.optionalInput(4));
 }
 
-/// The first `count` numbers of `bits` each in the bytes of the last axis,
-/// lowest first.
-Tensor unpacked(const Tensor &bytes, int64_t bits, int64_t count) {
-  require(bits == 2 || bits == 4 || bits == 8,
-          "expected 2, 4 or 8 bits, found {}", bits);
-  int64_t last = bytes.rank() - 1;
-  Tensor shifts = promote(iota(bytes.graph(), 8 / bits) * bits, U32);
-  Tensor fields =
-      (promote(unsqueeze(bytes, last + 1), U32) >> shifts) & ((1 << bits) - 1);
-  return slice(joinAxes(promote(fields, I32), last), last, 0, count);
-}
-
-Tensor importMatMulNBits(const Node &node) {
-  int64_t bits = node.integer("bits", 4);
-  int64_t block = node.integer("block_size");
-  int64_t columns = node.integer("N");
-  int64_t depth = node.integer("K");
-  require(block > 0 && columns > 0 && !node.flag("weight_prepacked"),
-          "expected a positive block_size and N, and weights that are not "
-          "prepacked");
-  int64_t blocks = llvm::divideCeilSigned(elementCount(depth), block);
-  Tensor a = node.input(0);
-  auto byColumn = [&](const Tensor &x) {
-    return reshape(x, {columns, x.size() / columns});
-  };
-  auto spread = [&](const Tensor &x) {
-    Tensor groups = node.optionalInput(4);
-    return groups ? gather(x, checkedWithin(groups, 0, blocks - 1), 1)
-                  : slice(repeat(x, 1, block), 1, 0, depth);
-  };
-  Tensor codes =
-      promote(unpacked(byColumn(node.input(1)), bits, depth), a.type());
-  Tensor zeros = node.optionalInput(3);
-  if (zeros)
-    zeros = isFloat(zeros.type()) ? byColumn(zeros)
-                                  : unpacked(byColumn(zeros), bits, blocks);
-  Tensor weights = (codes - (zeros ? Operand(spread(promote(zeros, a.type())))
-                                   : 1 << (bits - 1))) *
-                   spread(byColumn(node.input(2)));
-  Tensor y = matmul(a, swapAxes(weights, 0, 1));
-  return node.optionalInput(5) ? y + node.input(5) : y;
-}
-
-/// The table stays narrow: only the rows that are asked for are widened.
-Tensor importGatherBlockQuantized(const Node &node) {
-  Tensor data = node.input(0);
-  Tensor scales = node.input(2);
-  Tensor zeros = node.optionalInput(3);
-  int64_t axis = data.axis(node.integer("gather_axis", 0));
-  int64_t blocked = data.axis(node.integer("quantize_axis", 1));
-  int64_t bits = data.type() == U8 ? node.integer("bits", 4) : 8;
-  require(bits == 8 || (bits > 0 && axis < data.rank() - 1),
-          "cannot gather along the axis that is packed");
-  Shape shape = data.shape();
-  shape.back() *= 8 / bits;
-  int64_t block = node.integer("block_size", 128);
-  block = block > 0 ? block : fixedExtent(shape[blocked]);
-
-  Tensor given = node.input(1);
-  Tensor indices = where(less(given, 0), given + shape[axis], given);
-  auto widened = [&](const Tensor &x, const Tensor &at) {
-    Tensor rows = gather(x, at, axis);
-    return promote(
-        x.type() == U8 ? unpacked(rows, bits, rows.dim(-1) * 8 / bits) : rows,
-        scales.type());
-  };
-  auto parameter = [&](const Tensor &x) {
-    if (blocked == axis)
-      return widened(x, indices / block);
-    int64_t at = blocked < axis ? blocked : blocked + given.rank() - 1;
-    return slice(repeat(widened(x, indices), at, block), at, 0, shape[blocked]);
-  };
-  Operand zero = zeros               ? Operand(parameter(zeros))
-                 : data.type() == U8 ? 1 << (bits - 1)
-                                     : 0;
-  Tensor exists = isWithin(indices, shape[axis]);
-  for (int64_t after = axis + 1; after < data.rank(); ++after)
-    exists = unsqueeze(exists, exists.rank());
-  return where(exists, (widened(data, indices) - zero) * parameter(scales), 0);
-}
-
 } // namespace
 
 OperatorTable fusedQuantizationOperators() {
   return {
       {"com.microsoft::DynamicQuantizeMatMul", importDynamicQuantizeMatMul},
-      {"com.microsoft::GatherBlockQuantized", importGatherBlockQuantized},
+
       {"com.microsoft::MatMulIntegerToFloat", importMatMulIntegerToFloat},
-      {"com.microsoft::MatMulNBits", importMatMulNBits},
+
       {"com.microsoft::QGemm", importQGemm},
       {"com.microsoft::QLinearAdd", inFloats("Add", 2)},
       {"com.microsoft::QLinearAveragePool", inFloats("AveragePool")},

@@ -1,6 +1,7 @@
 // Operators that select elements, or pad around them.
 
 #include "compiler/Import/Operators/ByData.h"
+#include "compiler/Import/Operators/IntegerProducts.h"
 #include "compiler/Import/Operators/Operators.h"
 
 namespace mlir::tw {
@@ -85,7 +86,8 @@ Tensors importSplit(const Node &node) {
 Tensor importGather(const Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.axis(node.integer("axis", 0));
-  return gather(x, checkedIndices(node.input(1), x.extent(axis)), axis);
+  return gather(keptNarrow(x), checkedIndices(node.input(1), x.extent(axis)),
+                axis);
 }
 
 Tensor importGatherElements(const Node &node) {

@@ -49,6 +49,7 @@ const OperatorTable &operatorTable() {
                         selectionOperators,
                         fusedOperators,
                         fusedAttentionOperators,
+                        blockQuantizationOperators,
                         fusedQuantizationOperators,
                         featureOperators,
                         optimizerOperators})

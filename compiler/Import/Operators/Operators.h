@@ -69,6 +69,7 @@ OperatorTable signalOperators();
 /// Those that ONNX Runtime's optimiser, quantiser and model builder write.
 OperatorTable fusedOperators();
 OperatorTable fusedAttentionOperators();
+OperatorTable blockQuantizationOperators();
 OperatorTable fusedQuantizationOperators();
 
 /// The first output of another operator's definition, for the same node.

@@ -1,6 +1,8 @@
 // Matrix products, Einstein sums and determinants.
 
 #include "compiler/Formula/Attention.h"
+#include "compiler/Graph/TensorOps.h"
+#include "compiler/Import/Operators/IntegerProducts.h"
 #include "compiler/Import/Operators/Operators.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -24,7 +26,11 @@ Tensor importGemm(const Node &node) {
     return node.flag(transposed) ? transpose(x, {1, 0}) : x;
   };
   Tensor a = matrix(0, "transA");
-  Tensor y = scaled(matmul(a, matrix(1, "transB")), node.real("alpha", 1));
+  Tensor b = matrix(1, "transB");
+  Tensor y = node.flag("transA")
+                 ? Tensor()
+                 : multiplyDequantized(a, node.input(1), node.flag("transB"));
+  y = scaled(y ? y : matmul(a, keptNarrow(b)), node.real("alpha", 1));
   Tensor c = node.optionalInput(2);
   double beta = node.real("beta", 1);
   return c && beta != 0 ? y + scaled(c, beta) : y;
@@ -47,14 +53,41 @@ Tensor beforeRounding(const Tensor &x) {
              : Tensor();
 }
 
+/// The two factors of `x`, if it is a constant number times a view of what must
+/// be in memory anyway, as a cache is.
+std::optional<std::array<Tensor, 2>> asScaledView(const Tensor &x) {
+  auto op = x.value().getDefiningOp<linalg::GenericOp>();
+  if (!op || op.getNumDpsInputs() != 2 || isReduction(op) ||
+      !llvm::hasNItems(*op.getBody(), 2) ||
+      !isa<arith::MulFOp>(op.getBody()->front()))
+    return std::nullopt;
+  Value source = op.getInputs()[0];
+  Tensor factor(x.graph(), op.getInputs()[1], x.type());
+  if (source.getType() != x.value().getType() ||
+      !op.getIndexingMapsArray()[0].isIdentity() || factor.elements() != 1)
+    return std::nullopt;
+  Value stored = source;
+  while (stored.getDefiningOp() && isView(stored.getDefiningOp()))
+    stored = stored.getDefiningOp()->getOperand(0);
+  if (!x.graph().made.appendings.contains(stored) || !factor.isConstant() ||
+      std::abs(std::log2(std::abs(factor.reals().front()))) > 8)
+    return std::nullopt;
+  return std::array{Tensor(x.graph(), source, x.type()), reshape(factor, {})};
+}
+
 Tensor importMatMul(const Node &node) {
+  if (Tensor y = multiplyDequantized(node.input(0), node.input(1)))
+    return y;
+  // PyTorch scales an attention's keys, which would copy all of their cache.
+  if (auto factors = asScaledView(node.input(1)))
+    return matmul(node.input(0) * (*factors)[1], (*factors)[0]);
   // Half-precision exports take a softmax in f32 and round it, which would keep
   // the attention from being one kernel.
   if (Tensor weights = beforeRounding(node.input(0)))
     if (Tensor product = matmul(weights, node.input(1));
         multipliesSoftmax(product.value().getDefiningOp()))
       return product;
-  return matmul(node.input(0), node.input(1));
+  return matmul(node.input(0), keptNarrow(node.input(1)));
 }
 
 /// A letter, or for a dimension under an ellipsis its position from the end of

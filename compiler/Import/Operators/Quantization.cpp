@@ -1,10 +1,12 @@
-// Conversions to and from quantised integers, and products of them, which are
-// summed exactly in I32.
+// Conversions to and from quantised integers, and the operators that take
+// those.
 
 #include "compiler/Import/Operators/Quantization.h"
 
 #include "compiler/Import/Builder/Codes.h"
+#include "compiler/Import/Builder/Words.h"
 #include "compiler/Import/Operators/Convolutions.h"
+#include "compiler/Import/Operators/IntegerProducts.h"
 #include "compiler/Import/Operators/Operators.h"
 
 namespace mlir::tw {
@@ -37,8 +39,16 @@ Tensor importQuantizeLinear(const Node &node) {
   ElementType precision = typeAttribute(
       node, "precision", isFloat(scale.type()) ? scale.type() : F32);
   ElementType wide = precision == F64 ? F64 : F32;
-  Tensor steps =
-      promote(node.input(0), wide) / promote(parameterOf(node, 1), wide);
+  Tensor step = promote(parameterOf(node, 1), wide);
+  Tensor steps = promote(node.input(0), wide) / step;
+  // Sums of products take both of their scales at once.
+  if (Graph::Scaled sums =
+          node.graph().made.scaled.lookup(node.input(0).value());
+      sums.codes && sums.codes.type() == I32 && !sums.zero &&
+      precision == F32 && sums.scale.type() == F32 && step.elements() == 1) {
+    steps = promote(sums.codes, F32) * (sums.scale / step);
+    steps = sums.bias ? steps + sums.bias / step : steps;
+  }
   return quantize(convert(steps, precision), zero,
                   zero ? zero.type() : typeAttribute(node, "output_dtype", U8),
                   node.flag("saturate", true));
@@ -47,22 +57,25 @@ Tensor importQuantizeLinear(const Node &node) {
 Tensor importDequantizeLinear(const Node &node) {
   ElementType type =
       typeAttribute(node, "output_dtype", decode(node.input(1)).type());
-  return promote(centred(node.input(0), parameterOf(node, 2)), type) *
-         promote(parameterOf(node, 1), type);
+  Graph::Scaled parts{node.input(0), promote(parameterOf(node, 1), type),
+                      parameterOf(node, 2)};
+  // Products want unsigned activations, so others read those too.
+  if (parts.codes.type() == I8 &&
+      !node.graph().folder.isConstant(parts.codes.value()) &&
+      (!parts.zero || parts.zero.type() == I8)) {
+    parts.zero =
+        recoded(parts.zero ? parts.zero : node.graph().scalar(I8, 0), U8);
+    parts.codes = recoded(parts.codes, U8);
+  }
+  Tensor y = promote(centred(parts.codes, parts.zero), type) * parts.scale;
+  node.graph().made.scaled[y.value()] = parts;
+  return y;
 }
 
 Tensors importDynamicQuantizeLinear(const Node &node) {
   Tensor x = node.input(0);
   auto [codes, scale, zero] = quantizeDynamically(x, x.axesFrom(0));
   return {codes, reshape(scale, {}), reshape(zero, {})};
-}
-
-/// Weights have parameters for each of the output's channels.
-Tensor integerConv(const Node &node, const Tensor &xZero, const Tensor &w,
-                   const Tensor &wZero) {
-  Tensor x = node.input(0);
-  return convolve(node, centred(x, along(xZero, x, 1)),
-                  centred(w, along(wZero, w, 0)));
 }
 
 /// The result of a QLinear operator, from its sums and its inputs' scales.
@@ -80,7 +93,7 @@ Tensor importMatMulInteger(const Node &node) {
 }
 
 Tensor importConvInteger(const Node &node) {
-  return integerConv(node, node.optionalInput(2), node.input(1),
+  return integerConv(node, node.input(0), node.optionalInput(2), node.input(1),
                      node.optionalInput(3));
 }
 
@@ -92,9 +105,9 @@ Tensor importQLinearMatMul(const Node &node) {
 }
 
 Tensor importQLinearConv(const Node &node) {
-  Tensor sums =
-      addBias(integerConv(node, node.input(2), node.input(3), node.input(5)),
-              node.optionalInput(8));
+  Tensor sums = addBias(integerConv(node, node.input(0), node.input(2),
+                                    node.input(3), node.input(5)),
+                        node.optionalInput(8));
   return requantize(node, sums, reshape(node.input(1), {}),
                     along(node.input(4), sums, 1));
 }
@@ -127,6 +140,20 @@ Tensor quantize(const Tensor &steps, const Tensor &zero, ElementType type,
   if (isCodedFloat(type))
     return encode(zero ? steps + promote(zero, steps.type()) : steps, type,
                   saturates);
+  if (type == I8 && (!zero || zero.type() == I8))
+    return recoded(
+        quantize(steps, recoded(zero ? zero : steps.graph().scalar(I8, 0), U8),
+                 U8),
+        I8);
+  if (type == U8 && zero && zero.type() == U8 && zero.rank() == 0 &&
+      zero.isKnown()) {
+    // With the bounds moved, there is one rounding.
+    Tensor offset = promote(zero, steps.type());
+    Tensor top = 255 - offset;
+    Tensor capped = where(less(steps, top), steps, top);
+    Tensor whole = roundToEven(where(less(-offset, capped), capped, -offset));
+    return promote(promote(whole, I32) + promote(zero, I32), type);
+  }
   return saturate(
       zero ? roundToEven(steps) + promote(zero, steps.type()) : steps, type);
 }
@@ -137,12 +164,6 @@ Quantized quantizeDynamically(const Tensor &x, ArrayRef<int64_t> axes) {
   Tensor scale = where(equal(low, high), 1, high - low) / 255;
   Tensor zero = saturate(-low / scale, U8);
   return {quantize(x / scale, zero, U8), scale, zero};
-}
-
-Tensor integerMatMul(const Tensor &a, const Tensor &aZero, const Tensor &b,
-                     const Tensor &bZero) {
-  return matmul(centred(a, along(aZero, a, -2)),
-                centred(b, along(bZero, b, -1)));
 }
 
 OperatorTable quantizationOperators() {

@@ -26,8 +26,4 @@ struct Quantized {
 /// Spreads the range of `x` over `axes`, widened to hold zero, over U8.
 Quantized quantizeDynamically(const Tensor &x, ArrayRef<int64_t> axes);
 
-/// A left matrix has parameters for each row, and a right one for each column.
-Tensor integerMatMul(const Tensor &a, const Tensor &aZero, const Tensor &b,
-                     const Tensor &bZero);
-
 } // namespace mlir::tw

@@ -5,6 +5,8 @@
 // far.
 // 3. Add their products with the values to the result.
 //
+// A block that a mask hides from all of the rows is skipped.
+//
 // With vectors along the rows, no step needs work across lanes, and keys and
 // values may lie in any layout.
 
@@ -15,6 +17,7 @@
 #include "compiler/Strategies/Direct/Staging.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::tw {
 namespace {
@@ -48,7 +51,10 @@ public:
     state = code.inParts(
         formula.points(attend.loops), blockSize, state,
         [&](const Index &first, const Extent &count, const Values &before) {
-          return addBlock(first, count, before);
+          auto add = [&] { return addBlock(first, count, before); };
+          return hasMask() ? code.branch(seesAny(first, count), add,
+                                         [&] { return before; })
+                           : add();
         });
     normalize(ArrayRef(state).drop_front(rows.size()));
     terms.publish(&attend, result);
@@ -123,6 +129,65 @@ private:
       for (auto [point, value] : llvm::zip_equal(points, tile))
         code.store(result.buffer, result.position(point), value);
     });
+  }
+
+  /// The operand of the score that can hide a key by itself: a condition that
+  /// chooses minus infinity, or an addend. Null if there is none.
+  const Term *findMask() const {
+    auto isCheap = [](const Term *term) {
+      return loopOwnersUnder(term).empty();
+    };
+    if (score->kind != Term::Kind::Compute)
+      return nullptr;
+    if (isa<arith::AddFOp>(score->op))
+      for (const Term *addend : score->operands)
+        if (isCheap(addend))
+          return addend;
+    return isa<arith::SelectOp>(score->op) && isCheap(score->operands[0]) &&
+                   llvm::any_of(score->operands, isLowest)
+               ? score->operands[0]
+               : nullptr;
+  }
+
+  static bool isLowest(const Term *term) {
+    auto real = dyn_cast_if_present<FloatAttr>(term->constant);
+    return term->kind == Term::Kind::Constant && real &&
+           real.getValueAsDouble() == -HUGE_VAL;
+  }
+
+  bool hasMask() const {
+    return findMask() && !formula.points(attend.loops).atMost(blockSize);
+  }
+
+  /// Whether any of the rows sees the key.
+  Value sees(const Index &key) {
+    Value any;
+    for (const Point &row : rows) {
+      Value shown = terms.value(findMask(), atKey(row, key));
+      if (isa<arith::AddFOp>(score->op))
+        shown = arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, shown,
+                                      number(-HUGE_VAL, widthOf(shown)));
+      else if (isLowest(score->operands[1]))
+        shown = arith::XOrIOp::create(
+            b, shown,
+            code.widen(code.constant(b.getBoolAttr(true)), widthOf(shown)));
+      if (widthOf(shown) > 1)
+        shown =
+            vector::ReductionOp::create(b, vector::CombiningKind::OR, shown);
+      any = any ? arith::OrIOp::create(b, any, shown) : shown;
+    }
+    return any;
+  }
+
+  /// It looks no further than the first key that is seen.
+  Value seesAny(const Index &first, const Extent &count) {
+    Values none{code.constant(b.getBoolAttr(false))};
+    return code.inChunks(count, 1, none,
+                         [&](const Index &key, int64_t, const Values &seen) {
+                           return code.branch(
+                               seen[0], [&] { return seen; },
+                               [&] { return Values{sees(first + key)}; });
+                         })[0];
   }
 
   Values computeScores(const Index &first, const Extent &count,

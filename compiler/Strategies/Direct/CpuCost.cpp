@@ -29,6 +29,8 @@ constexpr double spillCycles = 4;
 /// A compiler loads ahead within the steps that are unrolled.
 constexpr double lookAheadRegisters = 2;
 constexpr double taskCycles = 40;
+/// For handing work to other cores, and getting back what they wrote.
+constexpr double sharingCycles = 2000;
 /// Addresses this far apart share a set of the near cache. Of its ways, the
 /// other operands need some.
 constexpr int64_t cacheSetPeriod = 4096;
@@ -47,6 +49,12 @@ constexpr double memoryBandwidth = 4;
 
 double issueWeight(const Term &term) {
   if (term.kind != Term::Kind::Compute)
+    return 0;
+  if (isa<DotOp>(term.op))
+    return 1;
+  // Unrolling makes a constant of it, or else it is worked out in scalars.
+  if (termsUnder(&term, Term::Kind::Read).empty() && term.type.isInteger(32) &&
+      isa<arith::IndexCastOp, arith::MulIOp>(term.op))
     return 0;
   if (!isa<arith::ArithDialect>(term.op->getDialect()))
     return transcendentalWeight;
@@ -117,7 +125,13 @@ public:
     // Tasks differ in cost and units in speed, so the last ones leave some
     // idle.
     double rounds = std::ceil(tasks / profile.computeUnits) + 0.25;
-    return work / tasks * rounds;
+    // A run may have few rows. A task that spans several panels then needs each
+    // before most of it has been prefetched.
+    bool waits = !isFixed(formula.extents) && schedule.prefetch &&
+                 schedule.packs && schedule.slice == 0 &&
+                 schedule.block[schedule.vectorLoop] > 1;
+    return work / tasks * rounds * (waits ? 1.05 : 1) +
+           (tasks > 1 ? sharingCycles : 0);
   }
 
 private:

@@ -49,6 +49,8 @@ struct Direct : StrategyOf<Direct>, Nest {
   void tidy(const ScheduleSpace &space) override;
   Schedules adapted(const ScheduleSpace &space,
                     const Formula &madeFor) const override;
+  Schedules withPanels(const ScheduleSpace &space,
+                       int64_t width) const override;
   double estimate(const Formula &formula,
                   const Profile &profile) const override;
   SmallVector<Measure> measures(const Formula &formula) const override;

@@ -28,8 +28,17 @@ void move(SmallVector<int64_t> &order, size_t from, size_t to) {
   order.insert(order.begin() + to, loop);
 }
 
+/// How many outputs share each of its elements.
 int64_t usesOf(const Formula &formula, const FormulaInput &weight) {
-  return formula.flops() / 2 / weight.elements.fixed();
+  int64_t uses = formula.outputSize();
+  for (const Term *read : termsUnder(formula.result, Term::Kind::Read))
+    if (&formula.inputs[read->input] == &weight) {
+      int64_t own = formula.outputSize();
+      for (unsigned loop : read->freeLoops)
+        own /= loop < formula.parallelLoops ? formula.size(loop) : 1;
+      uses = std::min(uses, own);
+    }
+  return uses;
 }
 
 /// As a product of a matrix and a vector does.
@@ -279,14 +288,7 @@ Schedule withBestNesting(const ScheduleSpace &space, const Direct &tile) {
       move(s.taskOrder, loop, 0);
       move(s.order, llvm::find(s.order, loop) - s.order.begin(), 0);
     });
-  // A run may have few rows. A task that spans several panels then needs each
-  // before most of it has been prefetched.
-  auto estimate = [&](const Schedule &schedule) {
-    const Direct &s = directOf(schedule);
-    bool waits = !isFixed(space.formula.extents) && s.prefetch && s.packs &&
-                 s.slice == 0 && s.block[s.vectorLoop] > 1;
-    return space.estimate(schedule) * (waits ? 1.05 : 1);
-  };
+  auto estimate = std::bind_front(&ScheduleSpace::estimate, &space);
   Schedule best = std::ranges::min(starts.all, {}, estimate);
   for (double lowest = estimate(best);;) {
     Changes changed{space, directOf(best)};
@@ -410,6 +412,16 @@ Schedules Direct::changes(const ScheduleSpace &space) const {
   changed.addStagings();
   changed.addNestings();
   return std::move(changed.all);
+}
+
+Schedules Direct::withPanels(const ScheduleSpace &space, int64_t width) const {
+  if (vectorLoop == noLoop || !space.profile.isCpu())
+    return {};
+  Direct other = *this;
+  other.tile[vectorLoop] = width;
+  other.tidy(space);
+  return space.contains(other) ? Schedules{withBestNesting(space, other)}
+                               : Schedules();
 }
 
 /// A block of a whole loop stays one.

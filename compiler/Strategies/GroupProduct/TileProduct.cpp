@@ -3,6 +3,8 @@
 
 #include "compiler/Strategies/GroupProduct/TileProduct.h"
 
+#include "compiler/Target/Number.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::tw {
@@ -92,8 +94,8 @@ void forEachTeamSum(CodeBuilder &code, const GroupTile &schedule,
     Index position = number * width + lanes(width);
     Value total = code.load(shared, position);
     for (int64_t member = 1; member < schedule.team; ++member)
-      total = arith::AddFOp::create(
-          code.builder, total, code.load(shared, position + member * count));
+      total = Number(code, total) +
+              Number(code, code.load(shared, position + member * count));
     use(number, total);
   };
   code.forEach(llvm::divideCeilSigned(vectors, schedule.group),

@@ -97,8 +97,7 @@ private:
 
   Value addStep(const Term &reduce, const Point &at, Value sum) {
     const Term *value = reduce.operands[1];
-    if (reduce.bounds.empty() && isContraction(reduce) &&
-        reduce.type.isFloat()) {
+    if (reduce.bounds.empty() && isMultiplyAdd(reduce)) {
       Value left = terms.value(value->operands[0], at);
       return code.multiplyAdd(left, terms.value(value->operands[1], at), sum);
     }

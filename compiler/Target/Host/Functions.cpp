@@ -131,12 +131,14 @@ LogicalResult callLibrary(ModuleOp module) {
 } // namespace
 
 FailureOr<OwningOpRef<ModuleOp>> makeFunctions(gpu::GPUModuleOp module,
-                                               NativeHalves native) {
+                                               NativeHalves native,
+                                               ArrayRef<std::string> sets) {
   module.getContext()->loadDialect<LLVM::LLVMDialect>();
   OwningOpRef<gpu::GPUModuleOp> copy = module.clone();
   OwningOpRef<ModuleOp> result = ModuleOp::create(module.getLoc());
   for (auto launch : copy->getOps<gpu::GPUFuncOp>()) {
     holdShortFloatsAsBits(launch, native);
+    lowerDots(launch, sets);
     expandArithmetic(launch);
     storeBoolsAsBytes(launch);
     moveIntoFunction(launch, *result);

@@ -4,10 +4,12 @@
 
 #include "compiler/Target/Host/Stages.h"
 #include "compiler/Target/Llvm.h"
+#include "dialects/Tilewright.h"
 #include "runtime/Package/Alignment.h"
 #include "runtime/Package/Features.h"
 #include "runtime/Package/FlatBuffer.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -23,8 +25,9 @@ namespace feature = tilewright::feature;
 /// A larger array goes into the workspace.
 constexpr uint64_t largestOnStack = 1024;
 
-/// LLVM's names for the levels of x86-64 are ours.
-std::unique_ptr<llvm::TargetMachine> createMachine(StringRef newest) {
+/// LLVM's names for the levels of x86-64 and for dot products are ours.
+std::unique_ptr<llvm::TargetMachine> createMachine(StringRef newest,
+                                                   StringRef dots) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     // Only the targets that are named here get linked.
@@ -42,9 +45,14 @@ std::unique_ptr<llvm::TargetMachine> createMachine(StringRef newest) {
   std::string ignored;
   const llvm::Target *target =
       llvm::TargetRegistry::lookupTarget(triple, ignored);
+  SmallVector<std::string> extras;
   // Android and others keep x18 for themselves.
+  if (isArm)
+    extras.emplace_back("+reserve-x18");
+  if (!dots.empty())
+    extras.push_back("+" + dots.str());
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple, isArm ? "generic" : newest, isArm ? "+reserve-x18" : "", {},
+      triple, isArm ? "generic" : newest, llvm::join(extras, ","), {},
       llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 
@@ -117,23 +125,33 @@ void prepare(llvm::Module &module, tilewright::format::LaunchT &launch) {
 
 } // namespace
 
-std::vector<std::string> instructionSets(const Profile &profile) {
-  if (profile.has(feature::hostArm))
-    return {std::string(feature::hostArm)};
-  std::vector<std::string> sets{std::string(feature::hostX86)};
-  for (std::string_view level : {feature::hostAvx2, feature::hostAvx512})
-    if (profile.has(level))
+std::vector<std::string> instructionSets(const Profile &profile, bool hasDots) {
+  std::vector<std::string> sets;
+  std::string_view dots;
+  for (auto [level, own] : {std::pair(feature::hostX86, std::string_view()),
+                            {feature::hostAvx2, feature::hostAvx2Dots},
+                            {feature::hostAvx512, feature::hostAvx512Dots},
+                            {feature::hostArm, feature::hostArmDots}})
+    if (profile.has(level) ||
+        (level == feature::hostX86 && !profile.has(feature::hostArm))) {
       sets.emplace_back(level);
+      dots = own;
+    }
+  if (hasDots && profile.has(dots))
+    sets.emplace_back(dots);
   return sets;
 }
 
 LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
                        tilewright::format::VariantT &variant) {
-  variant.features = instructionSets(profile);
-  const std::string &newest = variant.features.back();
-  std::unique_ptr<llvm::TargetMachine> machine = createMachine(newest);
-  auto functions =
-      host::makeFunctions(module, {.widen = newest != feature::hostX86});
+  variant.features = instructionSets(
+      profile, module.walk([](DotOp) { return WalkResult::interrupt(); })
+                   .wasInterrupted());
+  std::string newest = instructionSets(profile, /*hasDots=*/false).back();
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(
+      newest, variant.features.back() == newest ? "" : variant.features.back());
+  auto functions = host::makeFunctions(
+      module, {.widen = newest != feature::hostX86}, variant.features);
   if (failed(functions))
     return failure();
   llvm::LLVMContext context;

@@ -13,8 +13,9 @@ namespace mlir::tw {
 LogicalResult emitHost(gpu::GPUModuleOp module, const Profile &profile,
                        tilewright::format::VariantT &variant);
 
-/// The profile's instruction sets, oldest first. Its code depends on nothing
-/// else of it.
-std::vector<std::string> instructionSets(const Profile &profile);
+/// The profile's instruction sets, oldest first, and for a kernel that
+/// `hasDots` any that has those. Its code depends on nothing else of the
+/// profile.
+std::vector<std::string> instructionSets(const Profile &profile, bool hasDots);
 
 } // namespace mlir::tw

@@ -14,7 +14,11 @@ namespace mlir::tw::host {
 /// and a pointer to the workspace. It neither traps nor needs a compiler's
 /// library.
 FailureOr<OwningOpRef<ModuleOp>> makeFunctions(gpu::GPUModuleOp module,
-                                               NativeHalves native);
+                                               NativeHalves native,
+                                               ArrayRef<std::string> sets);
+
+/// Replaces each tw.dot, by what the instruction sets have for it.
+void lowerDots(gpu::GPUFuncOp function, ArrayRef<std::string> sets);
 
 /// Joins the sections of a position-independent ELF object. Its global symbols
 /// become entries, and its undefined ones imports.

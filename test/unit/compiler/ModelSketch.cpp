@@ -77,7 +77,8 @@ ModelSketch::compile(mlir::tw::Workspace &workspace,
   TemporaryFolder folder;
   std::filesystem::path path = folder.path() / "model.onnx";
   std::ofstream(path, std::ios::binary) << whole.SerializeAsString();
-  return mlir::tw::compileGraph(workspace, path, options).table;
+  std::vector programs{options};
+  return mlir::tw::compileGraph(workspace, path, programs).table;
 }
 
 } // namespace tilewright::test
