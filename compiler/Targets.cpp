@@ -3,7 +3,9 @@
 
 #include "compiler/Targets.h"
 
+#include "compiler/Formula/Scalar.h"
 #include "compiler/Kernel/Packing.h"
+#include "compiler/Schedule/CpuCost.h"
 #include "compiler/Schedule/Space.h"
 #include "compiler/Target/Host/Host.h"
 #include "compiler/Target/Spirv/Spirv.h"
@@ -101,12 +103,33 @@ std::unique_ptr<format::ChoiceT> choose(Workspace &workspace,
   return choice;
 }
 
+/// `schedule` itself, if the other would cost much more.
+Schedule withPanels(const KernelSource &kernel, const Profile &profile,
+                    const Schedule &schedule, int64_t width) {
+  constexpr double mostLost = 1.5;
+  ScheduleSpace space(kernel.formula(), profile);
+  // Estimates leave out what every schedule waits for its weights.
+  double waiting = 0;
+  for (const FormulaInput &input : kernel.formula().inputs)
+    if (input.isConstant)
+      waiting +=
+          double(input.elements.fixed() * storageBytes(input.elementType)) /
+          cpu::memoryBandwidth / double(profile.computeUnits);
+  for (const Schedule &other : schedule->withPanels(space, width))
+    if (space.estimate(other) <=
+        mostLost * (space.estimate(schedule) + waiting))
+      return other;
+  return schedule;
+}
+
 /// Programs that pack a weight alike share one copy of it. So a later one's
 /// defaults give way to the first's, where that costs little.
 void sharePackings(Workspace &workspace, const format::PackageT &table,
                    const Profile &profile, MutableArrayRef<Pick> picks) {
-  constexpr double mostLost = 1.3;
-  /// By a weight's number: the first kernel to read it, and as which operand.
+
+  if (table.programs.size() < 2)
+    return;
+  // By a weight's number: the first kernel to pack it, and as which operand.
   std::map<uint32_t, std::pair<uint32_t, size_t>> readers;
   std::set<uint32_t> settled;
   auto packingOf = [](const Schedule &schedule, const KernelSource &kernel,
@@ -123,25 +146,29 @@ void sharePackings(Workspace &workspace, const format::PackageT &table,
       };
       auto largest = std::ranges::max_element(step->places, {}, bytesOf);
       size_t operand = largest - step->places.begin();
-      if (bytesOf(*largest) == 0)
+      if (bytesOf(*largest) == 0 || !settled.insert(step->kernel).second)
         continue;
-      readers.try_emplace(largest->index(), step->kernel, operand);
-      if (!settled.insert(step->kernel).second ||
-          !earlier.contains(largest->index()))
+      KernelSource kernel(workspace, *table.kernels[step->kernel]);
+      Schedule &own = picks[step->kernel].schedule;
+      PackingAttr found = packingOf(own, kernel, operand);
+      if (found)
+        readers.try_emplace(largest->index(), step->kernel, operand);
+      if (!found || !earlier.contains(largest->index()))
         continue;
       auto [other, position] = earlier.at(largest->index());
-      PackingAttr wanted = packingOf(
-          picks[other].schedule, {workspace, *table.kernels[other]}, position);
-      KernelSource kernel(workspace, *table.kernels[step->kernel]);
-      ScheduleSpace space(kernel.formula(), profile);
-      Schedule &own = picks[step->kernel].schedule;
-      if (!wanted || packingOf(own, kernel, operand) == wanted)
+      KernelSource first(workspace, *table.kernels[other]);
+      Schedule &theirs = picks[other].schedule;
+      PackingAttr wanted = packingOf(theirs, first, position);
+      if (found == wanted)
         continue;
-      for (const Schedule &alike :
-           space.best(own->withPanels(space, wanted.getExtents().back()), 1))
-        if (packingOf(alike, kernel, operand) == wanted &&
-            space.estimate(alike) <= mostLost * space.estimate(own))
-          own = alike;
+      int64_t width = wanted.getExtents().back();
+      // A weight that one of them keeps narrow stays so for both.
+      if (wanted.getTaps() && !found.getTaps())
+        theirs = withPanels(first, profile, theirs, width);
+      if (Schedule alike = withPanels(kernel, profile, own, width);
+          packingOf(alike, kernel, operand) ==
+          packingOf(theirs, first, position))
+        own = alike;
     }
   }
 }

@@ -166,6 +166,12 @@ std::optional<ArrayRef<char>> ConstantFolder::known(Value tensor) {
     return ArrayRef(found->second);
   if (elementsOf(tensor) == 0)
     return ArrayRef<char>();
+  Value source = tensor;
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  if (source != tensor)
+    return isUniform(source) ? std::nullopt : known(source);
   Attribute value;
   if (!matchPattern(tensor, m_Constant(&value)))
     return std::nullopt;

@@ -248,25 +248,28 @@ private:
   /// Takes `total` steps of a sweep, from its step `start`.
   Values take(size_t depth, const Tile &tile, const Sweep &sweep,
               const Index &start, const Extent &total, const Values &partial) {
-    return code.inChunks(total, sweep.unroll, partial,
-                         [&](const Index &first, int64_t count, Values values) {
-                           for (int64_t step : llvm::seq(count)) {
-                             Tile moved = tile.movedAlong(
-                                 loops[depth],
-                                 (start + first + step) * sweep.stride +
-                                     sweep.begin);
-                             if (step == 0 && depth + 1 == loops.size())
-                               prefetch(moved.points.front(), count);
-                             values = descend(depth + 1, moved, values);
-                           }
-                           return values;
-                         });
+    return code.inChunks(
+        total, sweep.unroll, partial,
+        [&](const Index &first, int64_t count, Values values) {
+          for (int64_t step : llvm::seq(count)) {
+            Tile moved = tile.movedAlong(loops[depth],
+                                         (start + first + step) * sweep.stride +
+                                             sweep.begin);
+            if (step == 0)
+              prefetch(loops[depth], moved.points.front(), count);
+            values = descend(depth + 1, moved, values);
+          }
+          return values;
+        });
   }
 
-  /// For `steps` steps of the innermost loop.
-  void prefetch(const Point &point, int64_t steps) {
+  /// For `steps` steps of `loop`, whatever moves along no loop within that.
+  void prefetch(unsigned loop, const Point &point, int64_t steps) {
     for (const Prefetch &ahead : terms.prefetches) {
-      if (!ahead.index.uses(loops.back()))
+      auto last = llvm::find_if(llvm::reverse(nest.order), [&](int64_t other) {
+        return ahead.index.uses(other);
+      });
+      if (last == nest.order.rend() || *last != loop)
         continue;
       Index first = ahead.index.substitute(point).substitute(laneVariable, 0);
       for (int64_t offset = 0; offset < steps * ahead.elementsPerStep;

@@ -81,6 +81,8 @@ std::set<std::string> featuresOf(gpu::GPUModuleOp module,
       features.emplace(feature::openclHalves);
     if (isa<gpu::SubgroupReduceOp>(op))
       features.emplace(profile.subgroupFeature());
+    if (isa<DotOp>(op))
+      features.emplace(feature::ptxDots);
     if (isa<gpu::SubgroupMmaComputeOp>(op))
       features.insert(feature::matrix(feature::ptxMatrices, 16, 16, 16));
   });
@@ -176,6 +178,11 @@ private:
                array.getAlignment().value_or(8));
         })
         .Case([&](gpu::BarrierOp) { line("barrier(CLK_LOCAL_MEM_FENCE);"); })
+        .Case([&](DotOp dot) {
+          line("{} {};", typeName(dot.getType()), name(dot));
+          line("{}", ptxDot(names.at(dot), operand(dot.getUnsignedBytes()),
+                            operand(dot.getSignedBytes()), widthOf(dot)));
+        })
         .Case<gpu::SubgroupMmaLoadMatrixOp, gpu::SubgroupMmaComputeOp,
               gpu::SubgroupMmaStoreMatrixOp>([&](auto) {
           for (Value result : op->getResults())

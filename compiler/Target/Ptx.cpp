@@ -44,6 +44,17 @@ std::string producing(Value result, const std::string &target,
 
 } // namespace
 
+std::string ptxDot(StringRef result, StringRef left, StringRef right,
+                   int64_t lanes) {
+  std::string text = "{ uint w;";
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    text += fmt::format(
+        R"( __asm__("dp4a.u32.s32 %0, %1, %2, 0;" : "=r"(w) : "r"(({1}){3}), "r"(({2}){3})); {0}{3} = w;)",
+        result.str(), left.str(), right.str(),
+        lanes == 1 ? "" : fmt::format(".s{:x}", lane));
+  return text + " }";
+}
+
 std::string ptxStatement(Operation *op, function_ref<std::string(Value)> name) {
   auto words = [&](Value matrix) {
     return eachWord(fmt::format(R"("{}"({}.s{{}}))", isSum(matrix) ? 'f' : 'r',

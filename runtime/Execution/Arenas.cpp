@@ -75,6 +75,13 @@ Arenas::Arenas(const ShapedProgram &shaped, const StageOutline &outline,
   divide(std::min(preferredBufferBytes, device.maxAllocationBytes));
 }
 
+bool Arenas::suit(const ShapedProgram &shaped) const {
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    if (shaped.lifetimeBytes(firstLifetime + i) > tensors[i].bytes)
+      return false;
+  return true;
+}
+
 void Arenas::divide(std::uint64_t limit) {
   std::vector<std::size_t> left(tensors.size());
   std::iota(left.begin(), left.end(), 0);

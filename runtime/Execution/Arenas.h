@@ -21,6 +21,9 @@ public:
 
   /// `place` is that of one of the program's ports or operands, and `buffers`
   /// have at least bufferBytes().
+  /// Whether its places also hold an open program's tensors at these shapes.
+  bool suit(const ShapedProgram &shaped) const;
+
   Location find(const format::Place &place,
                 std::span<const std::unique_ptr<Buffer>> buffers) const;
 

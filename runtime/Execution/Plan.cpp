@@ -44,22 +44,29 @@ StepKinds::StepKinds(const format::ProgramT &program,
 
 Plan::Plan(const ShapedProgram &shaped, const StageOutline &outline,
            const StepKinds &kinds, std::span<const LoadedKernel> kernels,
-           const DeviceInfo &device)
-    : kinds(&kinds) {
+           const DeviceInfo &device, const Plan *earlier)
+    : kinds(&kinds),
+      keepsPlaces(earlier != nullptr && earlier->places.suit(shaped)) {
   const format::ProgramT &program = shaped.program();
   all.reserve(kinds.count);
   for (std::size_t i = outline.firstStep; i < outline.endStep; ++i) {
     const format::StepT &step = *program.steps[i];
-    if (kinds.ofStep[i - kinds.firstStep] == all.size())
+    if (kinds.ofStep[i - kinds.firstStep] == all.size()) {
       addKind(shaped, step, kernels[step.kernel], device);
-    if (!shaped.fits(step, kindOf(i).operands))
+      all.back().isUnchanged =
+          earlier != nullptr &&
+          all.back().operands.symbols == earlier->operandsOf(i).symbols &&
+          all.back().symbolOffset == earlier->symbolOffset(i);
+    }
+    if (!isUnchanged(i) && !shaped.fits(step, kindOf(i).operands))
       throw outgrown();
   }
   for (const auto *ports : {&program.inputs, &program.outputs})
     for (const auto &port : *ports)
       if (!shaped.fits(*port))
         throw outgrown();
-  places = Arenas(shaped, outline, kernels, device);
+  places =
+      keepsPlaces ? earlier->places : Arenas(shaped, outline, kernels, device);
   if (outline.stage != nullptr)
     for (const format::Claim &claim : outline.stage->claims)
       claimed.emplace_back(claim.slot(), shaped.valueOf(claim.bytes()));

@@ -24,10 +24,16 @@ Error outgrown();
 class Plan {
 public:
   /// Throws an Error if the device cannot take the shapes. `kinds` must outlive
-  /// the result.
+  /// the result. It keeps the places of `earlier`, a plan of the same stage, if
+  /// they suit.
   Plan(const ShapedProgram &shaped, const StageOutline &outline,
        const StepKinds &kinds, std::span<const LoadedKernel> kernels,
-       const DeviceInfo &device);
+       const DeviceInfo &device, const Plan *earlier = nullptr);
+
+  /// Whether the step has the sizes and the places that it had in `earlier`.
+  bool isUnchanged(std::size_t step) const {
+    return keepsPlaces && kindOf(step).isUnchanged;
+  }
 
   const Arenas &arenas() const { return places; }
   /// Slots, and the bytes that each must hold.
@@ -61,6 +67,7 @@ private:
     KernelSizes sizes;
     bool runs = true;
     std::uint64_t symbolOffset = 0;
+    bool isUnchanged = false;
   };
 
   const Kind &kindOf(std::size_t step) const {
@@ -74,6 +81,7 @@ private:
   std::vector<std::uint64_t> scratch;
   std::vector<std::int32_t> symbols;
   Arenas places;
+  bool keepsPlaces;
   std::vector<std::pair<std::uint32_t, std::uint64_t>> claimed;
 };
 

@@ -1,5 +1,6 @@
 // A new plan takes over the launches of one that is no longer wanted, as a
-// driver sets arguments faster than it makes the objects that hold them.
+// driver sets arguments faster than it makes the objects that hold them. Where
+// a cache has only grown a little, most of them stay as they are.
 
 #include "runtime/Execution/Workplace.h"
 
@@ -55,13 +56,17 @@ Workplace::BoundPlan &Workplace::findPlan(Station &station,
   shaped.enter(outline);
   std::vector<std::int64_t> key(outline.symbols.size());
   std::ranges::transform(outline.symbols, key.begin(), valueOf);
-  plans.push_front({&station, std::move(key),
-                    Plan(shaped, outline, station.kinds, model->kernels(),
-                         model->device().info())});
+  plans.push_front(
+      {&station, std::move(key),
+       Plan(shaped, outline, station.kinds, model->kernels(),
+            model->device().info(),
+            plans.size() == rememberedPlans ? &plans.back().plan : nullptr)});
   if (plans.size() > rememberedPlans) {
     launcher->finish();
     forgetSymbols();
-    plans.front().binding.steps = std::move(plans.back().binding.steps);
+    Binding &binding = plans.front().binding = std::move(plans.back().binding);
+    if (std::exchange(binding.isInherited, true))
+      binding.generation.reset();
     plans.front().earlier.steps = std::move(plans.back().earlier.steps);
     plans.pop_back();
   }
@@ -70,7 +75,7 @@ Workplace::BoundPlan &Workplace::findPlan(Station &station,
 
 bool Workplace::isCurrent(const Binding &binding,
                           const StageOutline &outline) const {
-  return binding.generation == generation() &&
+  return binding.generation == generation() && !binding.isInherited &&
          std::ranges::equal(
              binding.slots, outline.slots, {}, {},
              [&](std::uint32_t slot) { return slots.identity(slot); });
@@ -99,10 +104,11 @@ void Workplace::rebind(BoundPlan &bound, const ShapedProgram &shaped) {
   binding.steps.resize(outline.endStep - outline.firstStep);
   for (std::size_t i = outline.firstStep; i < outline.endStep; ++i)
     if (Dispatches &own = binding.steps[i - outline.firstStep];
-        isStale ||
+        isStale || (binding.isInherited && !bound.plan.isUnchanged(i)) ||
         std::ranges::any_of(shaped.program().steps[i]->places, hasMoved))
       own =
           bind(bound, shaped, i, operandsOf(bound, shaped, i), std::move(own));
+  binding.isInherited = false;
   binding.slots.clear();
   for (const std::uint32_t slot : outline.slots)
     binding.slots.push_back(slots.identity(slot));
@@ -118,7 +124,7 @@ Workplace::BoundPlan &Workplace::prepare(Station &station,
       slots.reserve(model->device(), slot, bytes);
     }
   if (!isCurrent(bound.binding, station.outline) &&
-      bound.binding.generation == generation())
+      bound.binding.generation == generation() && !bound.binding.isInherited)
     std::swap(bound.binding, bound.earlier);
   if (!isCurrent(bound.binding, station.outline))
     rebind(bound, shaped);

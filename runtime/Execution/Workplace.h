@@ -27,6 +27,8 @@ public:
     std::optional<std::uint64_t> generation;
     /// The identity of each of the stage's slots.
     std::vector<std::uint64_t> slots;
+    /// Whether it is still that of the plan which this one was made from.
+    bool isInherited = false;
   };
 
   struct BoundPlan {

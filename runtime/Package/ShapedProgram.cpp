@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -21,6 +22,7 @@ using std::to_string;
 
 /// Far more than any array has, and little enough that sums cannot overflow.
 constexpr std::int64_t maxLifetimeBytes = std::int64_t{1} << 40;
+constexpr std::uint64_t maxRoundedBytes = std::uint64_t{1} << 20;
 
 constexpr const char *tooManyElements =
     "a tensor would have 2^31 elements or more";
@@ -301,10 +303,16 @@ ShapedProgram::placeLifetimes(const StageOutline &outline,
     std::ranges::sort(order, {}, birthOf);
   std::vector<Tenant> byBirth;
   byBirth.reserve(order.size());
-  for (const std::size_t i : order)
-    byBirth.push_back(
-        {alignUp(lifetimeBytes(outline.firstLifetime + i), alignment),
-         lifetimes[i].first(), lifetimes[i].last()});
+  for (const std::size_t i : order) {
+    const std::uint64_t bytes = lifetimeBytes(outline.firstLifetime + i);
+    // A stream's next few runs are slightly longer, and can then keep these
+    // places.
+    const std::uint64_t step = source->states.empty() || bytes > maxRoundedBytes
+                                   ? 0
+                                   : std::bit_floor(bytes) / 2;
+    byBirth.push_back({alignUp(bytes, std::max(step, alignment)),
+                       lifetimes[i].first(), lifetimes[i].last()});
+  }
   planArena(byBirth);
   std::vector<Tenant> tenants(order.size());
   for (std::size_t i = 0; i < order.size(); ++i)

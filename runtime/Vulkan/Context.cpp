@@ -38,6 +38,15 @@ Context::Context(Adapter found) : source(std::move(found)) {
     chain(request, halves);
   }
 
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots = {
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES,
+      .shaderIntegerDotProduct = VK_TRUE};
+  if (info.has(feature::vulkanDots)) {
+    extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+    chain(request, dots);
+  }
+
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices = {
       .sType =
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,

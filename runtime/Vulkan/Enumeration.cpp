@@ -37,6 +37,7 @@ public:
     vendor.forEach([&](auto name, auto &answer) { ask(all, name, answer); });
     vkGetPhysicalDeviceProperties2(device, &all);
     ask(features, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, halves);
+    ask(features, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dots);
     ask(features, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices);
     vkGetPhysicalDeviceFeatures2(device, &features);
   }
@@ -91,6 +92,7 @@ private:
     };
     add(feature::vulkanDoubles, features.features.shaderFloat64 != 0);
     add(feature::vulkanHalves, halves.shaderFloat16 != 0);
+    add(feature::vulkanDots, dots.shaderIntegerDotProduct != 0);
     add(feature::vulkanSpecialFloats,
         floats.shaderSignedZeroInfNanPreserveFloat32 != 0);
     add(feature::vulkanSpecialHalves,
@@ -159,6 +161,8 @@ private:
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceShaderFloat16Int8Features halves = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES};
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
 };

@@ -9,6 +9,7 @@ import pytest
 
 from bootstrap.folders import ROOT
 from graphs import Graph, small_cnn
+from quantized_graphs import all_dot_products
 
 CROSS = ROOT / "build-aarch64"
 pytestmark = [
@@ -32,13 +33,14 @@ def functions() -> Graph:
 
 
 @pytest.mark.parametrize("program", ["run_package", "run_package_static"])
-@pytest.mark.parametrize("build", [small_cnn, functions])
+@pytest.mark.parametrize("build", [small_cnn, functions, all_dot_products])
 def test_package_passes_its_check(tw, program, build):
-    targets = ["--target", "host-aarch64", "--target", "host-avx2", "--target", "generic-gpu"]
-    package = tw.compile(tw.save(build()), *targets, "--self-check")
+    best = "host-aarch64-dots" if build is all_dot_products else "host-aarch64"
+    targets = ["--target", best, "--target", "host-avx2", "--target", "generic-gpu"]
+    package = tw.compile(tw.save(build().unchecked_model()), *targets, "--self-check")
     libraries = f"LD_LIBRARY_PATH={CROSS}/sysroot/usr/lib/aarch64-linux-gnu"
     emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", libraries]
     command = [*emulator, CROSS / "examples" / program, package]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert "On host with target host-aarch64, checked" in result.stdout
+    assert f"On host with target {best}, checked" in result.stdout

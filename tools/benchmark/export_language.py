@@ -15,7 +15,6 @@ import onnx
 import transformers
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-
 from benchmark.baseline import Arrays
 from benchmark.models import publish
 from bootstrap.folders import environment

@@ -166,7 +166,10 @@ def measure(name: str, device: str, rounds: int, scratch: Path) -> Figures:
     if llama:
         copy = with_last_logits(path, scratch / "last.onnx")
         last = load(compile_for(copy, device, scratch / "last.twp"), device)
-        turns = {"ours": partial(prompting, last), "llama.cpp": partial(llama.seconds, 0, PROMPT, 0)}
+        turns = {
+            "ours": partial(prompting, last),
+            "llama.cpp": partial(llama.seconds, 0, PROMPT, 0),
+        }
         races.append(race("the same, last logits only", turns, rounds))
 
     agreed = greedy(ours, text[:CHUNK]) == greedy(rival, text[:CHUNK])

@@ -107,21 +107,22 @@ bool needElements(const Tensor &x, int64_t axis, const Extent &first,
              "it needs a dimension of at least {0}, but has {1}");
 }
 
-/// Returns whether `tensor` comes of `source`, or that is null.
-bool inlineFrom(Value source, Value tensor, DenseMap<Value, bool> &seen) {
+/// Returns whether `tensor` comes of `source` within a few steps, or that is
+/// null.
+bool inlineFrom(Value source, Value tensor, DenseMap<Value, bool> &seen,
+                int depth = 0) {
+  constexpr int deepest = 24;
   Operation *op = tensor.getDefiningOp();
   if (tensor == source)
     return true;
   if (!op || isControl(op) || isReduction(op) || isa<ScatterOp>(op) ||
-      (source && source.getDefiningOp() &&
-       op->getBlock() == source.getParentBlock() &&
-       op->isBeforeInBlock(source.getDefiningOp())))
+      depth == deepest)
     return false;
   if (auto known = seen.find(tensor); known != seen.end())
     return known->second;
   bool follows = !source;
   for (Value operand : op->getOperands())
-    follows |= inlineFrom(source, operand, seen);
+    follows |= inlineFrom(source, operand, seen, depth + 1);
   if (follows && isa<linalg::GenericOp>(op) && !isView(op))
     op->setAttr(inlinedAttrName, UnitAttr::get(op->getContext()));
   return seen[tensor] = follows;

@@ -51,6 +51,8 @@ public:
 
   void run(const Names &outputs, function_ref<ArrayRef<ModelInput>()> bound) {
     Walker walker(file, graph, outputs);
+    // A stream's runs are short, so most of their time goes to reading weights.
+    walker.narrowsWeights = !options.states.empty();
     llvm::StringMap<Item> inputs;
     for (const ModelInput &input : bound())
       inputs[input.name] = addInput(input);

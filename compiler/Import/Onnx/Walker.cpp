@@ -4,7 +4,7 @@
 #include "compiler/Import/Onnx/Walker.h"
 
 #include "compiler/Import/Onnx/Limits.h"
-#include "compiler/Import/Onnx/TiedWeights.h"
+#include "compiler/Import/Onnx/SpareBytes.h"
 #include "compiler/Import/Operators/Operators.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -123,7 +123,8 @@ Item Walker::valueOf(const Scope &scope, StringRef name) {
 Tensor Walker::load(const onnx::TensorProto &weight) try {
   if (Tensor known = graph.made.weights.lookup(&weight))
     return known;
-  Tensor tensor = sharedWithTranspose(file.load(graph, weight));
+  Tensor tensor = file.load(graph, weight);
+  tensor = sharedWithTranspose(narrowsWeights ? inFewerBits(tensor) : tensor);
   return graph.made.weights[&weight] = tensor;
 } catch (const Error &error) {
   refuse("weight '{}': {}", weight.name(), error.what());

@@ -16,6 +16,9 @@ public:
   /// Imports the nodes that the outputs need, and returns the outputs.
   Tensors run(const llvm::StringMap<Item> &inputs);
 
+  /// Whether weights of f32 are stored in 16 bits where that loses nothing.
+  bool narrowsWeights = false;
+
 private:
   /// What the nodes of one graph, or of one call of a function, can refer to.
   struct Scope {

@@ -24,6 +24,8 @@ namespace {
 
 /// Register tiles of keys in one block.
 constexpr int64_t tilesPerBlock = 16;
+/// About the keys of a block that a mask may hide.
+constexpr int64_t maskedBlock = 64;
 
 class AttentionEmitter {
 public:
@@ -33,8 +35,13 @@ public:
         schedule(schedule), attend(attend), score(attend.operands[0]),
         rows(rows), columns(schedule.nested(columnLoops(attend))),
         keyTile(attend.loops.empty() ? 1 : schedule.tile[attend.loops.back()]),
-        blockSize(std::min(keyTile * tilesPerBlock,
-                           formula.points(attend.loops).highest())),
+        blockSize(std::min(
+            keyTile *
+                (findMask() &&
+                         !formula.points(attend.loops).atMost(4 * maskedBlock)
+                     ? llvm::divideCeilSigned(maskedBlock, keyTile)
+                     : tilesPerBlock),
+            formula.points(attend.loops).highest())),
         result(terms.makeStage(&attend, columns, rows)),
         scores(code.allocate(attend.type, blockSize * result.lanes)) {}
 

@@ -371,6 +371,11 @@ private:
     }
     double needed =
         (product(widest, reduce.freeLoops) * copies + shared) * split() + 1;
+    // The sums of a reduction around this one, of which a few may wait in
+    // memory.
+    if (!attend && !reduce.freeLoops.empty() &&
+        reduce.freeLoops.back() >= formula.parallelLoops)
+      needed += 0.8 * product(widest, reduce.freeLoops) * split();
     if (isContraction(reduce) && product(unrolled, reduce.loops) > 1)
       needed += lookAheadRegisters;
     return std::max(needed - profile.registers, 0.0);

@@ -11,6 +11,8 @@ namespace mlir::tw {
 namespace {
 
 constexpr int64_t cacheLineBytes = 64;
+/// How far a stream is fetched ahead.
+constexpr int64_t streamedLines = 64;
 
 class TaskEmitter {
 public:
@@ -72,6 +74,10 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
       start[loop] = 0;
     }
   }
+  // What no other tile shares is simply streamed.
+  int64_t line = cacheLineBytes / int64_t(storageBytes(read.type));
+  if (sharers.typical() <= 1 && schedule.slice == 0)
+    return {read.input, read.index + streamedLines * line, double(size), line};
   // The next panel of a sliced sum is the same slice of the task's next tile,
   // or else the next slice.
   int64_t distance = panel;
@@ -100,7 +106,7 @@ Prefetch planPrefetch(const Formula &formula, const Direct &schedule,
   return {read.input,
           first + distance + row * Extent(panel).ceilDiv(rows) +
               progress.floorDiv(share),
-          fastest, cacheLineBytes / int64_t(storageBytes(read.type))};
+          fastest, line};
 }
 
 } // namespace

@@ -50,12 +50,13 @@ bool readsWeightsOnce(const Formula &formula) {
 }
 
 /// Whether waiting for the weights to come from memory would be a fair part of
-/// the time: they are large, and each is used only some hundreds of times.
+/// the time: they are large, and each is used at most some hundreds of times.
 bool hasColdWeights(const Formula &formula, const Profile &profile) {
   return llvm::any_of(formula.inputs, [&](const FormulaInput &input) {
     return input.isConstant &&
-           input.elements.fixed() > profile.nearCacheBytes &&
-           usesOf(formula, input) > 8 && usesOf(formula, input) < 1024;
+           input.elements.fixed() * int64_t(storageBytes(input.elementType)) >
+               profile.nearCacheBytes * (usesOf(formula, input) > 8 ? 4 : 1) &&
+           usesOf(formula, input) < 1024;
   });
 }
 
@@ -69,7 +70,12 @@ bool shouldWiden(const Formula &formula, const Profile &profile) {
   for (const FormulaInput &input : formula.inputs) {
     if (!input.elementType.isF16() && !input.elementType.isBF16())
       continue;
-    if (!input.isConstant)
+    // Scales are read too seldom for it to matter.
+    if (!input.isConstant ||
+        llvm::any_of(formula.inputs, [&](const FormulaInput &other) {
+          return other.isConstant && other.elementType.isInteger() &&
+                 other.elements.fixed() >= input.elements.fixed();
+        }))
       return false;
     isWorth |= usesOf(formula, input) > fewUses || !profile.isHost() ||
                profile.vectorWidth < 8;
@@ -414,11 +420,13 @@ Schedules Direct::changes(const ScheduleSpace &space) const {
   return std::move(changed.all);
 }
 
+/// At the width that it has, it stops widening.
 Schedules Direct::withPanels(const ScheduleSpace &space, int64_t width) const {
   if (vectorLoop == noLoop || !space.profile.isCpu())
     return {};
   Direct other = *this;
   other.tile[vectorLoop] = width;
+  other.widens = widens && width != tile[vectorLoop];
   other.tidy(space);
   return space.contains(other) ? Schedules{withBestNesting(space, other)}
                                : Schedules();

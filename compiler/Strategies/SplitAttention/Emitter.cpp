@@ -175,10 +175,18 @@ private:
         if (loop >= formula.parallelLoops && loop != view.key &&
             read->index.stride(loop) == 1 && !formula.isOpen(loop))
           elements = formula.size(loop);
+      Index ahead = read->index.substitute(point);
+      // Where the heads' rows lie between each other's, the part's tasks each
+      // fetch one stretch of it, as memory delivers those faster.
+      if (Extent step = view.heads.extent() * elements;
+          read->index.stride(view.key) == step)
+        ahead = (part + 1) * (step * schedule.keys) +
+                (head * schedule.keys + point[view.key] -
+                 (part + 1) * schedule.keys) *
+                    elements;
       for (int64_t at = 0; at < elements;
            at += cacheLineBytes / int64_t(storageBytes(read->type)))
-        code.prefetch(code.argument(read->input),
-                      read->index.substitute(point) + at);
+        code.prefetch(code.argument(read->input), ahead + at);
     }
   }
 

@@ -40,6 +40,11 @@ struct Needs {
         add(Capability::Groups, profile.subgroupFeature());
       if (isa<spirv::GroupNonUniformFAddOp>(op))
         add(Capability::GroupNonUniformArithmetic, profile.subgroupFeature());
+      if (isa<spirv::SUDotOp>(op)) {
+        add(Capability::DotProduct, feature::vulkanDots);
+        capabilities.insert(Capability::DotProductInput4x8BitPacked);
+        extensions.insert(Extension::SPV_KHR_integer_dot_product);
+      }
       if (auto product = dyn_cast<spirv::KHRCooperativeMatrixMulAddOp>(op))
         addMatrices(product);
     });

@@ -12,6 +12,7 @@
 #include "runtime/Package/Features.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <bit>
@@ -71,6 +72,15 @@ void fitLaunchToVulkan(tilewright::format::LaunchT &launch,
   }
 }
 
+void convertDot(DotOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  op.replaceAllUsesWith(Value(spirv::SUDotOp::create(
+      b, op.getType(), op.getSignedBytes(), op.getUnsignedBytes(),
+      b.getAttr<spirv::PackedVectorFormatAttr>(
+          spirv::PackedVectorFormat::PackedVectorFormat4x8Bit))));
+  op.erase();
+}
+
 /// Adds a module of `functions` to the variant's code.
 LogicalResult appendModule(ArrayRef<gpu::GPUFuncOp> functions,
                            const Profile &profile, std::vector<uint8_t> &bytes,
@@ -124,8 +134,10 @@ LogicalResult emitSpirv(gpu::GPUModuleOp module, const Profile &profile,
     spv::guardSpecialFloats(function, profile);
     // Adreno's driver fails on a module of several entry points.
     launch->code_start = variant.code.size();
-    if (failed(spv::splitIntoWords(function)) ||
-        failed(appendModule(function, profile, variant.code, features)))
+    if (failed(spv::splitIntoWords(function)))
+      return failure();
+    function.walk(convertDot);
+    if (failed(appendModule(function, profile, variant.code, features)))
       return failure();
     launch->code_bytes = variant.code.size() - launch->code_start;
   }

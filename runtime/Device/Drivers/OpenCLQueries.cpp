@@ -25,8 +25,10 @@ void askVendors(cl_device_id device, DeviceInfo &info) {
   if (const cl_uint id = std::max(ask("amd", pcieId), ask("intel", deviceId)))
     info.identity.hardware_id = std::to_string(id);
   info.subgroupSize = std::max(ask("amd", wavefrontWidth), ask("nv", warpSize));
-  if (ask("nv", generation) >= volta)
+  if (ask("nv", generation) >= volta) {
     info.features.push_back(feature::matrix(feature::ptxMatrices, 16, 16, 16));
+    info.features.emplace_back(feature::ptxDots);
+  }
 }
 
 } // namespace tilewright::opencl

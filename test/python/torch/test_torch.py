@@ -17,6 +17,7 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 
 import tilewright
+from benchmark import models
 from bootstrap.folders import BUILD, ROOT
 from tilewright import _command
 
@@ -494,3 +495,13 @@ def test_what_one_example_speaks_the_other_hears():
     assert (
         runpy.run_path(ROOT / "docs/examples/transcribe.py")["transcribe"]("speech.wav") == sentence
     )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("maker", ["optimum", "builder-4bit"])
+def test_the_chat_example_remembers_the_talk(maker):
+    name = f"smollm2-{maker}"
+    example = runpy.run_path(ROOT / "docs/examples/chat.py")
+    chat = example["Chat"](models.locate(name), models.LANGUAGE_MODELS[name].source)
+    assert "Paris" in "".join(chat.answer("What is the capital of France?"))
+    assert "Rome" in "".join(chat.answer("And that of Italy?"))
