@@ -57,6 +57,18 @@ int64_t highestOf(const Formula &formula, unsigned input) {
   return usual;
 }
 
+/// Whether the input's elements are words, of which every bit counts.
+bool holdsWords(const Formula &formula, unsigned input) {
+  return formula.inputs[input].elementType.isInteger(32) &&
+         llvm::any_of(formula.terms(), [&](const Term *term) {
+           return isa_and_present<DotOp, arith::ShRUIOp>(term->op) &&
+                  llvm::any_of(term->operands, [&](const Term *word) {
+                    return word->kind == Term::Kind::Read &&
+                           word->input == input;
+                  });
+         });
+}
+
 /// For a kernel that is never tuned.
 std::unique_ptr<format::ExampleT> blankExample(const format::KernelT &kernel) {
   auto example = std::make_unique<format::ExampleT>();
@@ -90,6 +102,8 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
     draw.seed = seed + number;
     if (tilewright::isFloat(input.type))
       draw.lowest = signs == Signs::Mixed ? -1 : 0;
+    else if (holdsWords(source.formula(), number))
+      std::tie(draw.lowest, draw.highest) = std::pair(INT32_MIN, INT32_MAX);
     else
       draw.highest = highestOf(source.formula(), number);
     solved.operands.push_back(tilewright::drawArray(draw, input));

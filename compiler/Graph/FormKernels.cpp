@@ -107,14 +107,15 @@ Operation *copyFor(OpOperand &use) {
 
 /// Whether a launch may overwrite the tensor of `use`, or a jump take it away:
 /// a cache, or one that a kernel made or a jump brought, and that nothing reads
-/// from then on.
+/// from then on, also under another name.
 bool isLastUse(OpOperand &use, const Loops &loops) {
   Operation *producer = use.get().getDefiningOp();
   return isa_and_present<LaunchOp, StageOp, AliasOp>(producer) &&
          !loops.endOfOutermost(producer, use.getOwner()) &&
          llvm::all_of(use.get().getUses(), [&](OpOperand &other) {
            return &other == &use ||
-                  other.getOwner()->isBeforeInBlock(use.getOwner());
+                  (other.getOwner()->isBeforeInBlock(use.getOwner()) &&
+                   !isa<AliasOp>(other.getOwner()));
          });
 }
 

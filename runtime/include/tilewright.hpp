@@ -200,6 +200,20 @@ public:
     detail::check(tw_session_set_seed(get(), seed));
   }
 
+  /// These four are for a session with TW_SESSION_STREAM.
+  void reset() { detail::check(tw_session_reset(get())); }
+  size_t length() const {
+    size_t found = 0;
+    detail::check(tw_session_get_length(get(), &found));
+    return found;
+  }
+  void rewind(size_t length) {
+    detail::check(tw_session_rewind(get(), length));
+  }
+  void copyState(const Session &source) {
+    detail::check(tw_session_copy_state(get(), source.get()));
+  }
+
   /// An output of the latest run, or null.
   const tw_tensor_info *outputInfo(size_t index) const {
     return tw_session_get_output(get(), index);

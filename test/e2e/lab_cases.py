@@ -19,7 +19,8 @@ import node_cases
 from command_line import CommandLine
 from graphs import Graph
 from node_runs import Batch, as_stored, tolerance_of
-from reference import onnx_runtime
+from quantized_graphs import block_product, codes
+from reference import onnx_evaluator, onnx_runtime
 
 BATCH_SIZE = 60
 
@@ -106,6 +107,12 @@ def fault_words(g: Graph) -> Case:
     return against_onnx_runtime(g, is_exact=True, refusals=refusals)
 
 
+def dot_products(g: Graph) -> Case:
+    """ONNX Runtime's own sums of bytes saturate on some processors."""
+    g.output(byte_product(g))
+    return Case(g.model(), g.inputs, onnx_evaluator(g.model(), g.inputs))
+
+
 def long_kernel(g: Graph) -> Case:
     """Even the largest GPU gets this product in several submissions."""
     side = 9000
@@ -122,7 +129,7 @@ def long_kernel(g: Graph) -> Case:
     return Case(g.model(), g.inputs, expected, needs=("gpu",))
 
 
-NUMBERS = [rounding, special_floats, halves, fault_words, long_kernel]
+NUMBERS = [dot_products, rounding, special_floats, halves, fault_words, long_kernel]
 
 
 def operand(g: Graph, is_computed: bool, *shape: int, declared=None) -> str:
@@ -141,8 +148,13 @@ def convolution(g: Graph, is_half=False, group=1) -> str:
     return g.op("Transpose", y, perm=[0, 2, 3, 1])
 
 
-def attention(g: Graph) -> str:
-    q, k, v = (g.input(3, 70, 32) for _ in range(3))
+def byte_product(g: Graph) -> str:
+    rows = g.input_of(codes(g, np.uint8, 100, 1040))
+    return g.op("MatMulInteger", rows, g.constant(codes(g, np.int8, 1040, 72)))
+
+
+def attention(g: Graph, queries=70, keys=70) -> str:
+    q, k, v = (g.input(3, length, 32) for length in (queries, keys, keys))
     scores = g.op("MatMul", q, g.op("Transpose", k, perm=[0, 2, 1]))
     return g.op("MatMul", g.op("Softmax", scores), v)
 
@@ -156,6 +168,12 @@ KERNELS = {
     "convolution_f16": lambda g: convolution(g, is_half=True),
     "depthwise": lambda g: convolution(g, group=64),
     "attention": attention,
+    "decoding": lambda g: attention(g, 3, 2000),
+    "byte_product": byte_product,
+    "block_product": lambda g: block_product(g, g.input(1, 1024), 1024, 520),
+    "block_product_rounded": lambda g: block_product(
+        g, g.input(1, 1024), 1024, 520, accuracy_level=4
+    ),
     "normalization": lambda g: g.op("LayerNormalization", g.input(37, 400), g.weight(400)),
     "long_sum": lambda g: g.op("MatMul", g.input(1, 5000), g.weight(5000, 24)),
 }

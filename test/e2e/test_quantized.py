@@ -189,3 +189,12 @@ def test_only_the_rows_that_are_used_are_multiplied(tw, on_host, g):
     y = g.op("MatMul", g.input(2, 9, 32, declared=["batch", "steps", 32]), g.weight(32, 40))
     g.output(g.op("Gather", y, g.constant(-1), axis=1))
     assert [kernel["summary"] for kernel in check(tw, g)["kernels"]] == ["contract ~1x40 over 32"]
+
+
+def test_halves_that_are_widened_give_a_wide_product(tw, on_host):
+    g = Graph(21)
+    parts = (g.input_of(codes(g, np.uint8, 3, 8)), g.constant(codes(g, np.int8, 8, 5)))
+    halves = [g.op("DequantizeLinear", part, g.constant(4, np.float16)) for part in parts]
+    product = g.op("MatMul", *(g.op("Cast", half, to=1) for half in halves))
+    g.output(g.op("Add", product, g.input(5)))
+    check(tw, g)

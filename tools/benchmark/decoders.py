@@ -1,6 +1,7 @@
 """A language model in Tilewright, in ONNX Runtime and in llama.cpp, each fed as its users do."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -103,27 +104,29 @@ class OnnxRuntime:
 
 
 class LlamaCpp:
-    """With every weight in Q4_0, the embedding too."""
+    """With every weight in Q4_0, the embedding too. conda-forge's build uses no AVX on x86, so a
+    `llama-bench` on the PATH is timed in its place."""
 
     def __init__(self, repository: str) -> None:
         folder = conda.install("llama.cpp") or sys.exit("error: llama.cpp could not be installed")
-        self._programs = folder / "bin"
+        self._bench = shutil.which("llama-bench") or folder / "bin/llama-bench"
+        print(f"llama.cpp is {self._bench}", file=sys.stderr)
         self._path = CACHE / "models" / f"{Path(repository).name}-q4_0.gguf"
         if self._path.exists():
             return
         wide = self._path.with_suffix(".f32")
         if not models.export(models.Recipe(repository, "gguf"), wide):
             sys.exit(f"error: could not export {repository}")
-        self._run("llama-quantize", "--pure", wide, wide.with_suffix(".draft"), "Q4_0")
+        self._run(folder / "bin/llama-quantize", "--pure", wide, wide.with_suffix(".draft"), "Q4_0")
         wide.with_suffix(".draft").replace(self._path)
         wide.unlink()
 
-    def _run(self, program: str, *arguments: Any) -> str:
-        command = [self._programs / program, *map(str, arguments)]
+    def _run(self, *arguments: Any) -> str:
+        command = list(map(str, arguments))
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     def seconds(self, past: int, prompt: int, generated: int) -> float:
         """For each token, with the better of its two attentions."""
         flags = ["-m", self._path, "-t", CORES, "-r", 2, "-fa", "0,1", "-o", "json"]
-        results = self._run("llama-bench", *flags, "-d", past, "-p", prompt, "-n", generated)
+        results = self._run(self._bench, *flags, "-d", past, "-p", prompt, "-n", generated)
         return min(1 / float(result["avg_ts"]) for result in json.loads(results))

@@ -75,7 +75,15 @@ void requireAlike(const NamedTensor &input, const NamedTensor &output) {
       input.tensor.type() == output.tensor.type() &&
           llvm::equal(input.tensor.shape(), output.tensor.shape(),
                       [](const Extent &a, const Extent &b) {
-                        return a == b || !a.isFixed() || !b.isFixed();
+                        if (!a.isFixed() || a == b)
+                          return true;
+                        return !b.isFixed() &&
+                               (b.lowest() < a.fixed() ||
+                                b.typical() == a.fixed() ||
+                                llvm::any_of(symbolsIn(b),
+                                             [](const Extent::Unknown *x) {
+                                               return isComputed(*x);
+                                             }));
                       }),
       "--state ties output '{}', which is {} {}, to input '{}', which is {} "
       "{}",
@@ -198,6 +206,10 @@ void tieStates(func::FuncOp function,
                        return other.tensor.value() == output.value();
                      }) == 1) {
       axis = appending->axis;
+      require(input.extent(axis).lowest() == 0,
+              "--state starts the cache '{}' empty, so --dim must let its "
+              "dimension {} be 0",
+              inputs[in].name, axis);
       std::tie(sources[axis], values[axis]) = std::pair(-1, 0);
       if (const Extent::Unknown *step = soleUnknown(appending->count))
         function->setAttr(stepAttrName, builder.getStringAttr(step->name));

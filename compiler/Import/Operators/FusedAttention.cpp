@@ -222,8 +222,13 @@ Tensors importGroupQueryAttention(const Node &node) {
                    {q.extent(0), 1, 1, 1}) +
            1;
   });
-  Tensor start =
-      common("start", [&] { return maximum(ends - q.extent(2), 0); });
+  // A run that fails for its lengths must leave the past as it was.
+  Tensor start = common("start", [&] {
+    Tensor lengths = reshape(node.input(5), {q.extent(0), 1, 1, 1});
+    return where(min(isWithin(lengths, length), 0),
+                 maximum(ends - q.extent(2), 0),
+                 graph.number(ends.type(), room));
+  });
   Tensor places =
       common("places", [&] { return start + positionsAlong(q, 2); });
   if (node.flag("do_rotary")) {

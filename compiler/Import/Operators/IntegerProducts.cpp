@@ -87,6 +87,8 @@ Graph::Scaled bytesBehind(const Tensor &x, std::optional<int64_t> axis = {}) {
       !variesOnlyAlong(parts.scale, x, axis) ||
       !variesOnlyAlong(parts.zero, x, axis))
     return {};
+  // A cast that widens leaves the value as it is.
+  parts.scale = promote(parts.scale, x.type());
   for (Tensor *parameter : {&parts.scale, &parts.zero})
     if (*parameter && parameter->rank() > 0)
       *parameter = reshape(*parameter, parameter->elements());

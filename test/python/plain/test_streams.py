@@ -97,6 +97,55 @@ def test_a_refusal_leaves_the_state():
     np.testing.assert_array_equal(take(stream, 5, 6), expected)
 
 
+@pytest.mark.parametrize("mask", [[[0] * 5, [1] * 5], [[9] * 5, [1, 0, 0, 0, 0]]])
+def test_lengths_out_of_range_leave_the_state(mask):
+    stream = compiled(grouped=True).stream()
+    take(stream, 0, 4)
+    expected = take(stream.copy(), 4, 5)
+    with pytest.raises(tilewright.InputError, match="lengths"):
+        stream(x=X[:, 9:10], mask=np.array(mask))
+    np.testing.assert_array_equal(take(stream, 4, 5), expected)
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "y = ScatterND (new, first, nines)",
+        """y = If (wanted) <
+            then_branch = a () => (float[?,2] kept) { kept = Identity (new) },
+            else_branch = b () => (float[?,2] negated) { negated = Neg (new) }>""",
+        """y = Loop (twice, wanted, new) <body = c (int64 i, bool on, float[?,2] v)
+            => (bool more, float[?,2] w) { more = Identity (on) w = Add (v, v) }>""",
+    ],
+)
+def test_nothing_takes_a_caches_memory_over(reader):
+    text = f"""main (float[n,2] x, bool wanted, float[past,2] old) => (float[?,2] y, float[?,2] new)
+        <int64[1,1] first = {{0}}, float[1,2] nines = {{9, 9}}, int64 twice = {{2}}> {{
+        new = Concat <axis = 0> (old, x)
+        {reader}
+    }}"""
+    model = tilewright.compile(parse_model(text), device="host", state={"new": "old"})
+    reference = load_in_onnx_runtime(parse_model(text))
+    stream, old = model.stream(), np.zeros((0, 2), np.float32)
+    for step in range(3):
+        inputs = {"x": X[0, step : step + 2, :2], "wanted": np.array(True)}
+        expected = reference(inputs | {"old": old})
+        np.testing.assert_array_equal(stream(**inputs), expected["y"])
+        np.testing.assert_array_equal(model(**inputs, old=old)[1], expected["new"])
+        old = expected["new"]
+
+
+@pytest.mark.parametrize(
+    ("past", "dims", "message"), [("past", {"past": (1, 9)}, "be 0"), ("2", {}, "ties output")]
+)
+def test_a_cache_that_could_not_start_or_grow_is_refused(past, dims, message):
+    text = f"""main (float[n] x, float[{past}] old) => (float[?] new) {{
+        new = Concat <axis = 0> (old, x)
+    }}"""
+    with pytest.raises(tilewright.Error, match=message):
+        tilewright.compile(parse_model(text), state={"new": "old"}, dims=dims)
+
+
 def test_a_cache_cannot_be_bound_to_a_buffer():
     model, inputs = compiled(), decoder().inputs
     with pytest.raises(tilewright.UsageError, match="only a stream"):

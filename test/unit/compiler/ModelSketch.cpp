@@ -33,11 +33,24 @@ std::string ModelSketch::weight(const Integers &shape, float first) {
   return weight->name();
 }
 
+std::string ModelSketch::bytes(const Integers &shape,
+                               onnx::TensorProto::DataType element) {
+  onnx::TensorProto *weight = model.mutable_graph()->add_initializer();
+  weight->set_name(fresh());
+  weight->set_data_type(element);
+  weight->mutable_dims()->Add(shape.begin(), shape.end());
+  for (std::int64_t at = 0; at < mlir::ShapedType::getNumElements(shape); ++at)
+    weight->add_int32_data(int(at % 101));
+  return weight->name();
+}
+
 std::string ModelSketch::node(const std::string &type,
                               const std::vector<std::string> &inputs,
                               const Attributes &attributes) {
   onnx::NodeProto *node = model.mutable_graph()->add_node();
-  node->set_op_type(type);
+  auto [domain, own] = llvm::StringRef(type).split("::");
+  node->set_op_type(own.empty() ? type : own.str());
+  node->set_domain(own.empty() ? "" : domain.str());
   node->mutable_input()->Add(inputs.begin(), inputs.end());
   node->add_output(fresh());
   for (const auto &[name, value] : attributes) {

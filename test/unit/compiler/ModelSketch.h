@@ -26,6 +26,9 @@ public:
         onnx::TensorProto::DataType element = onnx::TensorProto::FLOAT);
   /// Its elements count up from `first`.
   std::string weight(const Integers &shape, float first = 1);
+  /// A weight of UINT8 or INT8.
+  std::string bytes(const Integers &shape, onnx::TensorProto::DataType element);
+  /// The type may start with a domain and "::".
   std::string node(const std::string &type,
                    const std::vector<std::string> &inputs,
                    const Attributes &attributes = {});

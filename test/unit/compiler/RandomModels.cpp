@@ -158,6 +158,64 @@ void drawAttention(ModelSketch &model, Dice &dice) {
   model.node("MatMul", {weights, model.input({heads, keys, dice.extent()})});
 }
 
+void drawDecoding(ModelSketch &model, Dice &dice) {
+  int64_t heads = dice.between(1, 3);
+  int64_t rows = dice.between(1, 4);
+  int64_t keys = dice.extent() + dice.oneOf({1, 30, 130});
+  int64_t depth = dice.oneOf({5, 16, 24});
+  std::string queries = model.input({heads, rows, depth});
+  std::string scores = model.node(
+      "MatMul",
+      {queries, model.node("Transpose", {model.input({keys, heads, depth})},
+                           {{"perm", Integers{1, 2, 0}}})});
+  std::string weights = model.node(
+      "Softmax", {model.node("Add", {scores, model.input({rows, keys})})});
+  model.node("MatMul",
+             {weights, model.input({heads, keys, 16 * dice.between(1, 3)})});
+}
+
+void drawBytes(ModelSketch &model, Dice &dice) {
+  using onnx::TensorProto;
+  int64_t depth = dice.between(5, 40);
+  int64_t features = dice.extent() + dice.oneOf({1, 24});
+  std::string sums;
+  if (dice.flip()) {
+    std::string rows =
+        model.input({dice.extent() + 1, depth}, TensorProto::UINT8);
+    sums =
+        model.node("MatMulInteger",
+                   {rows, model.bytes({depth, features}, TensorProto::INT8)});
+  } else {
+    std::string image =
+        model.input({1, depth, 4, dice.between(3, 9)}, TensorProto::UINT8);
+    sums = model.node(
+        "ConvInteger",
+        {image, model.bytes({features, depth, 3, 2}, TensorProto::INT8)},
+        {{"pads", Integers(4, 1)}});
+  }
+  // These make its kernel the longest.
+  for (const char *type : {"Neg", "Abs", "Neg"})
+    sums = model.node(type, {sums});
+}
+
+void drawBlocks(ModelSketch &model, Dice &dice) {
+  int64_t block = dice.oneOf({16, 32});
+  int64_t blocks = dice.between(1, 5);
+  int64_t columns = dice.extent() + dice.oneOf({1, 24});
+  std::string y = model.input({dice.extent(), blocks * block});
+  std::string codes =
+      model.bytes({columns, blocks, block / 2}, onnx::TensorProto::UINT8);
+  y = model.node("com.microsoft::MatMulNBits",
+                 {y, codes, model.weight({columns, blocks})},
+                 {{"K", blocks * block},
+                  {"N", columns},
+                  {"block_size", block},
+                  {"accuracy_level", dice.oneOf({0, 4})}});
+  // These make its kernel the longest.
+  for (const char *type : {"Neg", "Abs", "Neg", "Relu"})
+    y = model.node(type, {y});
+}
+
 void drawConcatenation(ModelSketch &model, Dice &dice) {
   int64_t axis = dice.between(0, 1);
   Integers shape{dice.extent(), dice.extent()};

@@ -41,6 +41,11 @@ void drawScatter(ModelSketch &model, Dice &dice);
 void drawLayers(ModelSketch &model, Dice &dice);
 void drawWideLayers(ModelSketch &model, Dice &dice);
 void drawRows(ModelSketch &model, Dice &dice);
+/// A product or a convolution of bytes, and a product of weights in blocks.
+void drawBytes(ModelSketch &model, Dice &dice);
+void drawBlocks(ModelSketch &model, Dice &dice);
+/// An attention of few queries.
+void drawDecoding(ModelSketch &model, Dice &dice);
 
 inline constexpr std::array families{
     drawConvolution, drawProduct,   drawPool,          drawConvolution,

@@ -113,7 +113,7 @@ void checkVariant(tuner::Worker &worker, const format::VariantT &variant) {
 
 /// A model that has no wanted schedule gives way to another, a few times.
 void checkRandomSchedules(tuner::Worker &worker, const Profile &profile,
-                          Draws draws, int modelsLeft = 5) {
+                          Draws draws, int modelsLeft = 25) {
   REQUIRE(modelsLeft > 0);
   Dice dice(draws.seed);
   Workspace workspace;
@@ -175,6 +175,9 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     check(profile, {0, 1, drawDeepProduct, "group_product", {{"split", 1}}});
     check(profile, {0, 1, drawThreeByThree, "group_winograd"});
     check(profile, {0, 1, drawAttention, "group_attention"});
+    check(profile, {0, 1, drawDecoding, "split_attention"});
+    check(profile, {0, 1, drawBytes, "group_product"});
+    check(profile, {0, 2, drawBlocks});
     check(profile, {0, 1, drawRows, "team", {{"team", 4}}});
     if (!profile.subgroupFeature().empty())
       check(profile, {0, 1, drawRows, "team", {{"subgroups", 0}}});
@@ -203,6 +206,9 @@ void checkOpenSchedules(tuner::Worker &worker, const Profile &profile,
       check({});
     check(stagedProduct(round, 1));
     check({0, 1, drawThreeByThree, "winograd"});
+    check({0, 1, drawDecoding, "split_attention"});
+    check({0, 1, drawBytes});
+    check({0, 1, drawBlocks});
   }
 }
 
@@ -313,6 +319,16 @@ TEST_CASE("sliced and staged products match the reference") {
        drawNestedProduct,
        "direct",
        {{"slice", 1}, {"stage_vectors", 0}, {"stage_rows", 0}}});
+}
+
+TEST_CASE("products of words and split attentions match the reference") {
+  tuner::Worker worker("");
+  for (uint64_t seed = 0; seed < 2 * rounds(); ++seed) {
+    checkRandomSchedules(worker, cpuProfile(), {seed, 1, drawBytes});
+    checkRandomSchedules(worker, cpuProfile(), {seed, 1, drawBlocks});
+    checkRandomSchedules(worker, cpuProfile(),
+                         {seed, 1, drawDecoding, "split_attention"});
+  }
 }
 
 // The end-to-end tests run this on each driver.

@@ -36,9 +36,10 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
   gpu.features.insert("cooperativeMatrix16x16x16");
   uint64_t seed = 0;
   for (const Profile &profile : {*builtInProfile("generic-cpu"), gpu})
-    for (Draw draw : {drawThreeByThree, drawThreeByThree, drawDeepProduct,
-                      drawAttention, drawRows, drawScatter, drawScatter,
-                      drawScatter, drawLayers, drawWideLayers}) {
+    for (Draw draw :
+         {drawThreeByThree, drawThreeByThree, drawDeepProduct, drawAttention,
+          drawRows, drawScatter, drawScatter, drawScatter, drawLayers,
+          drawWideLayers, drawWideLayers, drawWideLayers, drawDecoding}) {
       Dice dice(seed++);
       ModelSketch model;
       draw(model, dice);

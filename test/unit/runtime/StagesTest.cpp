@@ -23,10 +23,11 @@ struct LoopSample : OpenSample {
 
   LoopSample() {
     format::ProgramT &looped = program();
-    looped.extents.insert(looped.extents.end(), {{Operator::Symbol, counter, 0},
-                                                 {Operator::Constant, 1, 0},
-                                                 {Operator::Add, Counter, One},
-                                                 {Operator::Divide, Next, Half}});
+    looped.extents.insert(looped.extents.end(),
+                          {{Operator::Symbol, counter, 0},
+                           {Operator::Constant, 1, 0},
+                           {Operator::Add, Counter, One},
+                           {Operator::Divide, Next, Half}});
     looped.computed.emplace_back(std::make_unique<format::DimensionT>())
         ->highest = INT32_MAX;
     looped.slots = 3;
@@ -92,14 +93,38 @@ TEST_CASE("the verifier refuses stages that make no sense") {
              ContainsSubstring(complaint));
 }
 
+TEST_CASE("the verifier refuses state that makes no sense") {
+  using State = format::StateT;
+  using Spoil = void (*)(State &);
+  const auto [complaint, spoil] = GENERATE(table<const char *, Spoil>({
+      {"does not exist", [](State &s) { s.input = 2; }},
+      {"does not exist", [](State &s) { s.output = 1; }},
+      {"do not suit", [](State &s) { s.start.clear(); }},
+      {"impossible start", [](State &s) { s.start = {{1, 0}}; }},
+      {"impossible start", [](State &s) { s.start = {{0, 1}}; }},
+      {"impossible start", [](State &s) { s.start = {{-1, -1}}; }},
+      {"impossible cache", [](State &s) { s.axis = 0; }},
+  }));
+  LoopSample sample;
+  State &state =
+      *sample.program().states.emplace_back(std::make_unique<State>());
+  state.input = 1;
+  state.start = {{0, 0}};
+  sample.write();
+  verifyTable(sample.table);
+  spoil(state);
+  CHECK_THAT(messageOf(Fault::Input, [&] { verifyTable(sample.table); }),
+             ContainsSubstring(complaint));
+}
+
 TEST_CASE_METHOD(LoopSample, "a late output is read after the run, and an "
                              "endless loop can be cancelled") {
   const AvailableDevice &device = availableDevices().front();
   const tw::Model model{tw::Device(device.info.address), write()};
   bool stops = false;
   tw::Session session(
-      model, 0, 0, [](void *flag) { return *static_cast<bool *>(flag) ? 1 : 0; },
-      &stops);
+      model, 0, 0,
+      [](void *flag) { return *static_cast<bool *>(flag) ? 1 : 0; }, &stops);
   const auto run = [&](std::int64_t length) {
     stops = length == 0;
     const Floats x = ramp(length);
