@@ -45,14 +45,16 @@ def test_matches_untuned_and_tuned(tw, g, name):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in KNOWN_MODELS if name not in {*CLASSIFIERS, "minilm-int8"}])
+@pytest.mark.parametrize(
+    "name", [name for name in KNOWN_MODELS if name not in {*CLASSIFIERS, "minilm-int8"}]
+)
 def test_matches_on_its_sample(tw, name):
     model = locate(name)
     inputs = sample_inputs(model)
     expected = onnx_runtime(model, inputs)
     found = tw.run(tw.compile(model, *dim_flags(dims_of(name))), inputs)
     if is_quantized(name):
-                ours, theirs = found["logits"].ravel(), expected["logits"].ravel()
+        ours, theirs = found["logits"].ravel(), expected["logits"].ravel()
         assert ours @ theirs >= 0.999 * np.linalg.norm(ours) * np.linalg.norm(theirs) > 0
         assert ours.argmax() == theirs.argmax()
     else:
@@ -72,11 +74,12 @@ def test_int8_is_as_near_to_f32_as_in_onnx_runtime(tw, name):
     for shift in range(128):
         inputs = {key: np.roll(x, shift, -1) for key, x in sample_inputs(model).items()}
         ((output, truth),) = exact(inputs).items()
-        errors += [np.sum((y[output] - truth) ** 2) for y in (tw.run(package, inputs), rival(inputs))]
+        errors += [
+            np.sum((y[output] - truth) ** 2) for y in (tw.run(package, inputs), rival(inputs))
+        ]
     ratio = np.sqrt(errors[0] / errors[1])
     print(f"{name}: distance from f32, over ONNX Runtime's: {ratio:.4f}")
     assert ratio <= 1.01
-
 
 
 def test_minilm_takes_padded_batches_of_any_size(tw):
