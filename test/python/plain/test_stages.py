@@ -47,6 +47,8 @@ def doubling():
 
 
 def test_cancel_and_interrupt_leave_a_loop(doubling):
+    # A shell's background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     model = tilewright.compile(doubling, flags=["--no-self-check"])
     with pytest.raises(tilewright.Error, match="cancelled"):
         model.run([X, True], cancel=lambda: True)
