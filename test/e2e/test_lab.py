@@ -10,7 +10,7 @@ import pytest
 
 import lab_cases
 from bootstrap.folders import BUILD, ROOT
-from gpu_lab import cases, plan, report, trials
+from gpu_lab import cases, language, models, plan, report, trials
 from gpu_lab.kit import Kit
 from gpu_lab.part import Part, TimeIsUpError
 from gpu_lab.plan import Job
@@ -108,3 +108,18 @@ def test_trials_outlive_the_work_folder(kit):
     restored = trials.trials_in(trials.database(kit), host)
     assert len(restored) == result["trials"]
     assert len(trials.faults_among([*restored, restored[0] | {"outcome": "wrong-result"}])) == 1
+
+
+def test_a_stream_is_held_to_onnx_runtime(kit):
+    files = {weights: str(kit.work / f"{weights}.onnx") for weights in ("f32", "4bit")}
+    for weights, file in files.items():
+        language.export(kit, "tiny-llama", weights, file)
+    package = str(kit.work / "f32.twp")
+    flags = ["--state=present.*=past_key_values.*"]
+    models.compile_model(kit, HOST, files["f32"], flags, package)
+    right, wrong = (
+        language.decode(kit, HOST, "tiny-llama", weights, file, package, 2)
+        for weights, file in files.items()
+    )
+    assert (right["faults"], len(right["streams"]["untuned"]["tokens_a_second"])) == ([], 3)
+    assert "from ONNX Runtime's answer" in wrong["faults"][0]

@@ -49,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--batches", nargs="+", type=int, metavar="N", help="(default: 1 32, and on a CPU 1)")
     add("--budget", type=float, metavar="SECONDS", help="to tune each package (default: 8)")
     add("--rounds", type=int, metavar="N", help="turns of each contender (default: 3)")
-    add("--small", action="store_true", help="a sample of the cases, and one tiny model")
+    add("--small", action="store_true", help="a sample of the cases, and two tiny models")
     add("--only", nargs="+", default=["*"], metavar="GLOB", help="jobs' names, such as '*/race/*'")
     add("--retry", action="store_true", help="run again the jobs that have failed")
     options = parser.parse_args()

@@ -10,9 +10,11 @@ from gpu_lab.kit import JobError, Kit
 
 def main() -> None:
     order = json.loads(sys.argv[1])
+    kit = Kit(Path(order["kit"]), Path(order["work"]))
+    # The wheel's Python package.
+    sys.path.insert(0, str(kit.own))
     module, name = order["function"].split(".")
     function = getattr(importlib.import_module(f"gpu_lab.{module}"), name)
-    kit = Kit(Path(order["kit"]), Path(order["work"]))
     try:
         result = function(kit, **order["arguments"])
     except JobError as error:

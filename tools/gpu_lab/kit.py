@@ -99,7 +99,7 @@ class Kit:
 
 
 def precision_flag(model: str) -> str:
-    """For one of the kit's own models, by its name."""
+    """For a model whose name may end in its precision."""
     return f"--precision={'f16' if model.endswith('f16') else 'f32'}"
 
 

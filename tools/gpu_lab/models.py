@@ -20,7 +20,25 @@ def export(kit: Kit, name: str, batch: int, product: str) -> Facts:
     return {}
 
 
-def compile_model(kit: Kit, device: Facts, model: str, precision: str, product: str) -> Facts:
-    flags = ["--target", device["address"], "--precision", precision, *bare_flags(device)]
+def quantize(kit: Kit, name: str, batch: int, model: str, product: str) -> Facts:
+    """As each kind is published: a network of images calibrated, and one of text dynamically."""
+    from onnxruntime import quantization
+
+    from benchmark.export import Flips, as_arrays
+    from gpu_lab import networks
+
+    inputs = as_arrays(networks.create(name, batch).inputs)
+    with TemporaryDirectory(dir=kit.work) as scratch:
+        draft = Path(scratch, "model.onnx")
+        if "pixels" in inputs:
+            quantization.quantize_static(model, draft, Flips(inputs), per_channel=True)
+        else:
+            quantization.quantize_dynamic(model, draft)
+        draft.rename(product)
+    return {}
+
+
+def compile_model(kit: Kit, device: Facts, model: str, flags: list[str], product: str) -> Facts:
+    flags = ["--target", device["address"], *flags, *bare_flags(device)]
     kit.tilewright("compile", model, "-o", product, "--db=none", *flags)
     return {}

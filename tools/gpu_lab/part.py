@@ -91,6 +91,8 @@ class Part:
         waiting = list({job.name: job for job in jobs if not self.is_done(job)}.values())
         if needs := [need for job in waiting for need in job.needs]:
             self.run(sorted(needs, key=lambda need: need.is_timed))
+        # Some were the needs of others.
+        waiting = [job for job in waiting if not self.is_done(job)]
         for is_timed, group in groupby(waiting, lambda job: job.is_timed):
             self._run_at_once(list(group), 1 if is_timed else WIDTH)
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 
-from gpu_lab.kit import Facts, Kit
+from gpu_lab.kit import Facts, Kit, precision_flag
 
-MODELS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2"]
-SMALL_MODELS = ["tiny-bert"]
+NETWORKS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2"]
+MODELS = [*NETWORKS, "smollm2"]
+SMALL_MODELS = ["tiny-bert", "tiny-llama"]
+LANGUAGE_MODELS = {"smollm2", "tiny-llama"}
+ALSO_IN_INT8 = {"resnet50", "mobilenetv2", "minilm", "tiny-bert"}
 PRECISIONS = ["f32", "f16"]
 GPU_SECONDS = {
     "cases.run_case": 90,
@@ -18,6 +21,7 @@ GPU_SECONDS = {
     "roofline.measure": 90,
     "models.compile_model": 180,
     "race.race": 300,
+    "language.decode": 300,
 }
 DOUBLES = {"cl_khr_fp64", "shaderFloat64"}
 
@@ -88,26 +92,69 @@ def schedule_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[Job]:
             yield Job(name, "trials.cover_schedules", arguments, is_timed=True)
 
 
-def model_jobs(kit: Kit, device: Facts, name: str, batch: int, settings: Settings) -> Iterator[Job]:
+def package_jobs(
+    kit: Kit, device: Facts, label: str, source: Job, flag: str, settings: Settings
+) -> tuple[Job, Job]:
+    """One compiles the model that `source` makes, and one tunes the package."""
+    address = device["address"]
+    package = kit.own / f"{address}-{label}.twp"
+    arguments = {"device": device, "model": str(source.product), "flags": [flag]}
+    made = Job(f"{address}/compile/{label}", "models.compile_model", arguments, package, (source,))
+    tuning = {"device": device, "package": str(package), "seconds": settings.tuning_seconds}
+    title = f"{address}/tune/{label}"
+    return made, Job(title, "trials.tune_package", tuning, needs=(made,), is_timed=True)
+
+
+def network_jobs(
+    kit: Kit, device: Facts, name: str, batch: int, settings: Settings
+) -> Iterator[Job]:
     address, label = device["address"], f"{name}-batch{batch}"
     on_device, network = {"device": device}, {"name": name, "batch": batch}
     model, roofs = kit.work / label / "model.onnx", kit.own / f"{address}-roofs.json"
     export = Job(f"export/{label}", "models.export", network, model)
+    sources = dict.fromkeys(PRECISIONS, export)
+    quantized = kit.work / f"{label}-int8.onnx"
+    if name in ALSO_IN_INT8:
+        wide = network | {"model": str(model)}
+        sources["int8"] = Job(f"quantize/{label}", "models.quantize", wide, quantized, (export,))
     needs = [Job(f"{address}/roofs", "roofline.measure", on_device, roofs, is_timed=True)]
     packages = {}
-    for precision in PRECISIONS:
-        package = kit.own / f"{address}-{label}-{precision}.twp"
-        packages[precision] = str(package)
-        source = on_device | {"model": str(model), "precision": precision}
-        title = f"{address}/compile/{label}-{precision}"
-        needs += [Job(title, "models.compile_model", source, package, (export,))]
-        tuning = on_device | {"package": str(package), "seconds": settings.tuning_seconds}
-        title = f"{address}/tune/{label}-{precision}"
-        yield Job(title, "trials.tune_package", tuning, needs=(needs[-1],), is_timed=True)
-    race = {"packages": packages, "roofs": str(roofs), "rounds": settings.rounds}
+    for precision, source in sources.items():
+        flag = precision_flag(precision)
+        made, tuning = package_jobs(kit, device, f"{label}-{precision}", source, flag, settings)
+        needs.append(made)
+        packages[precision] = str(made.product)
+        yield tuning
+    race = {"packages": packages, "quantized": str(quantized), "roofs": str(roofs)}
     title = f"{address}/race/{label}"
-    arguments = on_device | network | race
+    arguments = on_device | network | race | {"rounds": settings.rounds}
     yield Job(title, "race.race", arguments, needs=tuple(needs), is_timed=True, is_tolerant=True)
+
+
+def language_jobs(kit: Kit, device: Facts, name: str, settings: Settings) -> Iterator[Job]:
+    for weights in ("4bit",) if settings.is_small else ("4bit", "f32"):
+        label, which = f"{name}-{weights}", {"name": name, "weights": weights}
+        export = Job(f"export/{label}", "language.export", which, kit.work / f"{label}.onnx")
+        flag = "--state=present.*=past_key_values.*"
+        made, tuning = package_jobs(kit, device, label, export, flag, settings)
+        yield tuning
+        files = {"model": str(export.product), "package": str(made.product)}
+        arguments = which | files | {"device": device, "rounds": settings.rounds}
+        title = f"{device['address']}/decode/{label}"
+        yield Job(title, "language.decode", arguments, needs=(export, made), is_timed=True)
+
+
+def model_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[list[Job]]:
+    """A stage for each batch. Language models come after the first."""
+    languages = [name for name in settings.models if name in LANGUAGE_MODELS]
+    networks = [name for name in settings.models if name not in LANGUAGE_MODELS]
+    first, *others = (
+        [job for name in networks for job in network_jobs(kit, device, name, batch, settings)]
+        for batch in batches_for(device, settings)
+    )
+    yield first
+    yield [job for name in languages for job in language_jobs(kit, device, name, settings)]
+    yield from others
 
 
 def batches_for(device: Facts, settings: Settings) -> list[int]:
@@ -122,9 +169,4 @@ def stages(kit: Kit, devices: list[Facts], settings: Settings) -> Iterator[list[
     yield [job for device in devices for job in case_jobs(kit, device, settings)]
     yield [job for device in devices for job in schedule_jobs(kit, device, settings)]
     for device in devices:
-        for batch in batches_for(device, settings):
-            yield [
-                job
-                for name in settings.models
-                for job in model_jobs(kit, device, name, batch, settings)
-            ]
+        yield from model_jobs(kit, device, settings)

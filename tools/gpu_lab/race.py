@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmark.baseline import TOLERANCE, Arrays, relative_error
+from benchmark.baseline import TOLERANCE, Arrays, Baseline, relative_error
 from benchmark.comparison import choose_inputs
 from benchmark.library import Session
 from benchmark.peers import Run
@@ -22,6 +22,8 @@ from gpu_lab.kit import Facts, Kit, noting
 
 # Of the largest output. An f16 has 11 bits, and each layer rounds again.
 TOLERANCES = {"f32": TOLERANCE, "f16": 5e-2}
+# In int8, over the error that ONNX Runtime has with the same file.
+QUANTIZED_ERROR = 2
 STANDARD = "eager f32"
 
 
@@ -44,7 +46,8 @@ class Entrant:
             flags = ["--device", device["address"], "--db", self.database or "none"]
             flags += ["--inputs", inputs, "--runs", 1 if device["kind"] == "cpu" else 5]
             steps = kit.query("bench", self.package, *flags, "--profile")["profile"]
-        limits = json.loads(roofs.read_text()) if roofs.exists() else None
+        has_roofs = roofs.exists() and self.precision in TOLERANCES
+        limits = json.loads(roofs.read_text()) if has_roofs else None
         return {
             "kernel_ms": sum(step["ms"] for step in steps),
             "kernels": roofline.shares(steps, limits, self.precision),
@@ -52,9 +55,16 @@ class Entrant:
 
 
 def race(
-    kit: Kit, device: Facts, name: str, batch: int, packages: Facts, roofs: str, rounds: int
+    kit: Kit,
+    device: Facts,
+    name: str,
+    batch: int,
+    packages: Facts,
+    quantized: str,
+    roofs: str,
+    rounds: int,
 ) -> Facts:
-    """`packages` are by precision."""
+    """`packages` are by precision, and that of int8 is made of the model in `quantized`."""
     network = networks.create(name, batch)
     arrays = {port: x.numpy() for port, x in network.inputs.items()}
     entrants = {
@@ -85,9 +95,13 @@ def race(
         times = Spread.of([1e3 * time for time in seconds[label]])
         return {"ms": asdict(times), "error": errors[label] if np.isfinite(errors[label]) else None}
 
+    tolerances = dict(TOLERANCES)
+    if "int8 untuned" in runs:
+        theirs = relative_error(Baseline(Path(quantized), {}).run(arrays), expected)
+        tolerances["int8"] = QUANTIZED_ERROR * theirs
     ours = {label: figures(label) for label in entrants if label in runs}
     for label, found in ours.items():
-        if not errors[label] <= TOLERANCES[entrants[label].precision]:
+        if not errors[label] <= tolerances[entrants[label].precision]:
             faults.append(f"{label} is {errors[label]:.1e} from PyTorch's answer in f32")
         found["speed_over"] = {
             rival: asdict(Spread.of_ratios(seconds[rival], seconds[label])) for rival in rivals
@@ -96,6 +110,7 @@ def race(
             found |= entrants[label].profile(kit, device, arrays, Path(roofs))
     return {
         "rounds": rounds,
+        "tolerances": tolerances,
         "pytorch_device": pytorch.describe_place(),
         "pytorch": {label: figures(label) for label in rivals},
         "tilewright": ours,

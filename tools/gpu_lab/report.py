@@ -61,6 +61,8 @@ class Report:
         for name, result in self.results.items():
             if "tilewright" in result:
                 yield from describe_race(name, result)
+            if "streams" in result:
+                yield from describe_streams(name, result)
         for address, device in self._all["devices"].items():
             own = [r for name, r in self.results.items() if name.startswith(f"{address}/")]
             cases = sum(result.get("cases", 0) for result in own)
@@ -78,13 +80,25 @@ class Report:
                 yield f"  and {len(faults) - SHOWN_FAULTS} more"
 
 
+def describe_error(figures: Facts) -> str:
+    return "error NaN" if figures["error"] is None else f"error {figures['error']:.0e}"
+
+
+def describe_streams(name: str, result: Facts) -> Iterator[str]:
+    yield f"\n{name}, in tokens a second"
+    for label, figures in result["streams"].items():
+        rates = (
+            f"{rate['median']:.0f} {task}" for task, rate in figures["tokens_a_second"].items()
+        )
+        yield f"  {label:12}{', '.join(rates)}; {describe_error(figures)}"
+
+
 def describe_race(name: str, result: Facts) -> Iterator[str]:
     yield f"\n{name}, with PyTorch on {result['pytorch_device']}"
     for label, figures in (result["pytorch"] | result["tilewright"]).items():
-        error = "NaN" if figures["error"] is None else f"{figures['error']:.0e}"
-        line = f"  {label:12}{figures['ms']['median']:10.3f} ms  error {error}"
+        line = f"  {label:14}{figures['ms']['median']:10.3f} ms  {describe_error(figures)}"
         if "speed_over" in figures:
-            graph = f"graph {label.split()[0]}"
+            graph = "graph f32" if label.startswith("f32") else "graph f16"
             rival = graph if graph in figures["speed_over"] else "eager f32"
             line += f"  {figures['speed_over'][rival]['median']:5.2f} times {rival}'s speed"
         kernels = figures.get("kernels", [])
