@@ -272,7 +272,7 @@ ExecutableMemory::~ExecutableMemory() {
 // The spare page lets data() start on a page boundary.
 HugePages::HugePages(std::size_t bytes)
     : mapping(mapZeros(alignUp(bytes, pageBytes) + pageBytes)) {
-  ::madvise(mapping.data(), mapping.size(), MADV_HUGEPAGE);
+  ::madvise(data(), bytes - bytes % pageBytes, MADV_HUGEPAGE);
 }
 
 HugePages::~HugePages() { ::munmap(mapping.data(), mapping.size()); }

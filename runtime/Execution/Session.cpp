@@ -318,6 +318,26 @@ void Session::placeInput(std::size_t index, Bytes bytes,
   slots.reserve(model->device(), slot, current.bytesOf(port));
 }
 
+void Session::placeOutput(std::size_t index, std::span<const Bytes> inputs,
+                          std::span<const std::span<std::byte>> outputs) {
+  const Bytes bytes = outputs[index];
+  const format::Place &place = *program().outputs[index]->place;
+  const auto overlaps = std::bind_front(overlap, bytes);
+  const auto isThere = [&](const auto &port) { return *port->place == place; };
+  // A jump may hand the slot's memory on to another tensor.
+  if (bytes.size() < borrowedBytesPerUse ||
+      std::ranges::any_of(
+          program().stages,
+          [](const auto &stage) { return bool(stage->jump); }) ||
+      std::ranges::any_of(inputs, overlaps) ||
+      std::ranges::count_if(outputs, overlaps) > 1 ||
+      std::ranges::any_of(program().inputs, isThere) ||
+      std::ranges::count_if(program().outputs, isThere) > 1)
+    return;
+  if (std::unique_ptr<Buffer> loan = borrowFor(*model, bytes, Access::Write))
+    workplace.slots.lend(place.index(), std::move(loan), bytes.size());
+}
+
 void Session::runStages(std::span<const Bytes> inputs,
                         std::span<const std::span<std::byte>> outputs,
                         const Interpreter::Observer &observe) {
@@ -328,6 +348,8 @@ void Session::runStages(std::span<const Bytes> inputs,
     slots.restart(model->device(), program().slots);
     for (std::size_t i = 0; i < inputs.size(); ++i)
       placeInput(i, inputs[i], outputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      placeOutput(i, inputs, outputs);
     begin();
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const format::PortT &port = *program().inputs[i];

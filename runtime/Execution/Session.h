@@ -82,6 +82,11 @@ private:
   /// Gives an input of a program with stages its slot.
   void placeInput(std::size_t index, std::span<const std::byte> bytes,
                   std::span<const std::span<std::byte>> outputs);
+  /// Lends an output's slot the caller's memory, where that spares a large
+  /// copy.
+  void placeOutput(std::size_t index,
+                   std::span<const std::span<const std::byte>> inputs,
+                   std::span<const std::span<std::byte>> outputs);
   void runSteps(std::span<const std::span<const std::byte>> inputs,
                 std::span<const std::span<std::byte>> outputs);
   void runStages(std::span<const std::span<const std::byte>> inputs,

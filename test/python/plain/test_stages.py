@@ -26,6 +26,23 @@ def test_each_run_has_its_own_shape():
     assert (first.tolist(), second.shape) == ([[0, 1, 3]], (1, 0))
 
 
+@pytest.mark.parametrize("device", ["host", "opencl:0"])
+def test_large_outputs_beside_a_late_one_outlast_later_runs(device):
+    """The kernels write `y` where the caller has it, and a later stage reads it there."""
+    text = """main (float[n] x) => (float[n] y, float[?] kept, float[n] twin, float[n] same) {
+        y = Add (x, x)
+        positive = Cast <to = 9> (y)
+        kept = Compress (y, positive)
+        twin = Neg (x)
+        same = Identity (twin)
+    }"""
+    model = tilewright.compile(parse_model(text), device=device)
+    inputs = [np.resize(X, size) + size % 7 for size in (70_000, 70_001, 4, 90_000, 70_000)]
+    for x, found in zip(inputs, [model.run([x]) for x in inputs], strict=True):
+        for ours, expected in zip(found, [2 * x, 2 * x[x != 0], -x, -x], strict=True):
+            np.testing.assert_array_equal(ours, expected)
+
+
 def test_seed_starts_a_stream():
     model = tilewright.compile(
         parse_model("main (float[4] x) => (float[4] y) { y = RandomUniformLike (x) }")
