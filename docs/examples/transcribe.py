@@ -39,14 +39,14 @@ def transcribe(path: str) -> str:
         for tensor in decoder.signature.inputs
         if tensor.name.startswith("past_key_values.")
     }
-    feed["encoder_hidden_states"] = encoder(features)
+    feed["encoder_hidden_states"] = encoder.run([features])["last_hidden_state"]
     tokens = processor.tokenizer.convert_tokens_to_ids(PROMPT)
     while tokens[-1] != processor.tokenizer.eos_token_id and len(tokens) < MOST_TOKENS:
         is_first = len(tokens) == len(PROMPT)
         new = tokens if is_first else tokens[-1:]
         outputs = decoder(input_ids=[new], use_cache_branch=[not is_first], **feed)
-        for name in outputs.names[1:]:
-            if is_first or ".decoder." in name:
+        for name in outputs.names:
+            if name.startswith("present.") and (is_first or ".decoder." in name):
                 feed[name.replace("present", "past_key_values")] = outputs[name]
         tokens.append(int(outputs["logits"][0, -1].argmax()))
     return str(processor.tokenizer.decode(tokens, skip_special_tokens=True)).strip()

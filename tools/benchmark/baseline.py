@@ -21,6 +21,7 @@ class Baseline:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = CORES
+        options.log_severity_level = 3  # Errors only.
         options.add_session_config_entry("session.intra_op.allow_spinning", "1")
         for name, extent in dims.items():
             options.add_free_dimension_override_by_name(name, extent)

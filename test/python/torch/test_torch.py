@@ -30,6 +30,10 @@ def _fresh_dynamo():
     torch.manual_seed(0)
 
 
+def example(name: str) -> dict:
+    return runpy.run_path(str(ROOT / f"docs/examples/{name}.py"))
+
+
 def test_tutorial(monkeypatch):
     """Its blocks run in order, as a reader would paste them."""
     monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
@@ -491,17 +495,14 @@ def test_sentence_similarity(monkeypatch, capsys):
 @pytest.mark.full
 def test_what_one_example_speaks_the_other_hears():
     sentence = "The keeper lights the lamp every evening."
-    runpy.run_path(ROOT / "docs/examples/speak.py")["speak"](sentence, Path("speech.wav"))
-    assert (
-        runpy.run_path(ROOT / "docs/examples/transcribe.py")["transcribe"]("speech.wav") == sentence
-    )
+    example("speak")["speak"](sentence, Path("speech.wav"))
+    assert example("transcribe")["transcribe"]("speech.wav") == sentence
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("maker", ["optimum", "builder-4bit"])
 def test_the_chat_example_remembers_the_talk(maker):
     name = f"smollm2-{maker}"
-    example = runpy.run_path(ROOT / "docs/examples/chat.py")
-    chat = example["Chat"](models.locate(name), models.LANGUAGE_MODELS[name].source)
+    chat = example("chat")["Chat"](models.locate(name), models.LANGUAGE_MODELS[name].source)
     assert "Paris" in "".join(chat.answer("What is the capital of France?"))
     assert "Rome" in "".join(chat.answer("And that of Italy?"))
