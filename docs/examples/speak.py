@@ -38,7 +38,7 @@ def speak(text: str, path: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("text", nargs="?", default="The keeper lights the lamp every evening.")
+    parser.add_argument("text", nargs="?", default="We walk along the river every morning.")
     parser.add_argument("-o", "--output", type=Path, default=Path("speech.wav"))
     options = parser.parse_args()
     speak(options.text, options.output)

@@ -494,7 +494,7 @@ def test_sentence_similarity(monkeypatch, capsys):
 
 @pytest.mark.full
 def test_what_one_example_speaks_the_other_hears():
-    sentence = "The keeper lights the lamp every evening."
+    sentence = "We walk along the river every morning."
     example("speak")["speak"](sentence, Path("speech.wav"))
     assert example("transcribe")["transcribe"]("speech.wav") == sentence
 
