@@ -7,6 +7,7 @@ import re
 import runpy
 import subprocess
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -503,6 +504,8 @@ def test_what_one_example_speaks_the_other_hears():
 @pytest.mark.parametrize("maker", ["optimum", "builder-4bit"])
 def test_the_chat_example_remembers_the_talk(maker):
     name = f"smollm2-{maker}"
-    chat = example("chat")["Chat"](models.locate(name), models.LANGUAGE_MODELS[name].source)
+    # Optimum's file refuses the inputs that a self-check makes up.
+    with pytest.warns(match="no self-check") if maker == "optimum" else nullcontext():
+        chat = example("chat")["Chat"](models.locate(name), models.LANGUAGE_MODELS[name].source)
     assert "Paris" in "".join(chat.answer("What is the capital of France?"))
     assert "Rome" in "".join(chat.answer("And that of Italy?"))
