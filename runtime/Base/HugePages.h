@@ -13,8 +13,7 @@ public:
   static constexpr std::size_t pageBytes = std::size_t{2} << 20;
 
   /// Gives ordinary pages where the system has no huge ones, and for a last
-  /// part
-  /// that would not fill one.
+  /// part that would not fill one.
   explicit HugePages(std::size_t bytes);
   ~HugePages();
   HugePages(const HugePages &) = delete;

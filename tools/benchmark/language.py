@@ -17,7 +17,7 @@ import onnx
 
 import tilewright
 from benchmark import models, packages
-from benchmark.decoders import Decoder, LlamaCpp, OnnxRuntime, Ours, Tokens
+from benchmark.decoders import Decoder, LlamaCpp, Logits, OnnxRuntime, Ours, Tokens
 from benchmark.turns import Spread, alternate
 
 MODELS = list(models.LANGUAGE_MODELS)
@@ -108,11 +108,15 @@ def greedy(decoder: Decoder, prompt: Tokens) -> Tokens:
     return np.concatenate(tokens[1:])
 
 
-def perplexity(decoder: Decoder, text: Tokens) -> float:
+def logits_of(decoder: Decoder, text: Tokens, prompt: int, steps: int) -> Logits:
     """Of a prompt, and then of single steps."""
     decoder.rewind(0)
-    steps = np.split(text[: PROMPT + COMPARED], range(PROMPT, PROMPT + COMPARED))
-    logits = np.concatenate([decoder(tokens) for tokens in steps])
+    parts = np.split(text[: prompt + steps], range(prompt, prompt + steps))
+    return np.concatenate([decoder(tokens) for tokens in parts])
+
+
+def perplexity(decoder: Decoder, text: Tokens) -> float:
+    logits = logits_of(decoder, text, PROMPT, COMPARED)
     logits -= logits.max(-1, keepdims=True)
     chosen = logits[np.arange(len(logits)), text[1 : len(logits) + 1]]
     return float(np.exp(np.mean(np.log(np.exp(logits).sum(-1)) - chosen)))

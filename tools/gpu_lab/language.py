@@ -9,8 +9,8 @@ import onnx
 
 import tilewright
 from benchmark.baseline import TOLERANCE, relative_error
-from benchmark.decoders import Decoder, Logits, OnnxRuntime, Ours, Tokens
-from benchmark.language import DEPTHS, PROMPT, TURN, fill, time_steps
+from benchmark.decoders import OnnxRuntime, Ours, Tokens
+from benchmark.language import DEPTHS, PROMPT, TURN, fill, logits_of, time_steps
 from benchmark.models import QUANTIZED_TOLERANCE
 from benchmark.turns import Spread, alternate
 from gpu_lab import llama, trials
@@ -24,13 +24,6 @@ def export(kit: Kit, name: str, weights: str, product: str) -> Facts:
     onnx.save(llama.create(llama.SIZES[name], is_narrow=weights == "4bit"), draft)
     draft.rename(product)
     return {}
-
-
-def logits_of(decoder: Decoder, text: Tokens) -> dict[str, Logits]:
-    """A prompt, and then single steps, for which the caches must grow."""
-    decoder.rewind(0)
-    steps = np.split(text[: DEPTHS[0] + 4], range(DEPTHS[0] - 4, DEPTHS[0] + 4))
-    return {"logits": np.concatenate([decoder(tokens) for tokens in steps])}
 
 
 def speeds(decoders: dict[str, Ours], text: Tokens, rounds: int) -> dict[str, dict[str, Facts]]:
@@ -57,10 +50,11 @@ def decode(
     if trials.database(kit).exists():
         decoders["tuned"] = Ours(load(database=trials.database(kit)))
     rates = speeds(decoders, text, rounds)
-    expected = logits_of(OnnxRuntime(Path(model)), text)
+    answer = partial(logits_of, text=text, prompt=DEPTHS[0] - 4, steps=8)
+    expected = {"logits": answer(OnnxRuntime(Path(model)))}
     streams, faults = {}, []
     for label, decoder in decoders.items():
-        error = relative_error(logits_of(decoder, text), expected)
+        error = relative_error({"logits": answer(decoder)}, expected)
         if not error <= TOLERANCES[weights]:
             faults.append(f"{label} is {error:.1e} from ONNX Runtime's answer")
         streams[label] = {

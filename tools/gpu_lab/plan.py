@@ -8,8 +8,7 @@ from pathlib import Path
 
 from gpu_lab.kit import Facts, Kit, precision_flag
 
-NETWORKS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2"]
-MODELS = [*NETWORKS, "smollm2"]
+MODELS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2", "smollm2"]
 SMALL_MODELS = ["tiny-bert", "tiny-llama"]
 LANGUAGE_MODELS = {"smollm2", "tiny-llama"}
 ALSO_IN_INT8 = {"resnet50", "mobilenetv2", "minilm", "tiny-bert"}
