@@ -19,11 +19,11 @@ public:
 
   std::span<const std::uint64_t> bufferBytes() const { return sizes; }
 
-  /// `place` is that of one of the program's ports or operands, and `buffers`
-  /// have at least bufferBytes().
   /// Whether its places also hold an open program's tensors at these shapes.
   bool suit(const ShapedProgram &shaped) const;
 
+  /// `place` is that of one of the program's ports or operands, and `buffers`
+  /// have at least bufferBytes().
   Location find(const format::Place &place,
                 std::span<const std::unique_ptr<Buffer>> buffers) const;
 
