@@ -3,8 +3,8 @@
 #include "compiler/Workspace.h"
 
 #include "compiler/Passes.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Base/Parallel.h"
+#include "runtime/System/Files.h"
 
 #include <fmt/format.h>
 #include <mutex>

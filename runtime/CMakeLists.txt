@@ -31,11 +31,10 @@ add_library(TilewrightRuntime STATIC
   Api/Boundary.cpp
   Base/Checksum.cpp
   Base/CacheFolder.cpp
-  Base/Environment.cpp
   Base/InputFiles.cpp
   Base/NarrowFloat.cpp
   Base/Parallel.cpp
-  Base/Posix.cpp
+  Base/UserFolders.cpp
   Check/Comparison.cpp
   Check/Example.cpp
   Database/DatabaseReader.cpp
@@ -73,7 +72,6 @@ add_library(TilewrightRuntime STATIC
   Host/HostDevice.cpp
   Host/HostModule.cpp
   Host/Imports.cpp
-  Host/Processor.cpp
   Host/ThreadPool.cpp
   OpenCL/Api.cpp
   OpenCL/Enumeration.cpp
@@ -112,6 +110,8 @@ target_include_directories(TilewrightRuntime SYSTEM
 target_link_libraries(TilewrightRuntime
   PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS})
 
+include(System/Sources.cmake)
+
 # tilewright_add_c_library(NAME HEADER...) makes the shared library NAME, which
 # exports only tw_ symbols. Its soname changes only if a released call breaks.
 function(tilewright_add_c_library name)
@@ -127,8 +127,10 @@ function(tilewright_add_c_library name)
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_link_options(${name} PRIVATE LINKER:--version-script=${exports}
     LINKER:--gc-sections LINKER:--as-needed)
+  if(WIN32)
+    tilewright_name_for_msvc(${name})
   # A sanitizer's functions come from the program.
-  if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  elseif(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
     target_link_options(${name} PRIVATE LINKER:--no-undefined)
   endif()
 endfunction()
@@ -144,6 +146,10 @@ target_link_libraries(TilewrightApi PRIVATE TilewrightRuntime)
 tilewright_add_c_library(tilewright include/tilewright.h include/tilewright.hpp)
 target_link_libraries(tilewright PRIVATE TilewrightApi TilewrightRuntime)
 
+# On Windows it would serve only programs that are built with this very MinGW.
+if(WIN32)
+  return()
+endif()
 add_library(tilewright-static STATIC
   $<TARGET_OBJECTS:TilewrightApi> $<TARGET_OBJECTS:TilewrightRuntime>)
 add_dependencies(tilewright-static TilewrightApi TilewrightRuntime)

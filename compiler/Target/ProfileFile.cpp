@@ -5,8 +5,8 @@
 
 #include "dialects/Tilewright.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Package/Features.h"
+#include "runtime/System/Files.h"
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/JSON.h"

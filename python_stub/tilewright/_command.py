@@ -23,7 +23,9 @@ def announce(activity: str, finished: Event) -> None:
 
 def stop(process: subprocess.Popen[str]) -> None:
     """Lets a tuner end by itself, which removes its temporary files."""
-    process.send_signal(signal.SIGINT)
+    # On Windows only a console can interrupt it, and has if the user pressed Ctrl-C.
+    if sys.platform != "win32":
+        process.send_signal(signal.SIGINT)
     try:
         process.wait(PATIENCE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -38,7 +40,7 @@ def execute(arguments: Sequence[str], *, progress: bool) -> None:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
         errors="replace",
     ) as process:
         try:

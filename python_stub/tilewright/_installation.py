@@ -1,12 +1,17 @@
 """Where the library and the programs are."""
 
 import os
+import sys
 from pathlib import Path
 
 from tilewright._errors import Error
 
 WHEEL_TREE = Path(__file__).with_name("_tree")
 CHECKOUT_BUILD = Path(__file__).parents[2] / "build"
+if sys.platform == "win32":
+    COMMAND, LIBRARY = "bin/tilewright.exe", "bin/tilewright.dll"
+else:
+    COMMAND, LIBRARY = "bin/tilewright", "lib/libtilewright.so.0"
 
 
 def locate(name: str) -> Path:
@@ -22,4 +27,4 @@ def require(name: str) -> Path:
 
 
 def command() -> Path:
-    return require("bin/tilewright")
+    return require(COMMAND)

@@ -41,6 +41,8 @@ def driver_libraries() -> Iterator[str]:
 @cache
 def isolate_drivers() -> None:
     """Not without need: such a driver also passes over a malloc that was preloaded."""
+    if sys.platform != "linux":
+        return
     has_tensorflow = "tensorflow" in sys.modules or find_spec("tensorflow")
     if has_tensorflow or hasattr(ctypes.CDLL(None), LLVM_SYMBOL):
         for name in driver_libraries():

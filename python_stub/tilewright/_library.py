@@ -112,7 +112,7 @@ class StepInfo(Structure):
 def library() -> ctypes.CDLL:
     """Arguments have no declared types, which is faster. So pass every size as a c_size_t."""
     try:
-        loaded = ctypes.CDLL(str(_installation.require("lib/libtilewright.so.0")))
+        loaded = ctypes.CDLL(str(_installation.require(_installation.LIBRARY)))
     except OSError as error:
         raise Error(str(error)) from None
     loaded.tw_last_error.restype = c_char_p

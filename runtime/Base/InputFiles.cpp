@@ -3,6 +3,7 @@
 #include "runtime/Base/InputFiles.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/System/Paths.h"
 
 #include <algorithm>
 #include <mutex>
@@ -25,10 +26,7 @@ Inputs &inputs() {
 }
 
 auto isSameAs(const fs::path &path) {
-  return [&path](const fs::path &other) {
-    std::error_code missing;
-    return fs::equivalent(path, other, missing);
-  };
+  return [&path](const fs::path &other) { return isSameFile(path, other); };
 }
 
 } // namespace

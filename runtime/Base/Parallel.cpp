@@ -2,7 +2,7 @@
 
 #include "runtime/Base/Parallel.h"
 
-#include "runtime/Base/Cores.h"
+#include "runtime/System/Threads.h"
 
 #include <algorithm>
 #include <atomic>

@@ -3,12 +3,14 @@
 
 #include "runtime/Database/DatabaseReader.h"
 
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
+#include "runtime/Base/UserFolders.h"
 #include "runtime/Database/Schema.h"
 #include "runtime/Package/FlatBuffer.h"
 #include "runtime/Package/Variant.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Paths.h"
+#include "runtime/System/Process.h"
 
 namespace tilewright {
 
@@ -115,11 +117,10 @@ std::filesystem::path ownDatabasePath() {
 }
 
 std::filesystem::path defaultDatabasePath() {
-  std::error_code ignored;
   const std::filesystem::path own = ownDatabasePath();
-  return exists(own, ignored) || !exists(sharedDatabasePath(), ignored)
-             ? own
-             : sharedDatabasePath();
+  return isMissing(own) && !isMissing(sharedDatabasePath())
+             ? sharedDatabasePath()
+             : own;
 }
 
 } // namespace tilewright

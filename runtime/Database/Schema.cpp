@@ -4,6 +4,7 @@
 #include "runtime/Database/Schema.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/System/Paths.h"
 
 namespace tilewright {
 namespace {
@@ -39,11 +40,11 @@ std::int64_t schemaVersion(const sqlite::Connection &database) {
 std::optional<sqlite::Connection>
 openForReading(const std::filesystem::path &path,
                std::chrono::milliseconds patience) {
-  std::error_code ignored;
-  const auto status = std::filesystem::status(path, ignored);
-  if (status.type() == std::filesystem::file_type::not_found)
+  using enum std::filesystem::file_type;
+  const std::filesystem::file_type type = typeOfFile(path);
+  if (type == not_found)
     return std::nullopt;
-  if (is_directory(status) || is_other(status))
+  if (type != regular && type != none)
     throw notADatabase(path.string());
   sqlite::Connection database(path, sqlite::Access::Read, patience);
   if (schemaVersion(database) == 0)

@@ -3,6 +3,7 @@
 #include "runtime/Database/Sqlite.h"
 
 #include "runtime/Base/Error.h"
+#include "runtime/System/Paths.h"
 
 #include <sqlite3.h>
 
@@ -102,9 +103,14 @@ Connection::Connection(const std::filesystem::path &path, Access access,
   // that it is not taken for a URI or for ":memory:".
   const int flags = SQLITE_OPEN_READWRITE |
                     (access == Access::Create ? SQLITE_OPEN_CREATE : 0);
+  const std::string name = fullName(path).string();
+  // With no name, SQLite would open a temporary database.
+  if (name.empty())
+    throw Error(Fault::Input, this->path +
+                                  ": cannot use the tuning database; " +
+                                  adviceFor(SQLITE_CANTOPEN));
   sqlite3 *opened = nullptr;
-  const int status = sqlite3_open_v2(std::filesystem::absolute(path).c_str(),
-                                     &opened, flags, nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &opened, flags, nullptr);
   handle.reset(opened);
   check(status);
   sqlite3_busy_timeout(opened, static_cast<int>(patience.count()));

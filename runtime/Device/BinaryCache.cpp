@@ -5,11 +5,11 @@
 
 #include "runtime/Base/CacheFolder.h"
 #include "runtime/Base/Checksum.h"
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Base/InputFiles.h"
+#include "runtime/Base/UserFolders.h"
 #include "runtime/Package/Variant.h"
+#include "runtime/System/Files.h"
 
 #include <cstring>
 

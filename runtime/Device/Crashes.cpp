@@ -2,9 +2,10 @@
 
 #include "runtime/Device/Crashes.h"
 
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Process.h"
+#include "runtime/Base/UserFolders.h"
+#include "runtime/System/Paths.h"
+#include "runtime/System/Process.h"
 
 #include <algorithm>
 #include <chrono>

@@ -4,8 +4,8 @@
 
 #pragma once
 
-#include "runtime/Base/Files.h"
 #include "runtime/Device/DeviceInfo.h"
+#include "runtime/System/Locks.h"
 
 #include <array>
 #include <optional>
@@ -45,7 +45,7 @@ private:
 /// killed. It leaves no markers, and keeps `current` up to date instead.
 void reportSuspectsTo(Suspect &current);
 bool isSupervised();
-/// For that watcher, and the processes that it forks from now on.
+/// For such a process, of a crash that its watcher saw in an earlier one.
 void recordCrash(const Suspect &suspect);
 
 /// Throws an Error, which says how to try again, if the suspect has crashed. A

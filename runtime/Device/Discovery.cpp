@@ -3,12 +3,12 @@
 
 #include "runtime/Device/Discovery.h"
 
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Text.h"
 #include "runtime/Device/Crashes.h"
 #include "runtime/Host/HostDevice.h"
 #include "runtime/OpenCL/Enumeration.h"
+#include "runtime/System/Process.h"
 #include "runtime/Vulkan/Enumeration.h"
 
 #include <algorithm>

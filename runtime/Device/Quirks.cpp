@@ -2,8 +2,7 @@
 
 #include "runtime/Device/Quirks.h"
 
-#include "runtime/Base/Environment.h"
-#include "runtime/Base/Process.h"
+#include "runtime/System/Process.h"
 
 #include <algorithm>
 #include <array>

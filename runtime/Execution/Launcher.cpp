@@ -2,10 +2,17 @@
 
 #include "runtime/Execution/Launcher.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
 namespace tilewright {
+namespace {
+
+/// Steps that only move data take time too. A batch holds a gigabyte of them.
+constexpr std::uint64_t flopsPerByte = 2;
+
+} // namespace
 
 void Launcher::begin(std::size_t steps) {
   batchedFlops = 0;
@@ -17,20 +24,23 @@ void Launcher::begin(std::size_t steps) {
 void Launcher::launch(std::size_t step, const Dispatches &dispatches,
                       const Plan &plan) {
   const std::uint64_t flops = plan.sizesOf(step).flops;
-  if (batchedFlops > 0 && batchedFlops + flops > submissionFlops) {
+  const std::vector<std::uint64_t> &operands = plan.operandsOf(step).bytes;
+  const std::uint64_t bytes = std::reduce(operands.begin(), operands.end());
+  const std::uint64_t work = std::max(flops, flopsPerByte * bytes);
+  if (batchedFlops > 0 && batchedFlops + work > submissionFlops) {
     queue().flush();
     batchedFlops = 0;
   }
-  batchedFlops += flops;
+  batchedFlops += work;
   for (const auto &dispatch : dispatches)
     queue().launch(*dispatch);
   launches += dispatches.size();
   if (!isProfiled)
     return;
   queued.insert(queued.end(), dispatches.size(), step);
-  const std::vector<std::uint64_t> &bytes = plan.operandsOf(step).bytes;
+
   steps[step].flops += static_cast<double>(flops);
-  steps[step].bytes += std::accumulate(bytes.begin(), bytes.end(), 0.0);
+  steps[step].bytes += static_cast<double>(bytes);
 }
 
 void Launcher::finish() {

@@ -4,7 +4,7 @@
 #include "runtime/Execution/PassedCheck.h"
 
 #include "runtime/Base/CacheFolder.h"
-#include "runtime/Base/Environment.h"
+#include "runtime/Base/UserFolders.h"
 
 #include <fstream>
 

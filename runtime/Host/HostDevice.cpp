@@ -3,12 +3,12 @@
 
 #include "runtime/Host/HostDevice.h"
 
-#include "runtime/Base/Cores.h"
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Stopwatch.h"
-#include "runtime/Host/Processor.h"
 #include "runtime/Host/ThreadPool.h"
 #include "runtime/Package/Features.h"
+#include "runtime/System/Process.h"
+#include "runtime/System/Processor.h"
+#include "runtime/System/Threads.h"
 
 #include <algorithm>
 #include <bit>
@@ -47,6 +47,7 @@ public:
     pool->run(
         bound.tasks,
         [&](std::uint32_t task, Workspace &memory) {
+          prepareStackForHostCode();
           bound.entry(bound.arrays.data(), task, memory.bytes);
         },
         *workspace);

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "runtime/Base/AlignedBytes.h"
-#include "runtime/Base/HugePages.h"
 #include "runtime/Device/Device.h"
+#include "runtime/System/HostCall.h"
+#include "runtime/System/HugePages.h"
 
 #include <optional>
 
@@ -27,8 +28,9 @@ inline std::byte *addressOf(const Location &location) {
 }
 
 struct HostDispatch final : Dispatch {
-  using Entry = void (*)(std::byte *const *arrays, std::uint64_t task,
-                         std::byte *workspace);
+  using Entry = TILEWRIGHT_HOST_CALL void (*)(std::byte *const *arrays,
+                                              std::uint64_t task,
+                                              std::byte *workspace);
 
   Entry entry = nullptr;
   std::vector<std::byte *> arrays;

@@ -2,10 +2,10 @@
 
 #include "runtime/Base/Arithmetic.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/ExecutableMemory.h"
 #include "runtime/Host/HostDevice.h"
 #include "runtime/Host/Imports.h"
 #include "runtime/Package/FlatBuffer.h"
+#include "runtime/System/ExecutableMemory.h"
 
 #include <list>
 #include <map>

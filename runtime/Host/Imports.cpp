@@ -3,6 +3,8 @@
 
 #include "runtime/Host/Imports.h"
 
+#include "runtime/System/HostCall.h"
+
 #include <cmath>
 #include <cstring>
 #include <map>
@@ -10,9 +12,16 @@
 namespace tilewright::host {
 namespace {
 
-template <typename Result, typename... Arguments>
-std::uintptr_t addressOf(Result (*function)(Arguments...)) {
-  return reinterpret_cast<std::uintptr_t>(function);
+template <auto Function, typename Result, typename... Arguments>
+TILEWRIGHT_HOST_CALL Result call(Arguments... arguments) {
+  return Function(arguments...);
+}
+
+/// Of a function that takes host code's calls, and passes them on.
+template <auto Function, typename Result, typename... Arguments>
+std::uintptr_t addressOf(Result (* /*signature*/)(Arguments...)) {
+  return reinterpret_cast<std::uintptr_t>(
+      &call<Function, Result, Arguments...>);
 }
 
 template <typename Real>
@@ -24,7 +33,7 @@ void sineAndCosine(Real angle, Real *sine, Real *cosine) {
 } // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
-#define TILEWRIGHT_AS(name, function) {#name, addressOf(&::function)}
+#define TILEWRIGHT_AS(name, function) {#name, addressOf<&function>(&function)}
 #define TILEWRIGHT_MATH(name)                                                  \
   TILEWRIGHT_AS(name, name), TILEWRIGHT_AS(name##f, name##f)
 // NOLINTEND(bugprone-macro-parentheses)
@@ -47,8 +56,8 @@ std::uintptr_t findImport(std::string_view name) {
       TILEWRIGHT_AS(memset, memset),
       // Not every C library has these.
       TILEWRIGHT_AS(roundeven, nearbyint), TILEWRIGHT_AS(roundevenf, nearbyintf),
-      {"sincos", addressOf(sineAndCosine<double>)},
-      {"sincosf", addressOf(sineAndCosine<float>)}};
+      TILEWRIGHT_AS(sincos, sineAndCosine<double>),
+      TILEWRIGHT_AS(sincosf, sineAndCosine<float>)};
   // clang-format on
   const auto found = all.find(name);
   return found == all.end() ? 0 : found->second;

@@ -4,7 +4,8 @@
 #include "runtime/Host/ThreadPool.h"
 
 #include "runtime/Base/Stopwatch.h"
-#include "runtime/Host/Processor.h"
+#include "runtime/System/Processor.h"
+#include "runtime/System/Threads.h"
 
 #include <algorithm>
 
@@ -19,7 +20,7 @@ void await(const std::atomic<std::uint32_t> &value, const auto &isReady) {
     if (stopwatch.seconds() < spinSeconds)
       relax();
     else
-      value.wait(seen);
+      sleepWhileEqual(value, seen);
   }
 }
 
@@ -70,7 +71,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::announce() {
   ++round;
-  round.notify_all();
+  wakeSleepers(round);
 }
 
 void ThreadPool::help(Workspace &workspace) {
@@ -79,7 +80,7 @@ void ThreadPool::help(Workspace &workspace) {
     if (Job *job = current)
       job->drain(workspace);
     if (--present == 0)
-      present.notify_all();
+      wakeSleepers(present);
     await(round, [&](std::uint32_t now) { return now != last; });
   }
 }

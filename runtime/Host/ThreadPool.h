@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-#include "runtime/Base/Process.h"
+#include "runtime/System/Process.h"
 #include <cstddef>
 #include <functional>
 #include <memory>

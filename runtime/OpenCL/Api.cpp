@@ -3,31 +3,31 @@
 #include "runtime/OpenCL/Api.h"
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Process.h"
-#include "runtime/Base/SharedLibrary.h"
 #include "runtime/Device/Device.h"
+#include "runtime/System/Process.h"
+#include "runtime/System/SharedLibrary.h"
 
 namespace tilewright::opencl {
 namespace {
 
 struct Loader {
   Loader() {
-    const auto library = SharedLibrary::open("libOpenCL.so.1");
+    const SharedLibrary library = SharedLibrary::openCLLoader();
     if (!library)
       return;
     complete = true;
-#define TILEWRIGHT_RESOLVE(name) resolve(*library, #name, functions.name);
+#define TILEWRIGHT_RESOLVE(name) resolve(library, #name, functions.name);
     TILEWRIGHT_OPENCL_FUNCTIONS(TILEWRIGHT_RESOLVE)
 #undef TILEWRIGHT_RESOLVE
     functions.clCreateProgramWithIL =
         reinterpret_cast<decltype(Api::clCreateProgramWithIL)>(
-            library->symbol("clCreateProgramWithIL"));
+            library.overridableSymbol("clCreateProgramWithIL"));
   }
 
   template <typename Function>
   void resolve(const SharedLibrary &library, const char *name,
                Function &function) {
-    function = reinterpret_cast<Function>(library.symbol(name));
+    function = reinterpret_cast<Function>(library.overridableSymbol(name));
     complete = complete && function != nullptr;
   }
 

@@ -3,9 +3,9 @@
 
 #pragma once
 
-#include "runtime/Base/HugePages.h"
 #include "runtime/Device/Device.h"
 #include "runtime/OpenCL/Api.h"
+#include "runtime/System/HugePages.h"
 
 #include <array>
 #include <optional>

@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include "runtime/Base/Files.h"
 #include "runtime/Package/Format_generated.h"
+#include "runtime/System/Files.h"
 
 #include <optional>
 #include <span>

@@ -5,12 +5,12 @@
 
 #include "runtime/Base/Checksum.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/FileHeader.h"
 #include "runtime/Package/FlatBuffer.h"
 #include "runtime/Package/ShapedProgram.h"
 #include "runtime/Package/Verifier.h"
+#include "runtime/System/Files.h"
 
 #include <algorithm>
 

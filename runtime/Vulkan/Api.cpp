@@ -5,23 +5,40 @@
 #include "runtime/Vulkan/Api.h"
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Process.h"
 #include "runtime/Device/Device.h"
+#include "runtime/System/Process.h"
+#include "runtime/System/SharedLibrary.h"
 
 namespace tilewright::vulkan {
 namespace {
 
+bool openLoader() {
+  const SharedLibrary loader = SharedLibrary::vulkanLoader();
+  void *entry = loader ? loader.symbol("vkGetInstanceProcAddr") : nullptr;
+  if (entry != nullptr)
+    volkInitializeCustom(reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry));
+  return entry != nullptr;
+}
+
 VkInstance createInstance() {
-  if (volkInitialize() != VK_SUCCESS ||
-      volkGetInstanceVersion() < VK_API_VERSION_1_1)
+  if (!openLoader() || volkGetInstanceVersion() < VK_API_VERSION_1_1)
     return VK_NULL_HANDLE;
   const VkApplicationInfo application = {.sType =
                                              VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                          .pEngineName = "Tilewright",
                                          .apiVersion = VK_API_VERSION_1_3};
-  const VkInstanceCreateInfo request = {
-      .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-      .pApplicationInfo = &application};
+  VkInstanceCreateInfo request = {.sType =
+                                      VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                  .pApplicationInfo = &application};
+  // Unless asked, the loader hides drivers that are built on another API, such
+  // as MoltenVK. What they leave out of Vulkan is graphics, and events.
+  const char *const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  if (listExtensions(vkEnumerateInstanceExtensionProperties)
+          .contains(portability)) {
+    request.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    request.enabledExtensionCount = 1;
+    request.ppEnabledExtensionNames = &portability;
+  }
   VkInstance created = VK_NULL_HANDLE;
   if (vkCreateInstance(&request, nullptr, &created) != VK_SUCCESS)
     return VK_NULL_HANDLE;

@@ -10,6 +10,7 @@
 #include "runtime/Base/Error.h"
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 namespace tilewright::vulkan {
@@ -41,6 +42,15 @@ std::vector<Item> enumerate(Item blank, Function function,
     function(arguments..., &count, items.data());
   items.resize(count);
   return items;
+}
+
+/// Those of the instance, or of a device if one is given.
+std::set<std::string> listExtensions(auto function, auto... device) {
+  std::set<std::string> names;
+  for (const VkExtensionProperties &extension :
+       enumerate(VkExtensionProperties{}, function, device..., nullptr))
+    names.insert(extension.extensionName);
+  return names;
 }
 
 /// Puts `extension` into the chain of structures that starts at `head`.

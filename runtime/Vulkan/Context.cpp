@@ -25,6 +25,11 @@ Context::Context(Adapter found) : source(std::move(found)) {
                                 .pQueueCreateInfos = &queues,
                                 .pEnabledFeatures = &core};
   std::vector<const char *> extensions;
+  // A device that has this one must be given it. Its name is in a beta header.
+  constexpr const char *subset = "VK_KHR_portability_subset";
+  if (listExtensions(vkEnumerateDeviceExtensionProperties, source.handle)
+          .contains(subset))
+    extensions.push_back(subset);
   if (info.has(feature::vulkanSpecialFloats) ||
       info.has(feature::vulkanSpecialHalves) ||
       info.has(feature::vulkanSpecialDoubles))

@@ -20,11 +20,9 @@ namespace {
 /// zero.
 class Survey {
 public:
-  Survey(VkPhysicalDevice device, std::uint32_t version) : device(device) {
-    for (const VkExtensionProperties &extension :
-         enumerate(VkExtensionProperties{},
-                   vkEnumerateDeviceExtensionProperties, device, nullptr))
-      extensions.insert(extension.extensionName);
+  Survey(VkPhysicalDevice device, std::uint32_t version)
+      : device(device), extensions(listExtensions(
+                            vkEnumerateDeviceExtensionProperties, device)) {
     chain(all, subgroups);
     chain(all, memory);
     // A driver need not list an extension that its version of Vulkan includes.

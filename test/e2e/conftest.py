@@ -16,6 +16,7 @@ from graphs import Graph, small_cnn  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run all tests, not a fixed sample")
+    parser.addoption("--wine", action="store_true", help="also test the build for Windows")
     parser.addoption("--drivers", default=",".join(DEBIAN), help="those that driver tests use")
 
 
@@ -44,9 +45,10 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [
         i for i in items if "driver" not in i.fixturenames or i.callspec.params["driver"] in DRIVERS
     ]
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    for mark in ("full", "wine"):
+        if not config.getoption(f"--{mark}"):
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(mark)])
+            items[:] = [item for item in items if not item.get_closest_marker(mark)]
 
 
 @pytest.fixture

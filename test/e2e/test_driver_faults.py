@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,6 +76,31 @@ def test_long_kernel_is_cut_into_submissions(tw, driver, g, family):
     # OpenCL's last part goes with the wait, and opening PoCL flushes no queue of a GPU.
     assert tw(*run).stderr.count("probe: submission") == 1 + (driver.emit == "vulkan-spirv")
     assert_close(tw.outputs(), onnx_runtime(g.model(), g.inputs))
+
+
+@on_vulkan
+def test_steps_that_mostly_move_data_are_cut_into_submissions(tw, driver, g):
+    """They read and write over a gigabyte, and compute less than a third of a submission's work."""
+    x = g.input(2048, 4096)
+    for axis in [0, 1] * 6:
+        x = g.op("Sub", x, g.op("ReduceMax", x, g.constant([axis])))
+    g.output(x)
+    package = tw.compile(tw.save(g))
+    tw.probe("watch")
+    run = ["run", package, "--inputs", tw.save_inputs(g.inputs), "-o", "outputs.npz"]
+    assert tw(*run).stderr.count("probe: submission") == 2
+
+
+@on_vulkan
+def test_driver_that_is_built_on_another_api_is_listed(tw, driver, cnn):
+    """MoltenVK's manifest says this of it."""
+    manifest = json.loads(Path(tw.env["VK_DRIVER_FILES"]).read_text())
+    manifest["file_format_version"] = "1.0.1"
+    manifest["ICD"]["is_portability_driver"] = True
+    tw.env["VK_DRIVER_FILES"] = str(tw.home / "portable.json")
+    (tw.home / "portable.json").write_text(json.dumps(manifest))
+    assert "vulkan:0" in tw("devices").stdout
+    tw.check(cnn)
 
 
 @on_both

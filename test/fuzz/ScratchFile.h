@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 
 #include <cstdint>
 #include <fstream>

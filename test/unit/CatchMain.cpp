@@ -4,17 +4,20 @@
 #define CATCH_CONFIG_RUNNER
 #include "test/unit/Catch.h"
 
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 
 #include <cstdlib>
 
+using namespace tilewright;
+
 // NOLINTNEXTLINE(bugprone-exception-escape): ending the tests is right.
 int main(int argc, char **argv) {
-  const tilewright::TemporaryFolder home;
-  ::setenv("XDG_CACHE_HOME", (home.path() / "cache").c_str(), 1);
-  ::setenv("XDG_DATA_HOME", (home.path() / "data").c_str(), 1);
-  ::unsetenv("TILEWRIGHT_DB");
+  const TemporaryFolder home;
+  setEnvironmentVariable("XDG_CACHE_HOME", (home.path() / "cache").string());
+  setEnvironmentVariable("XDG_DATA_HOME", (home.path() / "data").string());
+  setEnvironmentVariable("TILEWRIGHT_DB", "");
   // Their kernels are in OpenCL C, and with no GPU the host would come first.
-  ::setenv("TILEWRIGHT_DEVICE", "opencl:0", /*replace=*/0);
+  if (std::getenv("TILEWRIGHT_DEVICE") == nullptr)
+    setEnvironmentVariable("TILEWRIGHT_DEVICE", "opencl:0");
   return Catch::Session().run(argc, argv);
 }

@@ -147,13 +147,13 @@ TargetT &SamplePackage::addTarget(const std::string &name, DeviceKind kind) {
   return target;
 }
 
-std::filesystem::path SamplePackage::write() {
+std::string SamplePackage::write() {
   for (const auto &target : table.targets)
     for (const auto &choice : target->choices)
       seal(*choice->variant);
   std::filesystem::path path = folder.path() / "sample.twp";
   writePackage(path, table, std::array{std::as_bytes(std::span(weight))});
-  return path;
+  return path.string();
 }
 
 } // namespace tilewright::test

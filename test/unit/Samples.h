@@ -4,8 +4,8 @@
 #pragma once
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Device/Device.h"
+#include "runtime/System/Files.h"
 #include "test/unit/Catch.h"
 
 #include <functional>
@@ -63,7 +63,7 @@ struct SamplePackage {
   format::ProgramT &program() { return *table.programs.front(); }
 
   /// Seals the variants, and writes the package into `folder`.
-  std::filesystem::path write();
+  std::string write();
 
   TemporaryFolder folder;
   format::PackageT table;

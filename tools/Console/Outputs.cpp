@@ -3,7 +3,8 @@
 #include "tools/Console/Outputs.h"
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Paths.h"
 
 #include <fstream>
 
@@ -13,19 +14,16 @@ namespace {
 namespace fs = std::filesystem;
 
 bool holdsDatabase(const fs::path &path) {
-  std::error_code ignored;
   std::string start(sizeof "SQLite format 3" - 1, ' ');
-  if (fs::is_regular_file(path, ignored))
-    std::ifstream(path).read(start.data(), std::ssize(start));
+  if (typeOfFile(path) == fs::file_type::regular)
+    std::ifstream(fullName(path), std::ios::binary)
+        .read(start.data(), std::ssize(start));
   return start == "SQLite format 3";
 }
 
-bool isSameFile(const fs::path &a, const fs::path &b) {
-  std::error_code ignored;
-  const auto resolved = [&](const fs::path &path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  return !resolved(a).empty() && resolved(a) == resolved(b);
+/// Also of files that are yet to be written.
+bool isSamePlace(const fs::path &a, const fs::path &b) {
+  return !fullName(a).empty() && fullName(a) == fullName(b);
 }
 
 } // namespace
@@ -38,7 +36,7 @@ void checkOutput(const fs::path &output, std::initializer_list<fs::path> uses) {
   if (holdsDatabase(output))
     refuse("a database");
   for (const fs::path &used : uses)
-    if (isSameFile(output, used))
+    if (isSamePlace(output, used))
       refuse("a file that this command uses");
   checkWritable(output);
 }

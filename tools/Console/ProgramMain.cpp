@@ -4,6 +4,7 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/Base/InputFiles.h"
+#include "runtime/System/Console.h"
 #include "tools/Console/Printable.h"
 
 #include <CLI/CLI.hpp>
@@ -35,6 +36,7 @@ void report(std::string_view severity, std::string_view message) {
 
 int runProgram(CLI::App &app, int argc, char **argv,
                const std::function<void()> &body) {
+  prepareConsole();
   protectInputFiles();
   try {
     app.parse(argc, argv);

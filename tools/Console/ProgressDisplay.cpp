@@ -2,9 +2,9 @@
 
 #include "tools/Console/ProgressDisplay.h"
 
-#include <fmt/format.h>
+#include "runtime/System/Console.h"
 
-#include <unistd.h>
+#include <fmt/format.h>
 
 namespace tilewright {
 namespace {
@@ -17,7 +17,7 @@ constexpr double lineCount = 10;
 } // namespace
 
 ProgressDisplay::ProgressDisplay(std::chrono::duration<double> budget)
-    : budgetSeconds(budget.count()), isTerminal(::isatty(STDERR_FILENO) == 1) {}
+    : budgetSeconds(budget.count()), isTerminal(errorsGoToTerminal()) {}
 
 ProgressDisplay::~ProgressDisplay() {
   if (isTerminal)

@@ -2,9 +2,10 @@
 
 #include "tools/Console/WrittenDatabase.h"
 
-#include "runtime/Base/Environment.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Database/DatabaseReader.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Paths.h"
+#include "runtime/System/Process.h"
 #include "tools/Console/ProgramMain.h"
 #include "tuner/Database/Merge.h"
 

@@ -16,7 +16,7 @@ from benchmark.report import Report, format_report, format_summary
 
 # By their flags. Each has models of its own.
 UNTUNED_SUITES = {"open": "open_shapes"} | {
-    name: name for name in ("published", "operators", "language")
+    name: name for name in ("published", "operators", "language", "windows")
 }
 
 
@@ -68,6 +68,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--published", action="store_true", help="measure speech, detection and recurrent models")
     add("--language", action="store_true", help="measure a language model, in f32 and at 4 bits")
     add("--operators", action="store_true", help="time single operators; MODEL names some")
+    add("--windows", action="store_true", help="measure the build for Windows, under Wine")
     add("--python", action="store_true", help="measure calls from Python, and torch.compile")
     add("--lab", choices=lab.MEASURES, help="measure the tuner, on models of its own choice")
     add("--json", action="store_true", help="print JSON instead of tables")

@@ -20,6 +20,7 @@ PACKAGES = {
     "ptxas": ["cuda-nvcc-tools=13.2", "cuda-nvdisasm=13.2"],
     # Our programs link this one, and must not find another libstdc++ beside it.
     "spirv-tools": ["--no-deps", "spirv-tools=2026.4"],
+    "windows-python": ["--platform", "win-64", "python=3.11"],
 }
 
 

@@ -18,10 +18,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from bootstrap.folders import BUILD, CACHE, ROOT
+from bootstrap.folders import BUILD, CACHE, ROOT, WINDOWS_BUILD
 
 PASSES = CACHE / "clang-tidy"
-COMMAND = ["clang-tidy-22", "--quiet", "-p", str(BUILD)]
+COMMAND = ["clang-tidy-22", "--quiet"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -31,14 +31,15 @@ class Unit:
 
     source: Path
     arguments: list[str]
+    build: Path
 
     def paths_after(self, flag: str) -> list[Path]:
         arguments = [argument for argument in self.arguments if argument != "-Xclang"]
-        return [BUILD / value for before, value in pairwise(arguments) if before == flag]
+        return [self.build / value for before, value in pairwise(arguments) if before == flag]
 
     def project_files(self) -> set[Path]:
         """The source and what it includes from the checkout, whatever the preprocessor skips."""
-        folders = [BUILD / flag[2:] for flag in self.arguments if flag.startswith("-I")]
+        folders = [self.build / flag[2:] for flag in self.arguments if flag.startswith("-I")]
         folders += self.paths_after("-isystem")
         found: set[Path] = set()
         pending = [self.source, *self.paths_after("-include")]
@@ -56,21 +57,28 @@ class Unit:
         files = self.project_files() | {
             path for path in settings if path.is_relative_to(ROOT) and path.exists()
         }
-        parts = [version, *COMMAND, *self.arguments]
+        parts = [version, *COMMAND, "-p", str(self.build), *self.arguments]
         for path in sorted(files):
             parts += [str(path), path.read_text()]
         return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
 def units() -> Iterator[Unit]:
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        if not source.is_relative_to(BUILD):
-            yield Unit(source, shlex.split(entry["command"]))
+    """Of the build for Windows, only the files that the other build lacks."""
+    seen: set[Path] = set()
+    for build in (BUILD, WINDOWS_BUILD):
+        for entry in json.loads((build / "compile_commands.json").read_text()):
+            source = Path(entry["file"])
+            if source not in seen and source.suffix != ".rc" and not source.is_relative_to(build):
+                seen.add(source)
+                yield Unit(source, shlex.split(entry["command"]), build)
 
 
-def check(source: Path, record: Path) -> bool:
-    result = subprocess.run([*COMMAND, str(source)], capture_output=True, text=True)
+def check(unit: Unit, record: Path) -> bool:
+    source = unit.source
+    target = ["--extra-arg=--target=x86_64-w64-mingw32"] if unit.build == WINDOWS_BUILD else []
+    command = [*COMMAND, *target, "-p", str(unit.build), str(source)]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(f"{source.relative_to(ROOT)}:\n{result.stdout}{result.stderr}", flush=True)
         return False
@@ -86,11 +94,11 @@ def main() -> None:
     PASSES.mkdir(parents=True, exist_ok=True)
     about = subprocess.check_output([COMMAND[0], "--version"], text=True)
     version = "".join(line for line in about.splitlines() if "version" in line)
-    records = {unit.source: PASSES / unit.fingerprint(version) for unit in units()}
-    stale = {source: record for source, record in records.items() if not record.exists()}
+    records = [(unit, PASSES / unit.fingerprint(version)) for unit in units()]
+    stale = [(unit, record) for unit, record in records if not record.exists()]
     print(f"Checking {len(stale)} of {len(records)} files; the rest have passed", flush=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        failures = list(pool.map(check, stale.keys(), stale.values())).count(False)
+        failures = list(pool.map(lambda pair: check(*pair), stale)).count(False)
     if failures:
         sys.exit(f"error: clang-tidy found faults in {failures} of {len(records)} files")
 

@@ -3,7 +3,10 @@
 
 include(CMakePackageConfigHelpers)
 
-set(libraries tilewright tilewright-static)
+set(libraries tilewright)
+if(TARGET tilewright-static)
+  list(APPEND libraries tilewright-static)
+endif()
 set(pkg_config_names tilewright)
 if(TILEWRIGHT_PROGRAMS)
   list(APPEND libraries tilewright-tune)
@@ -29,12 +32,13 @@ if(TILEWRIGHT_COMPILER)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/tilewright-sweep TYPE BIN COMPONENT Compiler)
 endif()
 
-if(TILEWRIGHT_PROGRAMS)
+if(TILEWRIGHT_PROGRAMS AND NOT WIN32)
   install(DIRECTORY python_stub/tilewright DESTINATION share/tilewright/python
     COMPONENT Runtime PATTERN __pycache__ EXCLUDE)
 endif()
 
 install(TARGETS ${libraries} EXPORT TilewrightTargets
+  RUNTIME COMPONENT Runtime
   LIBRARY COMPONENT Runtime
   ARCHIVE COMPONENT Runtime
   PUBLIC_HEADER COMPONENT Runtime

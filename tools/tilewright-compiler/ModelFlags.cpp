@@ -2,9 +2,9 @@
 
 #include "tools/tilewright-compiler/ModelFlags.h"
 
-#include "runtime/Base/Files.h"
 #include "runtime/Base/InputFiles.h"
 #include "runtime/Package/Package.h"
+#include "runtime/System/Files.h"
 #include "tools/Console/Outputs.h"
 #include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Arrays/Npy.h"

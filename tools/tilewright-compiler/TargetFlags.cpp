@@ -4,8 +4,10 @@
 
 #include "compiler/Target/Spirv/Spirv.h"
 
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Text.h"
+#include "runtime/Package/Features.h"
+#include "runtime/System/Process.h"
+#include "runtime/System/Processor.h"
 
 #include "tools/Console/ProgramMain.h"
 #include "tuner/Measure/Worker.h"
@@ -124,13 +126,13 @@ void reportBorrowings(const Profile &profile, size_t kernels,
 } // namespace
 
 std::vector<Profile> portableHosts() {
-#if defined(__aarch64__)
-  return {resolveTarget("host-aarch64-dots"), resolveTarget("host-aarch64")};
-#else
+  if (llvm::is_contained(tilewright::host::instructionSets(),
+                         tilewright::feature::hostArm))
+    return {resolveTarget("host-aarch64-dots"), resolveTarget("host-aarch64")};
+
   return {resolveTarget("host-avx512-dots"), resolveTarget("host-avx512"),
           resolveTarget("host-avx2-dots"), resolveTarget("host-avx2"),
           resolveTarget("host-x86-64")};
-#endif
 }
 
 std::vector<std::string> formatNames() {

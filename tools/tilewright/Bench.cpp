@@ -14,6 +14,7 @@
 #include "tools/tilewright/Json.h"
 #include "tools/tilewright/Runner.h"
 #include "tools/tilewright/ShapeFlags.h"
+#include "tools/tilewright/Supervisor.h"
 
 #include <fmt/core.h>
 
@@ -275,6 +276,7 @@ void printText(const BenchReport &result) {
 } // namespace
 
 void bench(const BenchOptions &options) {
+  superviseDrivers(options.model.device);
   BenchReport result = measure(options);
   if (!options.trace.empty()) {
     AtomicFile trace(options.trace);

@@ -44,6 +44,12 @@ target_link_libraries(tilewright-command PRIVATE
   TilewrightInputs TilewrightSpirvTools TilewrightTuneFlags
   fmt::fmt nlohmann_json::nlohmann_json)
 
+if(WIN32)
+  target_link_libraries(TilewrightArrays PRIVATE z)
+  target_compile_definitions(TilewrightArrays PRIVATE ZIP_STATIC)
+  target_sources(tilewright-command PRIVATE ${PROJECT_SOURCE_DIR}/docs/examples/utf8.rc)
+endif()
+
 # `tilewright sweep` is in the Python package. The launcher finds it as it does
 # in an installed tree.
 configure_file(tilewright_sweep.py ${PROJECT_BINARY_DIR}/bin/tilewright-sweep COPYONLY)

@@ -14,10 +14,11 @@
 namespace tilewright::command {
 
 void check(const ModelOptions &options) {
+  superviseDrivers();
   const Package package = Package::open(options.package);
   ModelOptions unchecked = options;
   unchecked.skipsCheck = true;
-  superviseDrivers();
+
   const DeviceInfo &device =
       findDevice(options.device,
                  std::bind_front(canRun, std::cref(package.table())))

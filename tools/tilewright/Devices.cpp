@@ -1,8 +1,8 @@
 // tilewright devices: lists what --device can name.
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Device/Discovery.h"
+#include "runtime/System/Files.h"
 #include "tools/Console/Outputs.h"
 #include "tools/Console/ProgramMain.h"
 #include "tools/Console/Table.h"

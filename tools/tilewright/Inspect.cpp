@@ -3,6 +3,7 @@
 
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Work.h"
+#include "runtime/System/Paths.h"
 #include "tools/Console/Printable.h"
 #include "tools/Console/ProgramMain.h"
 #include "tools/Console/Table.h"
@@ -29,8 +30,7 @@ using format::TargetT;
 
 void writeFile(const fs::path &path, std::span<const std::byte> bytes) {
   // A folder that cannot be made is reported when the file cannot be.
-  std::error_code ignored;
-  fs::create_directories(path.parent_path(), ignored);
+  createFolders(path.parent_path());
   AtomicFile file(path);
   file.write(bytes);
   file.commit();

@@ -2,14 +2,14 @@
 // model, and tuning where it can be, go to the tilewright-compiler beside it.
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Base/Text.h"
 #include "runtime/Package/Package.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Paths.h"
+#include "runtime/System/Subprocess.h"
 #include "tools/Console/ProgramMain.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Subcommands.h"
-
-#include <unistd.h>
 
 using namespace tilewright;
 using namespace tilewright::command;
@@ -18,26 +18,31 @@ namespace {
 
 /// A program beside this one that some subcommands become.
 struct Delegate {
-  std::filesystem::path path() const { return programFolder() / file; }
+  std::filesystem::path path() const {
+    return programFolder() / programFile(file);
+  }
 
   const char *file;
   const char *role;
   const char *whyMissing;
 };
 
-constexpr Delegate compiler{
-    "tilewright-compiler", "the compiler",
-    ", as in a runtime-only install; install it to read and compile models"};
-constexpr Delegate sweeper{
-    "tilewright-sweep", "the sweep's launcher",
-    ", as in a runtime-only install; install the compiler to lead a sweep"};
+constexpr Delegate compiler{"tilewright-compiler", "the compiler",
+                            ", as in a runtime-only install; install it on "
+                            "Linux to read and compile models"};
+constexpr Delegate sweeper{"tilewright-sweep", "the sweep's launcher",
+                           ", as in a runtime-only install; install the "
+                           "compiler on Linux to lead a sweep"};
 
 [[noreturn]] void become(const Delegate &delegate, char **argv) {
-  std::string program = delegate.path();
-  argv[0] = program.data();
-  ::execv(program.c_str(), argv);
-  const std::string reason = std::generic_category().message(errno);
-  if (std::error_code ignored; !exists(delegate.path(), ignored))
+  const std::string program = delegate.path().string();
+  std::string reason;
+  try {
+    becomeProgram(delegate.path(), argv);
+  } catch (const std::system_error &error) {
+    reason = error.code().message();
+  }
+  if (isMissing(delegate.path()))
     throw Error(Fault::Input, delegate.role +
                                   (" (" + program + ") is missing") +
                                   delegate.whyMissing);
@@ -177,8 +182,7 @@ void addCheck(CLI::App &app) {
 
 void addTune(CLI::App &app, std::span<char *> arguments) {
   const char *purpose = "Search for the fastest kernels on a device";
-  if (std::error_code ignored;
-      exists(compiler.path(), ignored) &&
+  if (!isMissing(compiler.path()) &&
       std::ranges::count(arguments, std::string_view(candidatesOnlyFlag)) == 0)
     return addDelegated(app, "tune", purpose, compiler, arguments.data());
   auto [command, options] = addCommand(app, "tune", purpose, tune);

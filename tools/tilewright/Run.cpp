@@ -5,10 +5,12 @@
 #include "tools/tilewright/Arrays/Npz.h"
 #include "tools/tilewright/Commands.h"
 #include "tools/tilewright/Runner.h"
+#include "tools/tilewright/Supervisor.h"
 
 namespace tilewright::command {
 
 void run(const RunOptions &options) {
+  superviseDrivers(options.model.device);
   checkOutput(options.output, {options.model.package});
   const Package package = Package::open(options.model.package);
   package.requireWeights();

@@ -8,8 +8,8 @@
 #include "runtime/Database/DatabaseReader.h"
 #include "runtime/Device/Discovery.h"
 #include "runtime/Package/Variant.h"
+#include "runtime/System/Paths.h"
 #include "tools/Console/ProgramMain.h"
-#include "tools/tilewright/Supervisor.h"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ fs::path chooseDatabase(const std::string &option) {
     return {};
   if (option.empty())
     return defaultDatabasePath();
-  if (std::error_code error; !fs::exists(option, error) && !error)
+  if (isMissing(option))
     report("warning",
            option + ": no such tuning database; using the package's kernels");
   return option;
@@ -36,8 +36,7 @@ loadModel(const Package &package, const ModelOptions &options,
           const decltype(LoadOptions::trial) &trial) {
   const std::string selector = selectorOrDefault(options.device);
   const fs::path database = chooseDatabase(options.database);
-  if (selector != hostName)
-    superviseDrivers();
+
   auto model =
       tilewright::loadModel(package, {.selector = selector,
                                       .database = database,

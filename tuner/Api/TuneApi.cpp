@@ -1,6 +1,7 @@
 // The functions of tilewright_tune.h.
 
 #include "runtime/Api/Boundary.h"
+#include "runtime/System/Paths.h"
 #include "tuner/Contest/Candidates.h"
 #include "tuner/include/tilewright_tune.h"
 
@@ -14,8 +15,10 @@ constexpr double defaultBudgetSeconds = 30;
 /// From lib or lib/<architecture> to bin; or beside a static program.
 std::filesystem::path findWorker() {
   for (const char *folder : {"../bin", "../../bin", "."}) {
-    std::filesystem::path path = libraryFolder() / folder / "tilewright-worker";
-    if (std::error_code ignored; path.is_absolute() && exists(path, ignored))
+    std::filesystem::path path =
+        libraryFolder() / folder / programFile("tilewright-worker");
+    if (!libraryFolder().empty() &&
+        typeOfFile(path) == std::filesystem::file_type::regular)
       return path;
   }
   throw Error(Fault::Input, "tilewright-worker is not installed beside the "

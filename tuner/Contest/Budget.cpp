@@ -235,7 +235,7 @@ Progress holdContests(const format::PackageT &package, Worker &worker,
                       const TuningOptions &options, const ContestMaker &make) {
   Laboratory lab(package, worker, options.database);
   Run run(lab, options, make);
-  lab.database.addModel(options.source.stem(), package);
+  lab.database.addModel(options.source.stem().string(), package);
   try {
     run.spendBudget();
   } catch (const Cancelled &) {

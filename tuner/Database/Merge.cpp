@@ -7,6 +7,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Package/FlatBuffer.h"
 #include "runtime/Package/Variant.h"
+#include "runtime/System/Paths.h"
 #include "tuner/Database/Tables.h"
 
 #include <map>
@@ -141,7 +142,7 @@ void merge(std::span<const std::filesystem::path> inputs,
   database.runScript("CREATE TEMP TABLE contenders AS SELECT * FROM winners "
                      "UNION ALL SELECT * FROM runners_up");
   for (const std::filesystem::path &input : inputs) {
-    Importer importer(input, database);
+    Importer importer(input.string(), database);
     read(input, importer);
   }
   database.runScript(chooseWinners);
@@ -153,14 +154,13 @@ void merge(std::span<const std::filesystem::path> inputs,
 void mergeRecords(std::span<const std::filesystem::path> inputs,
                   const std::filesystem::path &output,
                   const RecordReader &read) {
-  std::error_code ignored;
-  const bool isNew = std::filesystem::symlink_status(output, ignored).type() ==
-                     std::filesystem::file_type::not_found;
+  // Through a link that leads nowhere, it is the new file that goes.
+  const bool isNew = isMissing(output);
   try {
     merge(inputs, output, read);
   } catch (const Error &) {
     if (isNew)
-      std::filesystem::remove(output, ignored);
+      removeFile(fullName(output));
     throw;
   }
 }
@@ -170,7 +170,7 @@ void mergeDatabases(std::span<const std::filesystem::path> inputs,
   std::vector<std::filesystem::path> others;
   for (const std::filesystem::path &input : inputs) {
     requireDatabase(input);
-    if (std::error_code ignored; !equivalent(input, output, ignored))
+    if (!isSameFile(input, output))
       others.push_back(input);
   }
   mergeRecords(others, output,

@@ -4,6 +4,7 @@
 
 #include "runtime/Base/Checksum.h"
 #include "runtime/Base/Error.h"
+#include "runtime/System/Paths.h"
 
 namespace tilewright::tuner {
 namespace {
@@ -94,7 +95,7 @@ void prepare(const sqlite::Connection &database) {
 } // namespace
 
 void requireDatabase(const std::filesystem::path &path) {
-  if (std::error_code error; !exists(path, error) && !error)
+  if (isMissing(path))
     throw Error(Fault::Input,
                 path.string() + ": no such tuning database; check the path");
 }
@@ -105,8 +106,7 @@ sqlite::Connection openForWriting(const std::filesystem::path &path) {
                 "there is no home folder for the tuning database; name a file "
                 "with --db");
   // A folder that cannot be made is reported when the file cannot be opened.
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
+  createFolders(path.parent_path());
   sqlite::Connection database(path, sqlite::Access::Create, lockPatience);
   database.runScript("PRAGMA synchronous = NORMAL");
   prepare(database);

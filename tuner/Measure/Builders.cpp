@@ -4,8 +4,8 @@
 
 #include "tuner/Measure/Builders.h"
 
-#include "runtime/Base/Cores.h"
 #include "runtime/Base/Stopwatch.h"
+#include "runtime/System/Threads.h"
 #include "tuner/Measure/Shares.h"
 
 #include <algorithm>
@@ -56,7 +56,7 @@ Builders::Builders(std::filesystem::path program, const std::string &address,
                    const std::filesystem::path &cache)
     : program(std::move(program)) {
   open.selector = address;
-  open.builds_into = cache;
+  open.builds_into = cache.string();
 }
 
 void Builders::build(const message::PrebuildT &request,
@@ -71,7 +71,7 @@ void Builders::build(const message::PrebuildT &request,
                        : std::move(processes[i]);
     busy[i]->channel().setWatcher(watcher);
     busy[i]->attempt(shares[i].timeout, [&](const Channel &channel) {
-      open.folder = busy[i]->folder();
+      open.folder = busy[i]->folder().string();
       if (isNew[i])
         channel.send(open);
       channel.send(shares[i].request);

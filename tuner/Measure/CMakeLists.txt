@@ -13,6 +13,7 @@ add_library(TilewrightMeasure STATIC
   Worker.cpp)
 tilewright_add_schema(TilewrightMeasure Messages.fbs)
 find_package(Threads REQUIRED)
+# The tuning library must not need fmt's shared one. For Windows, fmt is static.
 target_link_libraries(TilewrightMeasure
   PUBLIC TilewrightRuntime
-  PRIVATE fmt::fmt-header-only Threads::Threads)
+  PRIVATE $<IF:$<PLATFORM_ID:Windows>,fmt::fmt,fmt::fmt-header-only> Threads::Threads)

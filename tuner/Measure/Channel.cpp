@@ -1,17 +1,10 @@
-// Moves frames over a socket. Only poll() ever blocks, so that a peer that has
-// hung cannot hold a transfer past its deadline.
+// Moves frames over a connection. Only await() ever blocks, so that a peer that
+// has hung cannot hold a transfer past its deadline.
 
 #include "tuner/Measure/Channel.h"
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <cmath>
-#include <system_error>
-
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 namespace tilewright::tuner {
 namespace {
@@ -19,41 +12,18 @@ namespace {
 /// A longer frame can only be noise from a process that has lost its mind.
 constexpr std::uint64_t maxFrameBytes = std::uint64_t{1} << 36;
 
-/// How many bytes a send() or recv() that returned `result` moved.
-std::size_t bytesMoved(ssize_t result) {
-  if (result > 0)
-    return static_cast<std::size_t>(result);
-  if (result < 0 && (errno == EINTR || errno == EAGAIN))
-    return 0;
-  throw ChannelBroken();
-}
-
 } // namespace
-
-Channel::~Channel() {
-  if (socket >= 0)
-    ::close(socket);
-}
-
-std::pair<Channel, Channel> Channel::createPair() {
-  std::array<int, 2> ends = {};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw std::system_error(errno, std::generic_category(),
-                            "cannot connect to a worker");
-  return {Channel(ends[0]), Channel(ends[1])};
-}
 
 void Channel::setDeadline(Seconds fromNow) {
   deadline = std::chrono::steady_clock::now() + fromNow;
 }
 
-void Channel::await(short event) const {
+void Channel::await(const Connection::Poll &poll) const {
   while (true) {
     const Seconds left = deadline - std::chrono::steady_clock::now();
     const double milliseconds =
         std::ceil(std::clamp(left.count(), 0.0, watch ? 0.1 : 60.0) * 1000);
-    pollfd request = {socket, event, 0};
-    if (::poll(&request, 1, static_cast<int>(milliseconds)) > 0)
+    if (poll(static_cast<int>(milliseconds)))
       return;
     if (left.count() <= 0)
       throw DeadlinePassed();
@@ -62,26 +32,14 @@ void Channel::await(short event) const {
   }
 }
 
-void Channel::awaitHangUp() const {
-  pollfd request = {socket, POLLRDHUP, 0};
-  while (::poll(&request, 1, -1) <= 0) {
-  }
-}
-
 void Channel::sendBytes(std::span<const std::byte> bytes) const {
-  while (!bytes.empty()) {
-    await(POLLOUT);
-    bytes = bytes.subspan(bytesMoved(::send(socket, bytes.data(), bytes.size(),
-                                            MSG_DONTWAIT | MSG_NOSIGNAL)));
-  }
+  if (!connection.send(bytes, std::bind_front(&Channel::await, this)))
+    throw ChannelBroken();
 }
 
 void Channel::receiveBytes(std::span<std::byte> bytes) const {
-  while (!bytes.empty()) {
-    await(POLLIN);
-    bytes = bytes.subspan(
-        bytesMoved(::recv(socket, bytes.data(), bytes.size(), MSG_DONTWAIT)));
-  }
+  if (!connection.receive(bytes, std::bind_front(&Channel::await, this)))
+    throw ChannelBroken();
 }
 
 void Channel::sendFrame(std::span<const std::byte> bytes) const {

@@ -1,9 +1,10 @@
-// One end of the socket between the tuner and its worker. It carries frames: a
-// length, then that many bytes.
+// One end of the connection between the tuner and its worker. It carries
+// frames: a length, then that many bytes.
 
 #pragma once
 
 #include "runtime/Package/FlatBuffer.h"
+#include "runtime/System/Connection.h"
 
 #include <chrono>
 #include <functional>
@@ -23,17 +24,7 @@ struct DeadlinePassed : std::runtime_error {
 
 class Channel {
 public:
-  /// Where a worker finds its end.
-  static constexpr int workerDescriptor = 3;
-
-  /// Takes ownership of a socket.
-  explicit Channel(int descriptor) : socket(descriptor) {}
-  ~Channel();
-  Channel(Channel &&other) noexcept : socket(std::exchange(other.socket, -1)) {}
-
-  static std::pair<Channel, Channel> createPair();
-
-  int descriptor() const { return socket; }
+  explicit Channel(Connection end) : connection(std::move(end)) {}
 
   /// Calls that are still waiting this long from now throw DeadlinePassed.
   /// Signals do not disturb them.
@@ -58,16 +49,16 @@ public:
   }
 
   /// Returns once the other end has closed. It may run beside the other calls.
-  void awaitHangUp() const;
+  void awaitHangUp() const { connection.awaitHangUp(); }
 
 private:
   using Seconds = std::chrono::duration<double>;
 
-  void await(short event) const;
+  void await(const Connection::Poll &poll) const;
   void sendBytes(std::span<const std::byte> bytes) const;
   void receiveBytes(std::span<std::byte> bytes) const;
 
-  int socket;
+  Connection connection;
   std::function<void()> watch;
   std::chrono::time_point<std::chrono::steady_clock, Seconds> deadline{
       Seconds::max()};

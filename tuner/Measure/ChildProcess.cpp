@@ -1,5 +1,4 @@
-// Spawns a worker in a process group of its own. A terminal's Ctrl-C then does
-// not reach it, and killing it also kills a linker that its driver started.
+// A worker's own output is read only to explain its death.
 
 #include "tuner/Measure/ChildProcess.h"
 
@@ -7,47 +6,23 @@
 
 #include <fmt/core.h>
 
-#include <array>
-#include <cerrno>
-#include <csignal>
-#include <cstring>
 #include <fstream>
-
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 namespace tilewright::tuner {
 namespace {
 
 constexpr const char *logName = "log";
 
-pid_t spawn(std::string program, int socket, const std::filesystem::path &log) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, socket, Channel::workerDescriptor);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY,
-                                   0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(),
-                                   O_WRONLY | O_CREAT | O_APPEND, 0600);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-
-  pid_t pid = 0;
-  const std::array<char *, 2> arguments = {program.data(), nullptr};
-  const int code = posix_spawn(&pid, program.c_str(), &files, &attributes,
-                               arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (code != 0)
+Subprocess spawn(const std::filesystem::path &program, const Connection &end,
+                 const std::filesystem::path &log) {
+  try {
+    return {program, end, log};
+  } catch (const std::system_error &error) {
     throw Error(Fault::Input,
                 fmt::format("{}: cannot start the program ({}); install "
                             "Tilewright again",
-                            program, std::generic_category().message(code)));
-  return pid;
+                            program.string(), error.code().message()));
+  }
 }
 
 std::string lastLine(const std::filesystem::path &log) {
@@ -63,14 +38,12 @@ std::string lastLine(const std::filesystem::path &log) {
 } // namespace
 
 ChildProcess::ChildProcess(const std::filesystem::path &program)
-    : ChildProcess(program, Channel::createPair()) {}
+    : ChildProcess(program, Connection::createPair()) {}
 
 ChildProcess::ChildProcess(const std::filesystem::path &program,
-                           std::pair<Channel, Channel> ends)
+                           std::pair<Connection, Connection> ends)
     : connection(std::move(ends.first)),
-      pid(spawn(program, ends.second.descriptor(), folder() / logName)) {}
-
-ChildProcess::~ChildProcess() { stop(); }
+      process(spawn(program, ends.second, folder() / logName)) {}
 
 bool ChildProcess::attempt(std::chrono::duration<double> timeout,
                            const std::function<void(const Channel &)> &talk) {
@@ -85,25 +58,8 @@ bool ChildProcess::attempt(std::chrono::duration<double> timeout,
   return true;
 }
 
-int ChildProcess::stop() {
-  int status = 0;
-  if (pid == 0)
-    return status;
-  ::kill(-pid, SIGKILL);
-  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-  }
-  pid = 0;
-  return status;
-}
-
 std::string ChildProcess::postMortem() {
-  const int status = stop();
-  const std::string end =
-      WIFSIGNALED(status)
-          ? fmt::format("the worker died of signal {} ({})", WTERMSIG(status),
-                        ::strsignal(WTERMSIG(status)))
-          : fmt::format("the worker exited with status {}",
-                        WEXITSTATUS(status));
+  const std::string end = "the worker " + process.stop();
   const std::string words = lastLine(folder() / logName);
   return words.empty() ? end : fmt::format("{} after printing: {}", end, words);
 }

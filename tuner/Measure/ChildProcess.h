@@ -3,12 +3,11 @@
 
 #pragma once
 
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Subprocess.h"
 #include "tuner/Measure/Channel.h"
 
 #include <string>
-
-#include <sys/types.h>
 
 namespace tilewright::tuner {
 
@@ -16,9 +15,6 @@ class ChildProcess {
 public:
   /// What the program prints goes to a log in folder(), and not to the user.
   explicit ChildProcess(const std::filesystem::path &program);
-  ~ChildProcess();
-  ChildProcess(const ChildProcess &) = delete;
-  ChildProcess &operator=(const ChildProcess &) = delete;
 
   Channel &channel() { return connection; }
 
@@ -34,14 +30,11 @@ public:
 
 private:
   ChildProcess(const std::filesystem::path &program,
-               std::pair<Channel, Channel> ends);
-
-  /// Kills the process and its own children. Returns its wait status.
-  int stop();
+               std::pair<Connection, Connection> ends);
 
   TemporaryFolder scratch;
   Channel connection;
-  pid_t pid = 0;
+  Subprocess process;
 };
 
 } // namespace tilewright::tuner

@@ -3,15 +3,12 @@
 
 #include "tuner/Measure/DeviceLock.h"
 
-#include "runtime/Base/Environment.h"
+#include "runtime/Base/UserFolders.h"
 #include "runtime/Device/Quirks.h"
+#include "runtime/System/Paths.h"
+#include "runtime/System/Process.h"
 
-#include <array>
-#include <cerrno>
-
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <algorithm>
 
 namespace tilewright::tuner {
 namespace {
@@ -21,44 +18,31 @@ namespace {
 std::string nameOf(const DeviceInfo &device) {
   if (device.kind == format::DeviceKind::Cpu)
     return "cpu";
-  return device.address + "-" + std::to_string(digestOfVisibleGpus().value());
+  std::string name = device.address;
+  // Windows allows no colon in a file's name.
+  std::ranges::replace(name, ':', '-');
+  return name + "-" + std::to_string(digestOfVisibleGpus().value());
 }
 
-int openLock(const DeviceInfo &device, const char *suffix) {
+std::filesystem::path pathOf(const DeviceInfo &device, const char *suffix) {
   if (cacheFolder().empty())
-    return -1;
+    return {};
   // The machines of a cluster may share a home.
-  std::array<char, 256> machine{};
-  ::gethostname(machine.data(), machine.size() - 1);
-  const std::filesystem::path folder = cacheFolder() / "locks" / machine.data();
-  std::error_code ignored;
-  create_directories(folder, ignored);
-  return ::open((folder / (nameOf(device) + suffix)).c_str(),
-                O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-}
-
-bool take(int descriptor) {
-  return ::flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  const std::filesystem::path folder = cacheFolder() / "locks" / machineName();
+  createFolders(folder);
+  return folder / (nameOf(device) + suffix);
 }
 
 } // namespace
 
 DeviceLock::DeviceLock(const DeviceInfo &device)
-    : line(openLock(device, ".line")), turn(openLock(device, ".turn")) {}
+    : line(pathOf(device, ".line")), turn(pathOf(device, ".turn")) {}
 
-DeviceLock::~DeviceLock() {
-  for (const int descriptor : {line, turn})
-    if (descriptor >= 0)
-      ::close(descriptor);
-}
-
-bool DeviceLock::tryLock() const {
-  if (!take(line) || !take(turn))
+bool DeviceLock::tryLock() {
+  if (!line.tryLock() || !turn.tryLock())
     return false;
-  ::flock(line, LOCK_UN);
+  line.unlock();
   return true;
 }
-
-void DeviceLock::unlock() const { ::flock(turn, LOCK_UN); }
 
 } // namespace tilewright::tuner

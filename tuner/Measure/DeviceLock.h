@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/Device/DeviceInfo.h"
+#include "runtime/System/Locks.h"
 
 namespace tilewright::tuner {
 
@@ -13,18 +14,15 @@ public:
   /// The lock's files are in the user's cache. Where they cannot be made, it is
   /// always free.
   explicit DeviceLock(const DeviceInfo &device);
-  ~DeviceLock();
-  DeviceLock(const DeviceLock &) = delete;
-  DeviceLock &operator=(const DeviceLock &) = delete;
 
   /// Whether it is now held. A caller that is refused keeps its place in line,
   /// so the holder cannot take two turns in a row.
-  bool tryLock() const;
-  void unlock() const;
+  bool tryLock();
+  void unlock() { turn.unlock(); }
 
 private:
-  int line = -1;
-  int turn = -1;
+  FileLock line;
+  FileLock turn;
 };
 
 } // namespace tilewright::tuner

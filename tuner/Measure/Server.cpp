@@ -12,30 +12,22 @@
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
 #include "runtime/Package/Verifier.h"
+#include "runtime/System/Subprocess.h"
 #include "tuner/Measure/Binaries.h"
 #include "tuner/Measure/Messages_generated.h"
 #include "tuner/Measure/ProgramCache.h"
 #include "tuner/Measure/Testbed.h"
 
 #include <algorithm>
-#include <csignal>
+
 #include <cstdlib>
 #include <thread>
-
-#include <sys/resource.h>
 
 namespace tilewright::tuner {
 namespace {
 
 void prepareProcess(const message::OpenT &open) {
-  // Blocked and not ignored, since a driver's LLVM installs its own handler.
-  sigset_t interrupt;
-  sigemptyset(&interrupt);
-  sigaddset(&interrupt, SIGINT);
-  ::pthread_sigmask(SIG_BLOCK, &interrupt, nullptr);
-  // Crashes are expected here, and must not leave core files.
-  const rlimit none = {0, 0};
-  ::setrlimit(RLIMIT_CORE, &none);
+  expectCrashes();
   const bool isBuilder = !open.builds_into.empty();
   divertDriverCaches(isBuilder ? open.builds_into : open.folder);
   // Pinned, two builders could compile on one core.

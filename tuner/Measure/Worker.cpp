@@ -6,6 +6,7 @@
 #include "runtime/Base/Error.h"
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/System/Paths.h"
 #include "tuner/Measure/Builders.h"
 #include "tuner/Measure/Shares.h"
 
@@ -52,7 +53,7 @@ DeviceInfo openDeviceIn(ChildProcess &process, const std::string &selector,
   message::OpenT request;
   request.selector = selector;
   request.formats = options.formats;
-  request.folder = process.folder();
+  request.folder = process.folder().string();
   try {
     process.channel().setDeadline(openTimeout);
     process.channel().send(request);
@@ -179,7 +180,7 @@ struct Worker::State {
 Worker::Worker(const std::string &selector, WorkerOptions options)
     : state(std::make_unique<State>()) {
   if (options.program.empty())
-    options.program = programFolder() / "tilewright-worker";
+    options.program = programFolder() / programFile("tilewright-worker");
   state->options = std::move(options);
   state->start(selector);
 }

@@ -4,7 +4,7 @@
 
 #include "compiler/Import/Builder/Tensor.h"
 #include "compiler/Import/Mlir/SourceError.h"
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/Import/Builder/Tensor.h"
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 
 #include <map>
 

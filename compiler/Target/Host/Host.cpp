@@ -116,6 +116,8 @@ void prepare(llvm::Module &module, tilewright::format::LaunchT &launch) {
   for (llvm::Function *function :
        {&body, gatherArguments(body, launch.arguments.size(), launch.entry)}) {
     function->setDoesNotThrow();
+    // Windows does not promise to spare what lies below the stack pointer.
+    function->addFnAttr(llvm::Attribute::NoRedZone);
     function->addFnAttr("no-builtins");
     function->addFnAttr("no-jump-tables", "true");
     function->addFnAttr("prefer-vector-width", "512");

@@ -2,9 +2,9 @@
 
 #pragma once
 
-#include "runtime/Base/Process.h"
 #include "runtime/Device/DeviceInfo.h"
 #include "runtime/OpenCL/Api.h"
+#include "runtime/System/Threads.h"
 
 namespace tilewright::opencl {
 

@@ -3,8 +3,8 @@
 
 #include "runtime/Device/Drivers/OpenCL.h"
 
-#include "runtime/Base/Cores.h"
-#include "runtime/Base/Environment.h"
+#include "runtime/System/Process.h"
+#include "runtime/System/Threads.h"
 
 #include <condition_variable>
 #include <mutex>

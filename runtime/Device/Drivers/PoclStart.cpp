@@ -2,9 +2,10 @@
 
 #include "runtime/Device/Drivers/OpenCL.h"
 
-#include "runtime/Base/Environment.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
+#include "runtime/Base/UserFolders.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Process.h"
 
 namespace fs = std::filesystem;
 
@@ -35,7 +36,7 @@ DriverStart::DriverStart() {
     return;
   try {
     static const TemporaryFolder folder;
-    setEnvironmentVariable(cacheVariable, folder.path());
+    setEnvironmentVariable(cacheVariable, folder.path().string());
     lendsCache = true;
   } catch (const Error &) {
     // Other drivers work with no writable folder at all.

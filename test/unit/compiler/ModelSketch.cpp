@@ -2,7 +2,7 @@
 
 #include "test/unit/compiler/ModelSketch.h"
 
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 
 #include <fstream>
 

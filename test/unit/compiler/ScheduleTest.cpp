@@ -3,8 +3,8 @@
 
 #include "compiler/Formula/Key.h"
 #include "compiler/Strategies/Direct/Direct.h"
-#include "runtime/Base/Environment.h"
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
+#include "runtime/System/Process.h"
 #include "test/unit/Catch.h"
 #include "test/unit/compiler/RandomSchedules.h"
 #include "tuner/Search/SampleProblem.h"

@@ -94,13 +94,13 @@ TEST_CASE_METHOD(Fixture, "a session outlives its package, model and device") {
 }
 
 TEST_CASE_METHOD(Fixture, "the library reads only a database that is named") {
-  const std::string database = folder.path() / "tuning.db";
+  const std::string database = (folder.path() / "tuning.db").string();
   const auto &kernel = *table.kernels[1];
   tilewright::tuner::DatabaseWriter(database).setWinner(
       testDevice()->info().identity, kernel, variant(1), {});
-  ::setenv("TILEWRIGHT_DB", database.c_str(), 1);
+  tilewright::setEnvironmentVariable("TILEWRIGHT_DB", database);
   CHECK(tw::Model(device, path).info().tuned_kernel_count == 0);
-  ::unsetenv("TILEWRIGHT_DB");
+  tilewright::setEnvironmentVariable("TILEWRIGHT_DB", "");
   CHECK(tw::Model(device, path, {database}).info().tuned_kernel_count == 1);
 }
 

@@ -171,5 +171,5 @@ TEST_CASE_METHOD(Fixture, "a damaged archive is refused") {
   }
   writeFile(path, file);
   CHECK_THAT(messageOf(Fault::Input, [&] { NpzReader(path).read(*port); }),
-             ContainsSubstring(path));
+             ContainsSubstring(path.string()));
 }

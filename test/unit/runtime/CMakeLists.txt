@@ -13,7 +13,9 @@ add_executable(tilewright-test-runtime
   OpenSessionTest.cpp
   PackageTest.cpp
   StagesTest.cpp
-  ThreadPoolTest.cpp)
+  SystemTest.cpp
+  ThreadPoolTest.cpp
+  $<IF:$<PLATFORM_ID:Windows>,WindowsTest.cpp,PosixTest.cpp>)
 set_target_properties(tilewright-test-runtime PROPERTIES
   C_STANDARD 99
   C_EXTENSIONS OFF)

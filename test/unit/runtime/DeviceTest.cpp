@@ -3,6 +3,7 @@
 #include "runtime/Base/Checksum.h"
 #include "runtime/Device/BinaryCache.h"
 #include "runtime/Device/Discovery.h"
+#include "runtime/System/Paths.h"
 #include "test/unit/Samples.h"
 
 #include <algorithm>
@@ -153,7 +154,7 @@ TEST_CASE_METHOD(CacheFixture, "a binary is reused, or rebuilt if it is bad") {
   const TemporaryFolder elsewhere;
   fs::create_hard_link(entry, elsewhere.path() / "link");
   build(cache);
-  CHECK(fs::hard_link_count(entry) == 2);
+  CHECK(isSameFile(entry, elsewhere.path() / "link"));
 
   ByteVector flipped = readFile(entry);
   flipped.back() ^= std::byte{1};

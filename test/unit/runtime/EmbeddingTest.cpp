@@ -2,7 +2,7 @@
 // each driver. It maps a 64x64 state and 64 indices below ten to the next
 // state.
 
-#include "runtime/Base/Environment.h"
+#include "runtime/System/Process.h"
 #include "test/unit/Samples.h"
 #include "tilewright.hpp"
 #include "tilewright_tune.h"
@@ -29,7 +29,7 @@ struct Fixture {
 
   std::string path = tilewright::environmentVariable("TEST_PACKAGE");
   tilewright::TemporaryFolder folder;
-  std::string database = folder.path() / "tuning.db";
+  std::string database = (folder.path() / "tuning.db").string();
   tw::Device device;
   tw::Model model{device, path};
   Floats start = Floats(4096, 0.25);

@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Fixture, "a damaged database gives only a warning") {
   const auto model = load();
   CHECK(run(model) == expected);
   REQUIRE(model->warnings().size() == 1);
-  CHECK_THAT(model->warnings()[0], ContainsSubstring(database));
+  CHECK_THAT(model->warnings()[0], ContainsSubstring(database.string()));
 }
 
 TEST_CASE_METHOD(Fixture, "a winner over another baseline replaces only that") {

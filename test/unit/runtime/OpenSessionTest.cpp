@@ -241,7 +241,7 @@ TEST_CASE_METHOD(OpenFixture, "a trace starts at the typical shapes") {
 
 TEST_CASE_METHOD(OpenFixture, "the C API gives shapes before a run") {
   addProgram(800).steps[0]->nodes = {"/long"};
-  const tw::Model model(tw::Device(device->info().address), write());
+  const tw::Model model(tw::Device(device->info().address), write().string());
   const tw_tensor_info &x = *model.info().inputs[0];
   CHECK(x.shape[0] == -1);
   CHECK(x.bytes == 32);

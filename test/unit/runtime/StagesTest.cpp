@@ -120,7 +120,7 @@ TEST_CASE("the verifier refuses state that makes no sense") {
 TEST_CASE_METHOD(LoopSample, "a late output is read after the run, and an "
                              "endless loop can be cancelled") {
   const AvailableDevice &device = availableDevices().front();
-  const tw::Model model{tw::Device(device.info.address), write()};
+  const tw::Model model{tw::Device(device.info.address), write().string()};
   bool stops = false;
   tw::Session session(
       model, 0, 0,

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 namespace {
 
 struct Fixture {
-  std::pair<Channel, Channel> ends = Channel::createPair();
+  std::pair<Channel, Channel> ends{tilewright::Connection::createPair()};
   /// Far more than a socket buffers.
   ByteVector large = ByteVector(4 << 20, std::byte{5});
 };
@@ -50,4 +50,16 @@ TEST_CASE_METHOD(Fixture, "a closed end is an exception, and not a signal") {
   ends.second.awaitHangUp();
   CHECK_THROWS_AS(ends.second.receiveFrame(), ChannelBroken);
   CHECK_THROWS_AS(ends.second.sendFrame(large), ChannelBroken);
+}
+
+TEST_CASE_METHOD(Fixture,
+                 "a hang-up is seen behind frames that were not read") {
+  ends.first.sendFrame({});
+  auto watcher =
+      std::async(std::launch::async, [&] { ends.second.awaitHangUp(); });
+  CHECK(watcher.wait_for(150ms) == std::future_status::timeout);
+  {
+    const Channel closing = std::move(ends.first);
+  }
+  watcher.get();
 }

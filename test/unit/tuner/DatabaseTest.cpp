@@ -107,9 +107,9 @@ TEST_CASE_METHOD(Fixture, "a foreign or newer file is refused and left alone") {
     writeFile(path, ByteVector(5000, std::byte{7}));
   }
   const ByteVector before = readFile(path);
-  CHECK_THAT(problem(), ContainsSubstring(path));
+  CHECK_THAT(problem(), ContainsSubstring(path.string()));
   CHECK_THAT(messageOf(Fault::Input, [&] { recordWinner(); }),
-             ContainsSubstring(path));
+             ContainsSubstring(path.string()));
   CHECK_THROWS_AS(listDatabase(path), Error);
   CHECK(readFile(path) == before);
 }
@@ -122,7 +122,7 @@ TEST_CASE_METHOD(Fixture, "a damaged or locked database reads as empty") {
   SECTION("a garbled record") {
     other.runScript("UPDATE winners SET variant = substr(variant, 1, 99)");
   }
-  CHECK_THAT(problem(), ContainsSubstring(path));
+  CHECK_THAT(problem(), ContainsSubstring(path.string()));
 }
 
 TEST_CASE_METHOD(Fixture, "a database is one file, readable without writing") {
@@ -138,7 +138,7 @@ TEST_CASE_METHOD(Fixture, "an unwritable database fails when it is opened") {
   writeFile(path.parent_path(), {});
   CHECK_THAT(
       messageOf(Fault::Input, [&] { const DatabaseWriter writer(path); }),
-      ContainsSubstring(path));
+      ContainsSubstring(path.string()));
 }
 
 TEST_CASE_METHOD(Fixture, "two writers at once lose nothing") {

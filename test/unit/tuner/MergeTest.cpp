@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Fixture, "a bad input leaves the output as it was") {
         .runScript("UPDATE winners SET variant = substr(variant, 1, 99)");
   }
   CHECK_THAT(messageOf(Fault::Input, [&] { mergeDatabases(inputs, output); }),
-             ContainsSubstring(inputs.back()));
+             ContainsSubstring(inputs.back().string()));
   CHECK_FALSE(fs::exists(output));
   DatabaseWriter existing(output);
   CHECK_THROWS_AS(mergeDatabases(inputs, output), Error);

@@ -2,12 +2,9 @@
 // outcome, and the next candidate is measured as if nothing had happened.
 
 #include "tuner/Measure/Worker.h"
-#include "runtime/Base/Environment.h"
+#include "runtime/Base/UserFolders.h"
+#include "runtime/System/Process.h"
 #include "test/unit/Samples.h"
-
-#include <csignal>
-
-#include <sys/time.h>
 
 using namespace tilewright;
 using namespace tilewright::test;
@@ -56,24 +53,6 @@ struct Fixture {
   TimingOptions options{.effort = 5ms};
 };
 
-/// Interrupts this process's system calls every millisecond while it lives.
-class SignalStorm {
-public:
-  SignalStorm() {
-    struct sigaction action = {};
-    action.sa_handler = [](int) {};
-    ::sigaction(SIGALRM, &action, nullptr);
-    setInterval(1000);
-  }
-  ~SignalStorm() { setInterval(0); }
-
-private:
-  static void setInterval(suseconds_t microseconds) {
-    const itimerval timer = {{0, microseconds}, {0, microseconds}};
-    ::setitimer(ITIMER_REAL, &timer, nullptr);
-  }
-};
-
 } // namespace
 
 TEST_CASE("a worker for a missing device throws") {
@@ -86,7 +65,7 @@ TEST_CASE_METHOD(Fixture, "a right candidate is timed, whatever its packing") {
   CHECK_FALSE(worker.device().identity.name.empty());
   format::VariantT reversed = makeVariant(kernel, "y[i] = x[i] * w[3 - i]");
   reverseConstant(reversed);
-  const SignalStorm storm;
+
   const Measurement result = measure(reversed);
   CHECK(result.outcome == Outcome::Ok);
   CHECK(result.seconds > 0);
@@ -132,7 +111,7 @@ TEST_CASE_METHOD(Fixture, "the search survives a hang and a crash") {
   detailOf(Outcome::Timeout, endlessLoop);
   options.timeout = 60s;
   CHECK_THAT(detailOf(Outcome::Crashed, "y[(long)1 << 50] = 0"),
-             ContainsSubstring("signal"));
+             ContainsSubstring(TILEWRIGHT_DEATH));
   CHECK(measure(right).outcome == Outcome::Ok);
 }
 
@@ -161,8 +140,8 @@ TEST_CASE_METHOD(Fixture,
 
 TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
   const TemporaryFolder folder;
-  const std::string before = environmentVariable("TMPDIR");
-  ::setenv("TMPDIR", folder.path().c_str(), 1);
+  const std::string before = environmentVariable(TemporaryFolder::variable);
+  setEnvironmentVariable(TemporaryFolder::variable, folder.path().string());
   {
     Fixture fixture;
     CHECK(fixture.measure(fixture.right).outcome == Outcome::Ok);
@@ -172,7 +151,7 @@ TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
     CHECK(std::distance(std::filesystem::directory_iterator(folder.path()),
                         {}) == (fixture.worker.buildsAtOnce() > 1 ? 3 : 1));
   }
-  ::setenv("TMPDIR", before.empty() ? "/tmp" : before.c_str(), 1);
+  setEnvironmentVariable(TemporaryFolder::variable, before);
   CHECK(is_empty(folder.path()));
   CHECK_FALSE(exists(cacheFolder().parent_path()));
 }

@@ -5,8 +5,8 @@
 
 #include "runtime/Base/Arithmetic.h"
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Package/ElementType.h"
+#include "runtime/System/Files.h"
 #include "tools/tilewright/Arrays/Conversion.h"
 #include "tools/tilewright/Arrays/NpyHeader.h"
 

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 #include "tools/tilewright/Arrays/Npy.h"
 
 #include <map>

@@ -4,9 +4,9 @@
 #include "tools/tilewright/Database/Commands.h"
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
 #include "runtime/Base/Text.h"
 #include "runtime/Database/DatabaseReader.h"
+#include "runtime/System/Files.h"
 #include "tools/Console/Duration.h"
 #include "tools/Console/Outputs.h"
 #include "tools/Console/WrittenDatabase.h"

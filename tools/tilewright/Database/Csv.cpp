@@ -4,8 +4,7 @@
 
 #include <fmt/core.h>
 
-#include <array>
-#include <ctime>
+#include <chrono>
 
 namespace tilewright::command {
 namespace {
@@ -73,12 +72,15 @@ private:
 } // namespace
 
 std::string timestampText(std::int64_t secondsSince1970) {
-  const std::time_t time = secondsSince1970;
-  std::tm parts{};
-  ::gmtime_r(&time, &parts);
-  std::array<char, 64> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+  using namespace std::chrono;
+  const sys_seconds time{seconds(secondsSince1970)};
+  const sys_days day = floor<days>(time);
+  const year_month_day date(day);
+  const hh_mm_ss clock(time - day);
+  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}Z", int(date.year()),
+                     unsigned(date.month()), unsigned(date.day()),
+                     clock.hours().count(), clock.minutes().count(),
+                     clock.seconds().count());
 }
 
 void exportCsv(const std::filesystem::path &database,

@@ -2,7 +2,7 @@
 // the last marks the end, so a file that was cut short is noticed.
 
 #include "runtime/Base/Error.h"
-#include "runtime/Base/Files.h"
+#include "runtime/System/Files.h"
 #include "tools/tilewright/Database/Export.h"
 
 #include <fmt/format.h>

@@ -3,9 +3,10 @@
 
 #pragma once
 
-#include <cstddef>
+#include "runtime/System/Handle.h"
+#include "runtime/System/Process.h"
 
-#include "runtime/Base/Process.h"
+#include <cstddef>
 #include <filesystem>
 #include <span>
 
@@ -48,14 +49,18 @@ private:
   std::filesystem::path destination;
   /// Empty once committed, and when writing to a device such as /dev/null.
   std::filesystem::path temporary;
-  int descriptor = -1;
+  SystemHandle file;
   /// Whether `temporary` comes to exist only at the commit.
   bool isNameless = false;
 };
 
-/// A new, private folder under $TMPDIR, removed with its contents at the end.
+/// A new, private folder among the temporary ones, removed with its contents at
+/// the end.
 class TemporaryFolder {
 public:
+  /// The environment variable that says where.
+  static const char *const variable;
+
   TemporaryFolder();
   ~TemporaryFolder();
   TemporaryFolder(const TemporaryFolder &) = delete;
@@ -69,34 +74,7 @@ private:
   ForkWatch origin;
 };
 
-/// A new, empty file that is removed at the end. If the process dies first, the
-/// file stays, and others can tell that nobody holds it.
-class HeldFile {
-public:
-  /// Holds nothing if `folder` cannot be written.
-  explicit HeldFile(const std::filesystem::path &folder);
-  ~HeldFile();
-  HeldFile(const HeldFile &) = delete;
-  HeldFile &operator=(const HeldFile &) = delete;
-
-  static bool isAbandoned(const std::filesystem::path &path);
-
-private:
-  std::filesystem::path name;
-  int descriptor = -1;
-};
-
-/// Whether the nearest folder of `path` that exists is on a network file
-/// system.
-bool isOnNetwork(const std::filesystem::path &path);
-
 /// Throws as an AtomicFile at `path` would, and leaves nothing behind.
 void checkWritable(const std::filesystem::path &path);
-
-/// The folder that holds the running program.
-std::filesystem::path programFolder();
-
-/// The folder of the shared library that holds this code; empty if unknown.
-std::filesystem::path libraryFolder();
 
 } // namespace tilewright

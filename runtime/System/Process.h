@@ -1,8 +1,7 @@
-// What drivers need of the process that they are loaded into.
+// The running process: its environment, its machine and its forks.
 
 #pragma once
 
-#include <cstddef>
 #include <string>
 
 namespace tilewright {
@@ -19,18 +18,8 @@ private:
   unsigned forks = countForks();
 };
 
-/// While it lives, new threads get stacks of at least `bytes`, whatever
-/// `ulimit -s` says.
-class LeastStack {
-public:
-  explicit LeastStack(std::size_t bytes);
-  ~LeastStack();
-  LeastStack(const LeastStack &) = delete;
-  LeastStack &operator=(const LeastStack &) = delete;
-
-private:
-  std::size_t usual;
-};
+/// Empty if the variable is not set.
+std::string environmentVariable(const char *name);
 
 /// Sets an environment variable, or with an empty `value` removes it.
 void setEnvironmentVariable(const char *name, const std::string &value);

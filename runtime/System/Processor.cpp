@@ -1,6 +1,6 @@
 // The only file that depends on the processor's architecture.
 
-#include "runtime/Host/Processor.h"
+#include "runtime/System/Processor.h"
 
 #include "runtime/Package/Features.h"
 
@@ -8,7 +8,7 @@
 #include <array>
 #include <cpuid.h>
 #include <cstring>
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(__APPLE__)
 #include <sys/auxv.h>
 #endif
 
@@ -79,8 +79,11 @@ std::vector<std::string> instructionSets() {
 }
 
 std::vector<std::string> dotProducts() {
+  // Every Arm processor that runs macOS has them.
+#ifndef __APPLE__
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0)
     return {};
+#endif
   return {std::string(feature::hostArmDots)};
 }
 

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "runtime/Base/Error.h"
+
 #include <cstddef>
 #include <span>
 
@@ -19,6 +21,12 @@ public:
   std::byte *data() const { return mapping.data(); }
 
 private:
+  static Error refusal(const std::string &reason) {
+    return {Fault::Device,
+            "the system forbids running code from memory (" + reason +
+                "); allow it for this program or choose another device"};
+  }
+
   std::span<std::byte> mapping;
 };
 
