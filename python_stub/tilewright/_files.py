@@ -2,10 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 from tilewright._errors import InputError
 
@@ -33,15 +32,14 @@ class WatchedFile:
         return self._path
 
 
-@contextmanager
-def folder_beside(path: StrPath) -> Iterator[Path]:
-    try:
-        with TemporaryDirectory(dir=Path(path).absolute().parent) as folder:
-            yield Path(folder)
-    except OSError as error:
-        raise InputError(f"{os.fspath(path)}: cannot write the file ({error.strerror})") from None
-
-
 def copy_whole(source: Path, destination: StrPath) -> None:
-    with folder_beside(destination) as folder:
-        shutil.copyfile(source, folder / "copy").replace(destination)
+    # Not in a temporary folder, whose private permissions the copy would keep on Windows.
+    partial = Path(destination).absolute().parent / f".tilewright-{uuid4().hex}"
+    try:
+        shutil.copyfile(source, partial).replace(destination)
+    except OSError as error:
+        reason = f"cannot write the file ({error.strerror})"
+        raise InputError(f"{os.fspath(destination)}: {reason}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -12,7 +12,8 @@ namespace {
 
 fs::path chooseFolder(const char *variable, const fs::path &usual) {
   const fs::path chosen = environmentVariable(variable);
-  return chosen.is_absolute() ? chosen / "tilewright" : usual;
+  // MinGW does not count the path of a network share as absolute.
+  return chosen.has_root_directory() ? chosen / "tilewright" : usual;
 }
 
 } // namespace

@@ -118,7 +118,8 @@ std::filesystem::path ownDatabasePath() {
 
 std::filesystem::path defaultDatabasePath() {
   const std::filesystem::path own = ownDatabasePath();
-  return isMissing(own) && !isMissing(sharedDatabasePath())
+  return isMissing(own) && typeOfFile(sharedDatabasePath()) ==
+                               std::filesystem::file_type::regular
              ? sharedDatabasePath()
              : own;
 }

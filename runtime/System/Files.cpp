@@ -2,6 +2,8 @@
 
 #include "runtime/System/Files.h"
 
+#include "runtime/System/Paths.h"
+
 #include <utility>
 
 namespace tilewright {
@@ -15,9 +17,9 @@ MappedFile &MappedFile::operator=(MappedFile &&other) noexcept {
 }
 
 TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
+
   if (!origin.isInChild())
-    std::filesystem::remove_all(folder, ignored);
+    removeFolder(folder);
 }
 
 void checkWritable(const std::filesystem::path &path) {

@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace tilewright {
 
@@ -24,9 +25,15 @@ bool isSameFile(const std::filesystem::path &a, const std::filesystem::path &b);
 /// The file need not exist. Empty if there can be no such name.
 std::filesystem::path fullName(const std::filesystem::path &path);
 
+/// Whether writing to one would replace the other. Neither need exist.
+bool isSamePlace(const std::filesystem::path &a,
+                 const std::filesystem::path &b);
+
 /// These ignore a failure, which shows when the path is used.
 void createFolders(const std::filesystem::path &path);
 void removeFile(const std::filesystem::path &path);
+/// With all that is in it. Links are not followed.
+void removeFolder(const std::filesystem::path &path);
 
 /// Whether the nearest folder of `path` that exists is on a network file
 /// system.
@@ -35,8 +42,8 @@ bool isOnNetwork(const std::filesystem::path &path);
 /// The folder that holds the running program.
 std::filesystem::path programFolder();
 
-/// The folder of the shared library that holds this code; empty if unknown.
-std::filesystem::path libraryFolder();
+/// Where programs that were installed with this library may be.
+std::vector<std::filesystem::path> foldersOfHelpers();
 
 /// The name of the file that holds the program `name`.
 std::string programFile(const std::string &name);

@@ -81,7 +81,7 @@ def test_long_kernel_is_cut_into_submissions(tw, driver, g, family):
 @on_vulkan
 def test_steps_that_mostly_move_data_are_cut_into_submissions(tw, driver, g):
     """They read and write over a gigabyte, and compute less than a third of a submission's work."""
-    x = g.input(2048, 4096)
+    x = g.input(3000, 7000)
     for axis in [0, 1] * 6:
         x = g.op("Sub", x, g.op("ReduceMax", x, g.constant([axis])))
     g.output(x)

@@ -1,5 +1,6 @@
 """The zip for Windows, under Wine. Packages come from the compiler on Linux."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from test_cross import functions
 pytestmark = pytest.mark.wine
 DEVICES = ["host", "opencl:0", "vulkan:0"]
 FOLDER = "模型 é"
+TEMPORARY = WINDOWS_BUILD / "临时 é"
 # Windows 10 has all of these.
 SYSTEM_LIBRARY = re.compile(r"(advapi32|kernel32|msvcrt|api-ms-win-(core-synch|crt-math)-.*)\.dll")
 
@@ -35,6 +37,18 @@ def execute(*command, **options) -> str:
 @pytest.fixture(scope="module")
 def variables():
     with wine.installation(WINDOWS_BUILD / "wine") as found:
+        # Wine takes this variable from its registry alone.
+        setting = [
+            "reg",
+            "add",
+            r"HKCU\Environment",
+            "/v",
+            "TMP",
+            "/f",
+            "/d",
+            wine.spelt(TEMPORARY),
+        ]
+        execute(wine.WINE, *setting, env=os.environ | found)
         yield found
 
 
@@ -60,12 +74,14 @@ def tree(tmp_path_factory) -> Path:
 @pytest.fixture
 def win(tmp_path, tw, tree, variables) -> CommandLine:
     """Works in the folder of `tw`. Its own folders, the temporary one too, have hard names."""
+    shutil.rmtree(TEMPORARY, ignore_errors=True)
+    TEMPORARY.mkdir()
+    os.utime(TEMPORARY, (0, 0))
     scratch = tmp_path / FOLDER
     scratch.mkdir()
     win = CommandLine(scratch)
     win.folder, win.program, win.wrapper = tw.folder, tree / "bin/tilewright.exe", [wine.WINE]
-    # Wine gives its programs the variables with these prefixes, under Windows' names.
-    win.env |= variables | {"WINETMP": wine.spelt(win.home)}
+    win.env |= variables
     win.env |= {f"XDG_{k.upper()}_HOME": wine.spelt(win.home / k) for k in ("cache", "data")}
     return win
 
@@ -168,7 +184,9 @@ def test_tuning_in_a_long_path_writes_a_database_that_linux_reads(tw, win, cnn, 
     assert "Tuned on" in win("tune", package, *flags, "--trials", 2, "-o", package).stdout
     assert (tw.folder / package).stat().st_ino != before
     assert {path.name for path in (tw.folder / deep).iterdir()} == {"模型.twp", "新"}
-    assert not list(win.home.glob("tilewright-*"))
+    # The workers have used it, and left nothing.
+    assert TEMPORARY.stat().st_mtime > 0
+    assert not list(TEMPORARY.iterdir())
 
     assert tw.bench(package, *flags)["tuned_kernels"] > 0
     assert_close(win.run(package, cnn.inputs, *flags), onnx_runtime(model, cnn.inputs))

@@ -21,11 +21,6 @@ bool holdsDatabase(const fs::path &path) {
   return start == "SQLite format 3";
 }
 
-/// Also of files that are yet to be written.
-bool isSamePlace(const fs::path &a, const fs::path &b) {
-  return !fullName(a).empty() && fullName(a) == fullName(b);
-}
-
 } // namespace
 
 void checkOutput(const fs::path &output, std::initializer_list<fs::path> uses) {

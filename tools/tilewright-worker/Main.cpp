@@ -3,11 +3,13 @@
 
 #include "runtime/Base/Error.h"
 #include "runtime/Device/Crashes.h"
+#include "runtime/System/Console.h"
 #include "tuner/Measure/Server.h"
 
 #include <cstdio>
 
 int main() {
+  tilewright::prepareConsole();
   std::optional parent = tilewright::Connection::toParent();
   if (!parent) {
     std::fputs("error: tilewright-worker is a part of the tuner; run "

@@ -12,13 +12,10 @@ namespace {
 
 constexpr double defaultBudgetSeconds = 30;
 
-/// From lib or lib/<architecture> to bin; or beside a static program.
 std::filesystem::path findWorker() {
-  for (const char *folder : {"../bin", "../../bin", "."}) {
-    std::filesystem::path path =
-        libraryFolder() / folder / programFile("tilewright-worker");
-    if (!libraryFolder().empty() &&
-        typeOfFile(path) == std::filesystem::file_type::regular)
+  for (const std::filesystem::path &folder : foldersOfHelpers()) {
+    std::filesystem::path path = folder / programFile("tilewright-worker");
+    if (typeOfFile(path) == std::filesystem::file_type::regular)
       return path;
   }
   throw Error(Fault::Input, "tilewright-worker is not installed beside the "

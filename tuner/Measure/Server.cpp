@@ -12,6 +12,7 @@
 #include "runtime/Package/ElementType.h"
 #include "runtime/Package/Variant.h"
 #include "runtime/Package/Verifier.h"
+#include "runtime/System/Paths.h"
 #include "runtime/System/Subprocess.h"
 #include "tuner/Measure/Binaries.h"
 #include "tuner/Measure/Messages_generated.h"
@@ -209,9 +210,8 @@ void serve(const Channel &channel) {
 
   // A parent kills its worker, so a hang-up means that the parent has died.
   channel.awaitHangUp();
-  std::error_code ignored;
-  std::filesystem::remove_all(open.folder, ignored);
-  std::filesystem::remove_all(open.builds_into, ignored);
+  removeFolder(open.folder);
+  removeFolder(open.builds_into);
   std::_Exit(EXIT_SUCCESS);
 }
 

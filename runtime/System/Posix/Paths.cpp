@@ -34,6 +34,10 @@ fs::path fullName(const fs::path &path) {
   return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
+bool isSamePlace(const fs::path &a, const fs::path &b) {
+  return !fullName(a).empty() && fullName(a) == fullName(b);
+}
+
 void createFolders(const fs::path &path) {
   std::error_code ignored;
   fs::create_directories(path, ignored);
@@ -41,13 +45,22 @@ void createFolders(const fs::path &path) {
 
 void removeFile(const fs::path &path) { ::unlink(path.c_str()); }
 
-fs::path libraryFolder() {
+void removeFolder(const fs::path &path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+// From lib or lib/<architecture> to bin; or beside a static program.
+std::vector<fs::path> foldersOfHelpers() {
   static constexpr char marker = 0;
   Dl_info library = {};
   if (::dladdr(&marker, &library) == 0)
     return {};
   std::error_code ignored;
-  return fs::canonical(library.dli_fname, ignored).parent_path();
+  const fs::path own = fs::canonical(library.dli_fname, ignored).parent_path();
+  if (own.empty())
+    return {};
+  return {own / "../bin", own / "../../bin", own};
 }
 
 std::string programFile(const std::string &name) { return name; }

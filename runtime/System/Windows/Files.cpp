@@ -9,6 +9,8 @@
 #include "runtime/System/Windows/Win32.h"
 
 #include <algorithm>
+#include <cstring>
+#include <vector>
 
 namespace fs = std::filesystem;
 
@@ -24,31 +26,56 @@ bool removeWhenClosed(const SystemHandle &file, bool removes) {
                                       &fate, sizeof fate) != 0;
 }
 
-bool move(const fs::path &from, const fs::path &to) {
-  return ::MoveFileExW(from.c_str(), to.c_str(),
-                       MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH) != 0;
+/// By its handle, which keeps a virus scanner from getting hold of it first.
+bool rename(const SystemHandle &file, const std::wstring &name) {
+  // FileRenameInfoEx, with the flags that replace a file even while it is open.
+  // MinGW's headers lack these, and so do FAT and some shares.
+  constexpr auto newer = static_cast<FILE_INFO_BY_HANDLE_CLASS>(22);
+  constexpr BOOLEAN replacesAsPosixDoes = 3;
+  std::vector<std::byte> memory(sizeof(FILE_RENAME_INFO) +
+                                std::span(name).size_bytes());
+  auto &request = *reinterpret_cast<FILE_RENAME_INFO *>(memory.data());
+  request.FileNameLength = static_cast<DWORD>(std::span(name).size_bytes());
+  std::memcpy(memory.data() + offsetof(FILE_RENAME_INFO, FileName), name.data(),
+              request.FileNameLength);
+  const auto attempt = [&](FILE_INFO_BY_HANDLE_CLASS kind, BOOLEAN flags) {
+    request.ReplaceIfExists = flags;
+    return ::SetFileInformationByHandle(handleOf(file), kind, &request,
+                                        static_cast<DWORD>(memory.size())) != 0;
+  };
+  return attempt(newer, replacesAsPosixDoes) || attempt(FileRenameInfo, TRUE);
 }
 
-/// Both names are extended ones.
+/// The name is an extended one.
 fs::path hiddenBeside(const fs::path &path) {
   const std::wstring &name = path.native();
   return name.substr(0, name.rfind(L'\\') + 1) + L'.' + widen(uniqueName());
 }
 
-/// Returns the error's code. A file that is mapped, as a package that is tuned
-/// in place, cannot be replaced, but it can be moved out of the way.
-DWORD replace(const fs::path &from, const fs::path &to) {
-  if (move(from, to))
-    return ERROR_SUCCESS;
-  const DWORD code = ::GetLastError();
-  const fs::path aside = hiddenBeside(to);
+/// Returns the error's code. Another program may have the old file open for a
+/// moment. One that stays mapped, as a package that is tuned in place, may not
+/// be replaceable at all, but can be moved out of the way.
+DWORD replace(const SystemHandle &file, const fs::path &name) {
+  constexpr int attempts = 10;
+  constexpr DWORD pauseMilliseconds = 100;
   const DWORD unreplaceable =
       FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_DIRECTORY;
-  if ((::GetFileAttributesW(to.c_str()) & unreplaceable) != 0 ||
-      !move(to, aside))
+  DWORD code = ERROR_SUCCESS;
+  for (int attempt = 0; attempt < attempts;
+       ++attempt, ::Sleep(pauseMilliseconds)) {
+    if (rename(file, name))
+      return ERROR_SUCCESS;
+    code = ::GetLastError();
+    if ((code != ERROR_ACCESS_DENIED && code != ERROR_SHARING_VIOLATION) ||
+        (::GetFileAttributesW(name.c_str()) & unreplaceable) != 0)
+      return code;
+  }
+  const SystemHandle old = openFile(name, DELETE);
+  const fs::path aside = hiddenBeside(name);
+  if (!old || !rename(old, aside))
     return code;
-  if (!move(from, to)) {
-    move(aside, to);
+  if (!rename(file, name)) {
+    rename(old, name);
     return code;
   }
   openFile(aside, DELETE, OPEN_EXISTING, shareAll, FILE_FLAG_DELETE_ON_CLOSE);
@@ -140,9 +167,9 @@ void AtomicFile::commit() {
   if (::FlushFileBuffers(handleOf(file)) == 0 ||
       (isNameless && !removeWhenClosed(file, false)))
     throw writeError(name, describe());
-  file = {};
-  if (const DWORD code = replace(temporary, destination))
+  if (const DWORD code = replace(file, destination))
     throw writeError(name, describe(code));
+  file = {};
   temporary.clear();
 }
 

@@ -20,12 +20,34 @@ constexpr std::wstring_view extendedPrefix = LR"(\\?\)";
 constexpr std::wstring_view sharePrefix = LR"(\\?\UNC\)";
 constexpr std::wstring_view devicePrefix = LR"(\\.\)";
 
+/// Nothing where the drive does not number its files, as under WebDAV.
 std::optional<std::tuple<DWORD, DWORD, DWORD>> identify(const fs::path &path) {
   BY_HANDLE_FILE_INFORMATION file;
-  if (::GetFileInformationByHandle(handleOf(openFile(path, 0)), &file) == 0)
+  if (::GetFileInformationByHandle(handleOf(openFile(path, 0)), &file) == 0 ||
+      (file.nFileIndexHigh | file.nFileIndexLow) == 0 ||
+      (file.nFileIndexHigh & file.nFileIndexLow) == MAXDWORD)
     return std::nullopt;
   return std::tuple(file.dwVolumeSerialNumber, file.nFileIndexHigh,
                     file.nFileIndexLow);
+}
+
+/// Of an extended name. It resolves as much as exists.
+std::wstring followLinks(const std::wstring &name) {
+  const SystemHandle file = openFile(name, 0);
+  const std::wstring real = readText([&](wchar_t *text, DWORD size) {
+    return file ? ::GetFinalPathNameByHandleW(handleOf(file), text, size, 0)
+                : 0;
+  });
+  if (!real.empty())
+    return real;
+  const std::size_t last = name.rfind(L'\\');
+  // Before this lies only a drive, or the word for a share.
+  if (last == std::wstring::npos || last < sharePrefix.size())
+    return name;
+  std::wstring folder = followLinks(name.substr(0, last));
+  if (folder.ends_with(L'\\'))
+    folder.pop_back();
+  return folder + name.substr(last);
 }
 
 fs::path underLocalData(const char *folder) {
@@ -76,16 +98,18 @@ fs::file_type typeOfFile(const fs::path &path) {
 
 bool isSameFile(const fs::path &a, const fs::path &b) {
   const auto first = identify(a);
-  return first && first == identify(b);
+  return first ? first == identify(b) : !isMissing(a) && isSamePlace(a, b);
 }
 
 fs::path fullName(const fs::path &path) {
-  const SystemHandle file = openFile(path, 0);
-  const std::wstring real = readText([&](wchar_t *text, DWORD size) {
-    return file ? ::GetFinalPathNameByHandleW(handleOf(file), text, size, 0)
-                : 0;
-  });
-  return real.empty() ? extendedName(path) : real;
+  return followLinks(extendedName(path));
+}
+
+bool isSamePlace(const fs::path &a, const fs::path &b) {
+  const fs::path first = fullName(a);
+  return !first.empty() &&
+         ::CompareStringOrdinal(first.c_str(), -1, fullName(b).c_str(), -1,
+                                TRUE) == CSTR_EQUAL;
 }
 
 void createFolders(const fs::path &path) {
@@ -99,6 +123,24 @@ void removeFile(const fs::path &path) {
   ::DeleteFileW(extendedName(path).c_str());
 }
 
+void removeFolder(const fs::path &path) {
+  const std::wstring name = extendedName(path);
+  const DWORD kind = ::GetFileAttributesW(name.c_str());
+  if ((kind & FILE_ATTRIBUTE_DIRECTORY) == 0)
+    return removeFile(name);
+  // A path that is missing or empty has every attribute.
+  if ((kind & FILE_ATTRIBUTE_REPARSE_POINT) == 0) {
+    WIN32_FIND_DATAW entry;
+    HANDLE listing = ::FindFirstFileW((name + L"\\*").c_str(), &entry);
+    for (bool more = listing != INVALID_HANDLE_VALUE; more;
+         more = ::FindNextFileW(listing, &entry) != 0)
+      if (const std::wstring own = entry.cFileName; own != L"." && own != L"..")
+        removeFolder(name + (L'\\' + own));
+    ::FindClose(listing);
+  }
+  ::RemoveDirectoryW(name.c_str());
+}
+
 bool isOnNetwork(const fs::path &path) {
   const std::wstring name = extendedName(path);
   return name.starts_with(sharePrefix) ||
@@ -109,14 +151,15 @@ bool isOnNetwork(const fs::path &path) {
 
 fs::path programFolder() { return fileOf(nullptr).parent_path(); }
 
-fs::path libraryFolder() {
+// Any user may make a folder such as C:\bin, so only the library's own counts.
+std::vector<fs::path> foldersOfHelpers() {
   static constexpr wchar_t marker = 0;
   HMODULE library = nullptr;
   if (::GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS |
                                GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
                            &marker, &library) == 0)
     return {};
-  return fileOf(library).parent_path();
+  return {fileOf(library).parent_path()};
 }
 
 std::string programFile(const std::string &name) { return name + ".exe"; }

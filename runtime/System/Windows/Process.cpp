@@ -26,9 +26,16 @@ std::string environmentVariable(const char *name) {
   }));
 }
 
+// Drivers use the universal C library, which keeps a copy of the environment.
 void setEnvironmentVariable(const char *name, const std::string &value) {
   ::SetEnvironmentVariableW(widen(name).c_str(),
                             value.empty() ? nullptr : widen(value).c_str());
+  using Set = int (*)(const wchar_t *, const wchar_t *);
+  const FARPROC set = ::GetProcAddress(
+      ::LoadLibraryExW(L"ucrtbase.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32),
+      "_wputenv_s");
+  reinterpret_cast<Set>(reinterpret_cast<void *>(set))(widen(name).c_str(),
+                                                       widen(value).c_str());
 }
 
 std::string machineName() {
@@ -80,6 +87,8 @@ void prepareConsole() {
     std::fflush(stdout);
     ::SetConsoleOutputCP(usual);
   });
+  // Windows would hold back what goes to a pipe or a file.
+  std::setvbuf(stderr, nullptr, _IONBF, 0);
   for (std::FILE *stream : {stdout, stderr})
     ::_setmode(::_fileno(stream), _O_BINARY);
 }

@@ -154,7 +154,7 @@ Subprocess::Subprocess(const fs::path &program, const Connection &end,
              line,
              {lend(handleOf(openFile("NUL", GENERIC_READ))),
               lend(handleOf(output)), lend(handleOf(output)), std::move(pipe)},
-             DETACHED_PROCESS},
+             CREATE_NO_WINDOW},
             handleOf(job));
 }
 

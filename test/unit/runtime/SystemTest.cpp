@@ -44,6 +44,9 @@ TEST_CASE("a path may be long, and hold any script") {
   removeFile(deep / "one");
   CHECK(isMissing(deep / "one"));
   CHECK_FALSE(isSameFile(deep / "one", deep / "one"));
+
+  removeFolder(folder.path() / "模型 é");
+  CHECK(is_empty(folder.path()));
 }
 
 TEST_CASE(

@@ -1,6 +1,6 @@
 // What only Windows has: extended names, drives, and stacks that grow by pages.
 
-#include "runtime/System/HostCall.h"
+#include "runtime/Host/HostDevice.h"
 #include "runtime/System/Paths.h"
 #include "runtime/System/Windows/Win32.h"
 #include "test/unit/Samples.h"
@@ -34,10 +34,16 @@ void shrinkStack() {
   thisThread().StackLimit = limit;
 }
 
-bool isUsable(const char *address) {
+bool isDeepPageUsable() {
+  const char *address = static_cast<char *>(thisThread().StackBase) - 200'000;
   MEMORY_BASIC_INFORMATION page = {};
   ::VirtualQuery(address, &page, sizeof page);
   return page.State == MEM_COMMIT && page.Protect == PAGE_READWRITE;
+}
+
+TILEWRIGHT_HOST_CALL void probeStack(std::byte *const *arrays, std::uint64_t,
+                                     std::byte *) {
+  *reinterpret_cast<bool *>(arrays[0]) = isDeepPageUsable();
 }
 
 } // namespace
@@ -59,15 +65,24 @@ TEST_CASE("an atomic file writes to the null device") {
 }
 
 TEST_CASE("host code may have a frame that skips the guard page") {
+  const auto device = host::findDevice().open();
   bool before = true;
   bool after = false;
+  host::HostDispatch kernel;
+  kernel.entry = probeStack;
+  kernel.arrays = {reinterpret_cast<std::byte *>(&after)};
+  kernel.tasks = 1;
   std::thread([&] {
     shrinkStack();
-    const char *deep = static_cast<char *>(thisThread().StackBase) - 200'000;
-    before = isUsable(deep);
-    prepareStackForHostCode();
-    after = isUsable(deep);
+    before = isDeepPageUsable();
+    device->createQueue(Profiling::Off)->launch(kernel);
   }).join();
   CHECK_FALSE(before);
   CHECK(after);
+}
+
+TEST_CASE("files that are yet to be written are compared without case") {
+  const TemporaryFolder folder;
+  CHECK(isSamePlace(folder.path() / "new/é.db", folder.path() / "NEW/É.DB"));
+  CHECK_FALSE(isSamePlace(folder.path() / "é.db", folder.path() / "e.db"));
 }
