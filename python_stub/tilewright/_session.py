@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from ctypes import byref, c_size_t, c_uint64, c_void_p, sizeof
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
@@ -13,6 +13,8 @@ from tilewright._library import Handle, Memory, SessionOptions, ShouldStop, chec
 from tilewright._tensors import Array, TensorInfo, allocate, as_array, convert
 
 Shapes = tuple[tuple[int, ...], ...]
+# Describing a session's tensors takes as long as planning for them does.
+REMEMBERED_SHAPES = 128
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,21 @@ class Ports:
         self._bound[index] = buffer
 
 
+class Layout:
+    """A session's tensors at the shapes that it has now."""
+
+    def __init__(self, session: Handle) -> None:
+        self.signature = describe(library().tw_session_get_info(session).contents)
+        self.shapes = tuple(tensor.shape for tensor in self.signature.inputs)
+        self.inputs = Ports(session, "input", self.signature.inputs)
+        self.outputs = Ports(session, "output", self.signature.outputs)
+        self.arguments = (session, *self.inputs.arguments, *self.outputs.arguments)
+
+    @cached_property
+    def packed_shapes(self) -> tuple[Any, c_size_t]:
+        return _library.pack_shapes(self.shapes)
+
+
 class Watch:
     """Tells the runtime when to leave a loop: at an interrupt, or when `cancel` says so."""
 
@@ -169,21 +186,26 @@ class Session:
         options = SessionOptions(sizeof(SessionOptions), flags, program, self.watch.callback)
         self._handle = Handle("session", "create", model, byref(options))
         self._is_stream = bool(flags & _library.SESSION_STREAM)
-        self._describe()
+        self._layout = Layout(self._handle)
+        self._earlier: dict[Shapes, Layout] = {}  # The latest last.
 
-    def _describe(self) -> None:
-        self.signature = describe(library().tw_session_get_info(self._handle).contents)
-        self._shapes = tuple(tensor.shape for tensor in self.signature.inputs)
-        self._inputs = Ports(self._handle, "input", self.signature.inputs)
-        self._outputs = Ports(self._handle, "output", self.signature.outputs)
-        self._arguments = (self._handle, *self._inputs.arguments, *self._outputs.arguments)
+    @property
+    def signature(self) -> Signature:
+        return self._layout.signature
 
     def set_shapes(self, shapes: Shapes) -> None:
-        if shapes != self._shapes or self._is_stream:
-            self._inputs.release()
-            self._outputs.release()
-            self.call("set_shapes", *_library.pack_shapes(shapes))
-            self._describe()
+        if shapes == self._layout.shapes and not self._is_stream:
+            return
+        self._layout.inputs.release()
+        self._layout.outputs.release()
+        known = self._earlier.pop(shapes, None)
+        self.call("set_shapes", *(known.packed_shapes if known else _library.pack_shapes(shapes)))
+        self._layout = known or Layout(self._handle)
+        # A stream's outputs also depend on its state.
+        if not self._is_stream:
+            self._earlier[shapes] = self._layout
+            if len(self._earlier) > REMEMBERED_SHAPES:
+                del self._earlier[next(iter(self._earlier))]
 
     def call(self, verb: str, *arguments: object) -> None:
         """Calls tw_session_<verb>. Another session stands for its handle."""
@@ -201,9 +223,9 @@ class Session:
             kept.get(tensor.name) or (None if tensor.dimensions else allocate(tensor))
             for tensor in self.signature.outputs
         ]
-        self._inputs.point_at(inputs)
-        self._outputs.point_at(outputs)
-        status = library().tw_session_run(*self._arguments)
+        self._layout.inputs.point_at(inputs)
+        self._layout.outputs.point_at(outputs)
+        status = library().tw_session_run(*self._layout.arguments)
         if self.watch.raised:
             raise self.watch.raised
         check(status)

@@ -28,6 +28,9 @@ constexpr std::array rows{
     // Its threads sleep between launches, and Linux often wakes two on one
     // core, which halves a short kernel's speed.
     Row{pocl, DriverQuirk::LetsThreadsWander, true},
+    // Waking them costs some 15 microseconds a launch, which commands that may
+    // run together are spared.
+    Row{pocl, DriverQuirk::SleepsBetweenCommands, true},
     // Lavapipe silently leaves a work-item's loops after 65,535 trips in all.
     Row{"llvmpipe", DriverQuirk::EndsLongLoops},
 };

@@ -11,6 +11,7 @@ enum class DriverQuirk : std::uint8_t {
   MisreadsRestrict,
   KeepsOwnBinaries,
   LetsThreadsWander,
+  SleepsBetweenCommands,
   EndsLongLoops,
 };
 

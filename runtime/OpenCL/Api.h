@@ -47,6 +47,7 @@ namespace tilewright::opencl {
   X(clReleaseKernel)                                                           \
   X(clReleaseMemObject)                                                        \
   X(clReleaseProgram)                                                          \
+  X(clRetainEvent)                                                             \
   X(clSetKernelArg)
 
 struct Api {

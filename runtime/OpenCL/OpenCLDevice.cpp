@@ -96,10 +96,12 @@ public:
   }
 
   std::unique_ptr<Queue> createQueue(Profiling profiling) const override {
-    return wrapQueue(createRawQueue(profiling == Profiling::On
-                                        ? CL_QUEUE_PROFILING_ENABLE
-                                        : 0),
-                     profiling);
+    const cl_command_queue_properties properties =
+        profiling == Profiling::On ? CL_QUEUE_PROFILING_ENABLE
+        : has(DriverQuirk::SleepsBetweenCommands)
+            ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+            : 0;
+    return wrapQueue(createRawQueue(properties), properties);
   }
 
 private:

@@ -22,8 +22,16 @@ inline cl_mem handleOf(const Buffer &buffer) {
   return static_cast<const OpenCLBuffer &>(buffer).handle.get();
 }
 
+/// Bytes that a command uses. With no buffer, the offset is a host address.
+struct Touch {
+  Location start;
+  std::uint64_t bytes;
+  Access access;
+};
+
 struct OpenCLDispatch final : Dispatch {
   Handle<cl_kernel> kernel;
+  std::vector<Touch> touches;
   std::array<std::size_t, 3> globalSize = {};
   std::array<std::size_t, 3> groupSize = {};
 };
@@ -38,6 +46,6 @@ std::unique_ptr<Module> buildModule(Handle<cl_program> program,
                                     const std::string &language);
 
 std::unique_ptr<Queue> wrapQueue(Handle<cl_command_queue> queue,
-                                 Profiling profiling);
+                                 cl_command_queue_properties properties);
 
 } // namespace tilewright::opencl

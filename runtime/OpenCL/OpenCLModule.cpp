@@ -65,8 +65,14 @@ public:
     if (!dispatch->kernel)
       dispatch->kernel = createKernel(launch);
     cl_uint parameter = 0;
+    dispatch->touches.clear();
     for (const std::uint32_t index : launch.arguments) {
       const Argument &argument = arrays[index];
+      dispatch->touches.push_back(
+          {argument.location, argument.bytes,
+           index == launch.arguments.back() || argument.holdsFaultWords
+               ? Access::Write
+               : Access::Read});
       setArgument(dispatch->kernel.get(), parameter++,
                   handleOf(*argument.location.buffer));
       setArgument(dispatch->kernel.get(), parameter++, elementOffset(argument));

@@ -1,9 +1,10 @@
-// An in-order OpenCL queue. Nothing blocks before finish(), and launches have
-// events only when they are profiled.
+// An OpenCL queue. Nothing blocks before finish(), and launches have events
+// only when they are profiled, or may run out of order.
 
-#include "runtime/OpenCL/OpenCLDevice.h"
+#include "runtime/OpenCL/Waves.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace tilewright::opencl {
@@ -18,40 +19,47 @@ double secondsOf(cl_event event) {
   return static_cast<double>(end - start) * 1e-9;
 }
 
+Touch touchOfHost(std::span<const std::byte> bytes, Access access) {
+  return {{nullptr, std::bit_cast<std::uintptr_t>(bytes.data())},
+          bytes.size(),
+          access};
+}
+
 class OpenCLQueue final : public Queue {
 public:
-  OpenCLQueue(Handle<cl_command_queue> queue, Profiling profiling)
-      : queue(std::move(queue)), profiled(profiling == Profiling::On) {}
+  OpenCLQueue(Handle<cl_command_queue> queue,
+              cl_command_queue_properties properties)
+      : queue(std::move(queue)),
+        profiled((properties & CL_QUEUE_PROFILING_ENABLE) != 0) {
+    if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+      waves.emplace();
+  }
 
   void write(Location to, std::span<const std::byte> bytes) override {
-    if (bytes.empty())
-      return;
-    checkQueued(api().clEnqueueWriteBuffer(queue.get(), handleOf(*to.buffer),
-                                           CL_FALSE, to.offset, bytes.size(),
-                                           bytes.data(), 0, nullptr, nullptr),
-                "copy to the device");
+    if (!bytes.empty())
+      enqueue("copy to the device",
+              std::array{touchOfHost(bytes, Access::Read),
+                         Touch{to, bytes.size(), Access::Write}},
+              nullptr, api().clEnqueueWriteBuffer, handleOf(*to.buffer),
+              CL_FALSE, to.offset, bytes.size(), bytes.data());
   }
 
   void read(Location from, std::span<std::byte> bytes) override {
-    if (bytes.empty())
-      return;
-    cl_event event = nullptr;
-    checkQueued(api().clEnqueueReadBuffer(queue.get(), handleOf(*from.buffer),
-                                          CL_FALSE, from.offset, bytes.size(),
-                                          bytes.data(), 0, nullptr, &event),
-                "copy from the device");
-    lastCopy.reset(event);
+    if (!bytes.empty())
+      enqueue("copy from the device",
+              std::array{Touch{from, bytes.size(), Access::Read},
+                         touchOfHost(bytes, Access::Write)},
+              &lastCopy, api().clEnqueueReadBuffer, handleOf(*from.buffer),
+              CL_FALSE, from.offset, bytes.size(), bytes.data());
   }
 
   void copy(Location from, Location to, std::uint64_t bytes) override {
-    if (bytes == 0)
-      return;
-    cl_event event = nullptr;
-    checkQueued(api().clEnqueueCopyBuffer(queue.get(), handleOf(*from.buffer),
-                                          handleOf(*to.buffer), from.offset,
-                                          to.offset, bytes, 0, nullptr, &event),
-                "copy on the device");
-    lastCopy.reset(event);
+    if (bytes != 0)
+      enqueue("copy on the device",
+              std::array{Touch{from, bytes, Access::Read},
+                         Touch{to, bytes, Access::Write}},
+              &lastCopy, api().clEnqueueCopyBuffer, handleOf(*from.buffer),
+              handleOf(*to.buffer), from.offset, to.offset, bytes);
   }
 
   void launch(const Dispatch &dispatch) override {
@@ -69,15 +77,11 @@ public:
       const std::array<std::size_t, 3> offset = {start(part), 0, 0};
       std::array<std::size_t, 3> size = bound.globalSize;
       size[0] = start(part + 1) - offset[0];
-      cl_event event = nullptr;
-      checkQueued(
-          api().clEnqueueNDRangeKernel(queue.get(), bound.kernel.get(), 3,
-                                       part > 0 ? offset.data() : nullptr,
-                                       size.data(), bound.groupSize.data(), 0,
-                                       nullptr, profiled ? &event : nullptr),
-          "launch a kernel");
-      if (profiled)
-        events.emplace_back(event);
+      enqueue("launch a kernel", bound.touches,
+              profiled ? &events.emplace_back() : nullptr,
+              api().clEnqueueNDRangeKernel, bound.kernel.get(), 3U,
+              part > 0 ? offset.data() : nullptr, size.data(),
+              bound.groupSize.data());
     }
     if (profiled)
       launches.push_back(std::move(events));
@@ -89,6 +93,8 @@ public:
 
   void finish() override {
     checkQueued(api().clFinish(queue.get()), "run the kernels");
+    if (waves)
+      waves.emplace();
     // A driver that has lost its device may say so only through events.
     if (const Handle<cl_event> event = std::move(lastCopy))
       checkQueued(query<cl_int>(api().clGetEventInfo, event.get(),
@@ -105,6 +111,26 @@ public:
   std::span<const double> launchSeconds() const override { return seconds; }
 
 private:
+  /// Calls one of the clEnqueue functions. `kept` may be null, or else gets the
+  /// command's event.
+  void enqueue(const char *action, std::span<const Touch> touches,
+               Handle<cl_event> *kept, auto function, auto... arguments) {
+    const std::span<const cl_event> awaited =
+        waves ? waves->admit(touches) : std::span<const cl_event>();
+    cl_event event = nullptr;
+    checkQueued(function(queue.get(), arguments...,
+                         static_cast<cl_uint>(awaited.size()),
+                         awaited.empty() ? nullptr : awaited.data(),
+                         waves || kept != nullptr ? &event : nullptr),
+                action);
+    if (kept != nullptr)
+      kept->reset(event);
+    if (waves && kept != nullptr)
+      api().clRetainEvent(event);
+    if (waves)
+      waves->add(Handle<cl_event>(event));
+  }
+
   /// Before throwing, waits for earlier work, which may use the host's memory.
   void checkQueued(cl_int status, const char *action) {
     if (status == CL_SUCCESS)
@@ -112,11 +138,15 @@ private:
     api().clFinish(queue.get());
     launches.clear();
     lastCopy.reset();
+    if (waves)
+      waves.emplace();
     check(status, action);
   }
 
   Handle<cl_command_queue> queue;
   bool profiled;
+  /// Only if the queue is out of order.
+  std::optional<Waves> waves;
   Handle<cl_event> lastCopy;
   /// For each launch, the event of each of its parts.
   std::vector<std::vector<Handle<cl_event>>> launches;
@@ -126,8 +156,8 @@ private:
 } // namespace
 
 std::unique_ptr<Queue> wrapQueue(Handle<cl_command_queue> queue,
-                                 Profiling profiling) {
-  return std::make_unique<OpenCLQueue>(std::move(queue), profiling);
+                                 cl_command_queue_properties properties) {
+  return std::make_unique<OpenCLQueue>(std::move(queue), properties);
 }
 
 } // namespace tilewright::opencl
