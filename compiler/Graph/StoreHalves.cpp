@@ -9,6 +9,7 @@
 // - a few computed numbers, such as a scale, as that would save nothing;
 // - whatever becomes an index, an integer or an angle, back to the last real
 //   layer;
+// - those that the model marks as exact, as training does its gradients;
 // - results that the caller has seen to come near the limit.
 //
 // Where any other result may overflow, its kernel checks that it does not.
@@ -245,7 +246,9 @@ private:
         for (const Term *read : termsUnder(term, Term::Kind::Read))
           exact.insert(launch.getInputs()[read->input]);
     }
-    if (elementsOf(launch).typical() < few || launch.getInPlace() ||
+    Operation *root = kernelOf(launch).getOutput().getDefiningOp();
+    if ((root && root->hasAttr(exactAttrName)) ||
+        elementsOf(launch).typical() < few || launch.getInPlace() ||
         isa_and_present<math::ExpOp>(formula->result->op))
       kept.insert(launch);
     if (llvm::none_of(loopOwnersUnder(formula->result), [&](const Term *owner) {

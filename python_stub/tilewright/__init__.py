@@ -22,6 +22,7 @@ from tilewright._onnx_session import InferenceSession, NodeArg
 from tilewright._session import Buffer, Outputs, Signature, Step
 from tilewright._stream import Stream
 from tilewright._tensors import TensorInfo
+from tilewright._training import training
 
 __all__ = [
     "Buffer",
@@ -50,5 +51,6 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "load",
+    "training",
     "tune",
 ]

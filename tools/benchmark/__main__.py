@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from dataclasses import asdict
 from importlib import import_module
@@ -13,6 +14,7 @@ from benchmark.comparison import Settings, compare
 from benchmark.library import address_of, find_cpu
 from benchmark.models import KNOWN_MODELS, STANDARD_MODELS, Recipe, locate, tolerance_of
 from benchmark.report import Report, format_report, format_summary
+from bootstrap.folders import environment
 
 # By their flags. Each has models of its own.
 UNTUNED_SUITES = {"open": "open_shapes"} | {
@@ -54,10 +56,10 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--peers",
         nargs="*",
-        choices=peers.NAMES,
+        choices=[*peers.NAMES, "inductor"],
         default=["openvino", "clblast"],
         help="engines to time beside ONNX Runtime (default: openvino clblast); clblast is tuned"
-        " for --budget too, and ncnn needs a Vulkan --device",
+        " for --budget too, ncnn needs a Vulkan --device, and inductor is for --training",
     )
     add("--against", type=Path, metavar="BUILD", help="also time another checkout's build folder")
     add("--beam-minutes", type=float, default=inf, metavar="N", help="limit tinygrad's search")
@@ -70,12 +72,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--operators", action="store_true", help="time single operators; MODEL names some")
     add("--windows", action="store_true", help="measure the build for Windows, under Wine")
     add("--python", action="store_true", help="measure calls from Python, and torch.compile")
+    add("--training", action="store_true", help="measure training steps beside PyTorch's")
     add("--lab", choices=lab.MEASURES, help="measure the tuner, on models of its own choice")
     add("--json", action="store_true", help="print JSON instead of tables")
     options = parser.parse_args()
 
     if options.rounds < 2:
         parser.error("--rounds must be at least 2, to give a spread")
+    if "inductor" in options.peers and not options.training:
+        parser.error("the peer inductor is for --training")
     if options.no_tune and options.db and not options.db.exists():
         parser.error(f"{options.db}: no such tuning database")
     if options.against and not (options.against / "bin/tilewright").exists():
@@ -123,6 +128,11 @@ def main() -> None:
                 options.models or suite.MODELS, settings.device, settings.rounds, options.json
             )
             return
+    if options.training:
+        engines = ["inductor"] if "inductor" in options.peers else []
+        arguments = [settings.device, str(settings.rounds), ",".join(engines), *options.models]
+        python = environment("export") / "bin/python"
+        os.execv(python, [str(python), "-m", "benchmark.training", *arguments])
     options.models = options.models or list(STANDARD_MODELS)
     if options.python:
         recipes = [KNOWN_MODELS.get(name, Recipe(name)) for name in options.models]

@@ -1,7 +1,9 @@
-// One step of an optimiser. After the rate and the step's number come the
+// What training needs: one step of an optimiser, and tensors that are stored as
+// they stand. After an optimiser's rate and step number come the
 // weights, their gradients, and then each kind of state.
 
 #include "compiler/Import/Operators/Operators.h"
+#include "dialects/Tilewright.h"
 
 namespace mlir::tw {
 namespace {
@@ -64,6 +66,26 @@ Tensors momentum(const Node &node, const Tensor &rate, const Tensor &step,
   return {x[0] - rate * (looksAhead ? x[1] + alpha * speed : speed), speed};
 }
 
+/// Gives its input, which a kernel writes in row-major order for the others to
+/// read. It is flat there, which leaves no layout to choose. If it is `exact`,
+/// --precision f16 does not narrow it.
+Tensor importStored(const Node &node) {
+  Tensor x = node.input(0);
+  if (x.isEmpty())
+    return x;
+  Graph &graph = node.graph();
+  Tensor flat = graph.map(x.type(), x.elements(),
+                          {{reshape(x, x.elements()), graph.loops(1)}},
+                          [](ImplicitLocOpBuilder &, ValueRange element) {
+                            return element.front();
+                          });
+  Operation *op = flat.value().getDefiningOp();
+  op->setAttr(storedAttrName, graph.builder.getUnitAttr());
+  if (node.integer("exact", 0) != 0)
+    op->setAttr(exactAttrName, graph.builder.getUnitAttr());
+  return reshape(flat, x.shape());
+}
+
 } // namespace
 
 OperatorTable optimizerOperators() {
@@ -71,6 +93,7 @@ OperatorTable optimizerOperators() {
       {"ai.onnx.preview.training::Adagrad", optimizer(1, adagrad)},
       {"ai.onnx.preview.training::Adam", optimizer(2, adam)},
       {"ai.onnx.preview.training::Momentum", optimizer(1, momentum)},
+      {"tilewright::Stored", importStored},
   };
 }
 

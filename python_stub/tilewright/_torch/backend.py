@@ -1,4 +1,9 @@
-"""Runs Dynamo's graphs through Tilewright, compiling each for the weights that it meets."""
+"""Runs Dynamo's graphs through Tilewright.
+
+A graph is compiled for the weights that it meets, until it shows that it is being trained: by a
+gradient that is asked for, or by having gradients and also changing a buffer or drawing random
+numbers. From then on `gradients` compiles it, with its weights as inputs.
+"""
 
 import warnings
 from collections import OrderedDict
@@ -20,7 +25,7 @@ from tilewright._errors import Error, InputError, TilewrightWarning, UsageError,
 from tilewright._model import Model, load
 from tilewright._tensors import Array, TensorInfo
 from tilewright._torch import graphs
-from tilewright._torch.gradients import Recompute, has_tangent, needs_gradient
+from tilewright._torch.gradients import Differentiable, Trainer, has_tangent, needs_gradient
 from tilewright._torch.openings import Guards, Openings, find_openings, order_of
 from tilewright._torch.weights import fingerprint
 
@@ -104,15 +109,29 @@ class CompiledGraph:
         self._closed = Openings({position: [] for position in self._live}, {})
         self._lock = Lock()
         self._is_eager = False
+        self._trainer = Trainer(graph, self._numbers, options)
+        self._can_repeat: bool | None = None
 
     def __call__(self, *arguments: Any) -> Any:
-        is_eager = self._is_eager or any(map(has_tangent, arguments))
-        compiled = None if is_eager else self._attempt(arguments)
+        if any(map(has_tangent, arguments)):
+            return self._graph(*arguments)
+        learns = (
+            any(self._differentiable) and not self._is_eager and find_obstacle(arguments) is None
+        )
+        if learns and self._can_repeat is None:
+            self._can_repeat = self._trainer.can_repeat(arguments)
+        if learns and not self._can_repeat:
+            return self._trainer(arguments)
+        if learns and self._trainer.is_used:
+            return Differentiable.apply(self._trainer, None, self._differentiable, *arguments)
+        compiled = None if self._is_eager else self._attempt(arguments)
         if compiled is None:
             return self._graph(*arguments)
         try:
-            if any(self._differentiable):
-                return Recompute.apply(compiled, self._graph, self._differentiable, *arguments)
+            if learns:
+                return Differentiable.apply(
+                    self._trainer, compiled, self._differentiable, *arguments
+                )
             return compiled(*arguments)
         except InputError as error:
             fault = str(error)
@@ -132,7 +151,8 @@ class CompiledGraph:
 
     def _specialise(self, arguments: Sequence[Any]) -> Specialisation:
         if not self._compiled:
-            check_supported(arguments)
+            if obstacle := find_obstacle(arguments):
+                raise InputError(obstacle)
             graphs.check_effects(self._graph)
         weights = [
             *(arguments[i] for i in self._weights),
@@ -195,12 +215,13 @@ class CompiledGraph:
         return compiled
 
 
-def check_supported(arguments: Sequence[Any]) -> None:
+def find_obstacle(arguments: Sequence[Any]) -> str | None:
     if torch.is_autocast_enabled("cpu"):
-        raise InputError("it is under autocast; use the option precision='f16' instead")
+        return "it is under autocast; use the option precision='f16' instead"
     for value in arguments:
         if torch.is_tensor(value) and value.device.type != "cpu":
-            raise InputError(f"it has a tensor on {value.device}; keep the model on the CPU")
+            return f"it has a tensor on {value.device}; keep the model on the CPU"
+    return None
 
 
 def compile_graph(

@@ -3,11 +3,13 @@
 Ruff refuses a private attribute in the other files of this folder.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
+from torch._decomp import core_aten_decompositions, decomposition_table
+from torch._functorch import config as autograd_settings
+from torch._functorch.aot_autograd import aot_export_joint_simple
 from torch.utils import _pytree as pytree
 
 __all__ = [
@@ -28,3 +30,27 @@ EMBEDDING_BAGS = (torch.ops.aten._embedding_bag, torch.ops.aten._embedding_bag_f
 def parameters_of(overload: Any) -> Sequence[Any]:
     """Each has a `name`, a `type` and a `default_value`."""
     return list(overload._schema.arguments)
+
+
+def core_decompositions() -> dict[Any, Any]:
+    return dict(core_aten_decompositions().items())
+
+
+def trace_atens(
+    function: Callable[..., Any], inputs: Sequence[Any], ways: Mapping[Any, Any], *, joint: bool
+) -> Any:
+    """AOTAutograd's graph of a function that changes no input, and returns no view.
+
+    A `joint` one also takes the results' gradients, and gives those of the inputs.
+    """
+    return aot_export_joint_simple(function, tuple(inputs), trace_joint=joint, decompositions=ways)
+
+
+def keeping_saved_tensors() -> Any:
+    """Within this, AOTAutograd makes backward graphs that may run more than once."""
+    return autograd_settings.patch(donated_buffer=False)
+
+
+def note_step(optimizer: Any) -> None:
+    """A scheduler warns unless it sees that its optimiser has stepped."""
+    optimizer._opt_called = True

@@ -1,0 +1,9 @@
+"""Compiles graphs of ATen operators, such as AOTAutograd's, whose weights are inputs.
+
+Each operator is written over `builder.Value`, whose nodes the compiler imports as it does any
+model's. `lowering` walks a graph, and `program` compiles and runs the result.
+"""
+
+from tilewright._torch.aten import indexing, layers, norms, pointwise, pools, shapes
+
+__all__ = ["indexing", "layers", "norms", "pointwise", "pools", "shapes"]

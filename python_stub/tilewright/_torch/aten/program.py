@@ -1,0 +1,148 @@
+"""Compiles a built graph, and runs one of AOTAutograd's on PyTorch's tensors."""
+
+import hashlib
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+from tilewright import _cache
+from tilewright._compiler import compile_for_here, tune
+from tilewright._devices import address_of
+from tilewright._errors import Error, InputError, TilewrightWarning
+from tilewright._model import Model, load
+from tilewright._tensors import Array
+from tilewright._torch.aten.builder import Graph, Value, inverse
+from tilewright._torch.aten.layers import channels_last
+from tilewright._torch.aten.lowering import lower
+
+
+def obtain(graph: Graph, options: Mapping[str, Any]) -> Model:
+    """No weight is in the package, so the user's cache has it from the first run on."""
+    contents, device = graph.model().SerializeToString(), options.get("device")
+    identity = (hashlib.sha256(contents).hexdigest(), sorted(options.items()), address_of(device))
+    entry = _cache.entry_for("graphs", *identity)
+    with suppress(Error):
+        model = load(entry, device, database=options.get("database"))
+        _cache.mark_used(entry)
+        return model
+    with TemporaryDirectory(prefix="tilewright-") as folder:
+        path = Path(folder) / "graph.onnx"
+        path.write_bytes(contents)
+        model = (tune if "budget" in options else compile_for_here)(path, **options)
+    _cache.store(entry, model)
+    return model
+
+
+def draw_seed(graph: Graph) -> int | None:
+    """From PyTorch's generator, so that torch.manual_seed makes a run repeat."""
+    return int(torch.randint(1 << 62, ())) if graph.is_random else None
+
+
+def as_tensor(array: Array) -> Any:
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.uint16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def memory_order(tensor: Any) -> list[int]:
+    """Its axes, outermost first. Those that are broadcast stay where they are."""
+    strides = tensor.stride()
+    moving = [dim for dim in range(tensor.dim()) if strides[dim] and tensor.shape[dim] > 1]
+    ranked = iter(sorted(moving, key=lambda dim: -strides[dim]))
+    return [next(ranked) if dim in moving else dim for dim in range(tensor.dim())]
+
+
+def take_input(graph: Graph, tensor: Any, order: Sequence[int]) -> Value:
+    """For a tensor that is passed with its axes in `order`."""
+    return graph.input([tensor.shape[dim] for dim in order], tensor.dtype).permute(*inverse(order))
+
+
+def is_view_of_input(node: Any) -> bool:
+    while getattr(node.target, "is_view", False) and torch.is_tensor(node.meta["val"]):
+        node = node.args[0]
+    return bool(node.op == "placeholder")
+
+
+class Program:
+    """For one layout of the inputs. Results from number `visible` on, if that is given, serve only
+    the backward graph, and may lie in any order."""
+
+    def __init__(
+        self, module: Any, tensors: Sequence[Any], visible: int | None, options: Any
+    ) -> None:
+        self._ports = module.graph.find_nodes(op="placeholder")
+        self._results = module.graph.output_node().args[0]
+        self._input_orders = list(map(memory_order, tensors))
+        self._orders: dict[Any, list[int]] = {}
+        has_images = any("convolution" in str(node.target) for node in module.graph.nodes)
+        for number, node in enumerate(self._results):
+            if node is not None and not is_view_of_input(node):
+                example, is_free = node.meta["val"], visible is not None and number >= visible
+                is_image = is_free and has_images and example.dim() == 4 and example.is_contiguous()
+                self._orders.setdefault(
+                    node, channels_last(4) if is_image else memory_order(example)
+                )
+
+        def finish(node: Any, value: Value) -> Value:
+            return value.stored(self._orders[node], exact=True) if node in self._orders else value
+
+        graph = Graph()
+        inputs = [
+            take_input(graph, *pair) for pair in zip(tensors, self._input_orders, strict=True)
+        ]
+        values = lower(graph, module, inputs, finish)
+        for node, order in self._orders.items():
+            graph.output(values[node].permute(*order))
+        self._graph = graph
+        self._model = obtain(graph, options) if self._orders else None
+
+    def __call__(self, tensors: Sequence[Any]) -> list[Any]:
+        known = dict(zip(self._ports, tensors, strict=True))
+        if self._model:
+            inputs = [
+                t.permute(order) for t, order in zip(tensors, self._input_orders, strict=True)
+            ]
+            arrays = self._model.run(inputs, seed=draw_seed(self._graph))
+            for (node, order), array in zip(self._orders.items(), arrays, strict=True):
+                known[node] = as_tensor(array).permute(inverse(order))
+
+        def evaluate(node: Any) -> Any:
+            """A view of an input costs nothing."""
+            if node not in known:
+                known[node] = node.target(*torch.fx.map_arg(node.args, evaluate), **node.kwargs)
+            return known[node]
+
+        return [node and evaluate(node) for node in self._results]
+
+
+class Compiled:
+    """What AOTAutograd calls in place of a graph. Each layout of the inputs has a program."""
+
+    def __init__(self, module: Any, visible: int | None, options: Mapping[str, Any]) -> None:
+        self._module, self._settings = module, (visible, options)
+        self._programs: dict[object, Program | None] = {}
+
+    def __call__(self, *tensors: Any) -> Any:
+        key = tuple([tensor.stride() for tensor in tensors])
+        if key not in self._programs:
+            try:
+                self._programs[key] = Program(self._module, tensors, *self._settings)
+            except InputError as error:
+                self._programs[key] = None
+                warnings.warn(f"a graph runs eagerly: {error}", TilewrightWarning, stacklevel=2)
+        if (program := self._programs[key]) is None:
+            return self._module(*tensors)
+        try:
+            return program(tensors)
+        except InputError as error:
+            fault = str(error)
+        # For a bad index or divisor, this raises what eager code does.
+        results = self._module(*tensors)
+        warnings.warn(f"a call ran eagerly: {fault}", TilewrightWarning, stacklevel=2)
+        return results

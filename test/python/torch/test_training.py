@@ -1,0 +1,354 @@
+"""Training, in an ordinary loop under torch.compile and in whole steps, against eager PyTorch."""
+
+import copy
+import io
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn, optim
+from torch.nn import functional
+
+import tilewright
+from benchmark import learners
+from tilewright import _command
+
+pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
+loss = learners.loss
+DEVICES = ["host", "opencl:0", "vulkan:0"]
+whole_steps = partial(tilewright.training, device="host", progress=False)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_dynamo():
+    torch.compiler.reset()
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    calls, execute = [], _command.execute
+    monkeypatch.setattr(_command, "execute", lambda *a, **k: calls.append(a) or execute(*a, **k))
+    return calls
+
+
+def small_cnn(dropout=0.0):
+    first = [
+        nn.Conv2d(3, 8, 3, padding=1, bias=False),
+        nn.BatchNorm2d(8),
+        nn.GELU(),
+        nn.MaxPool2d(2),
+    ]
+    return nn.Sequential(*first, nn.Flatten(), nn.Dropout(dropout), nn.Linear(72, 5))
+
+
+def small_mlp():
+    return nn.Sequential(nn.Flatten(), nn.Linear(108, 16), nn.Tanh(), nn.Linear(16, 5))
+
+
+def batches(*sizes):
+    noise = torch.Generator().manual_seed(1)
+    return [
+        (torch.randn(n, 3, 6, 6, generator=noise), torch.randint(5, (n,), generator=noise))
+        for n in sizes
+    ]
+
+
+@contextmanager
+def ordinary_steps(net, loss, optimizer, clip=None, device=None):
+    """Eager, unless a device is given."""
+    options = {"device": device, "progress": False}
+    forward = torch.compile(net, backend="tilewright", options=options) if device else net
+
+    def step(x, y):
+        optimizer.zero_grad()
+        (value := loss(forward(x), y)).backward()
+        if clip:
+            nn.utils.clip_grad_norm_([p for g in optimizer.param_groups for p in g["params"]], clip)
+        optimizer.step()
+        return value.detach()
+
+    yield step
+
+
+ROUTES = {"compiled": ordinary_steps, "whole": whole_steps}
+
+
+def train(route, net, make_optimizer, data, schedule=None, **options):
+    """On a copy of the net. Returns all that the training changes."""
+    net = copy.deepcopy(net)
+    optimizer = make_optimizer(net.parameters())
+    scheduler, losses = schedule and schedule(optimizer), []
+    with route(net, loss, optimizer, **options) as step:
+        for x, y in data:
+            losses.append(step(x, y))
+            if scheduler:
+                scheduler.step()
+    return torch.stack(losses), net.state_dict(), optimizer.state_dict()["state"]
+
+
+assert_alike = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-5)
+assert_same = partial(torch.testing.assert_close, rtol=0, atol=0)
+descent = partial(optim.SGD, lr=0.05, momentum=0.9)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("route", ROUTES)
+def test_training_follows_eager_pytorch(route, device):
+    net, data = small_cnn(), batches(*[8] * 5)
+    found = train(ROUTES[route], net, descent, data, device=device)
+    assert_alike(found, train(ordinary_steps, net, descent, data))
+
+
+def in_groups(parameters):
+    first, *others = parameters
+    return optim.AdamW([{"params": first, "lr": 0.03, "weight_decay": 0}, {"params": others[1:]}])
+
+
+@pytest.mark.filterwarnings("error:Detected call of")
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(optim.SGD, lr=0.1, weight_decay=0.1, maximize=True),
+        partial(descent, nesterov=True, weight_decay=0.1),
+        partial(descent, dampening=0.5),
+        partial(optim.Adam, weight_decay=0.1, amsgrad=True, betas=(0.8, 0.5)),
+        partial(optim.AdamW, weight_decay=0.5, eps=1e-3),
+        in_groups,
+    ],
+)
+def test_optimizers_with_a_scheduler_clipping_and_a_smaller_batch(make, compilations):
+    net, data = small_mlp(), batches(8, 8, 8, 3, 8, 8, 8, 3)
+    moves = make(net.parameters()).defaults.get("momentum") != 0
+    schedule = partial(
+        optim.lr_scheduler.OneCycleLR, max_lr=0.02, total_steps=9, cycle_momentum=moves
+    )
+    found, expected = (
+        train(r, net, make, data, schedule, clip=1.5) for r in (whole_steps, ordinary_steps)
+    )
+    assert_alike(found, expected)
+    assert len(compilations) == 2
+
+
+def test_changed_weights_compile_nothing(compilations):
+    """With no batch norm or dropout, only the first gradient shows that it is being trained."""
+    net, data = small_mlp(), batches(*[8] * 6)
+    found = train(ordinary_steps, net, descent, data, device="host")
+    assert_alike(found, train(ordinary_steps, net, descent, data))
+    assert len(compilations) == 3
+
+
+def test_gradients_of_gradients_and_a_second_backward_pass():
+    net, ((x, _),) = small_mlp(), batches(4)
+
+    def gradients(forward):
+        found = []
+        for _ in range(2):
+            value = forward(x.requires_grad_()).square().sum()
+            found += [torch.autograd.grad(value, x, retain_graph=True) for _ in range(2)]
+            (slope,) = torch.autograd.grad(value, x, create_graph=True)
+            found += torch.autograd.grad(slope.square().sum(), net[1].weight)
+        return found
+
+    assert_alike(
+        gradients(torch.compile(net, backend="tilewright", options={"device": "host"})),
+        gradients(net),
+    )
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_dropout_follows_the_seed_and_resuming_changes_nothing(route):
+    def run(data, saved=None):
+        torch.manual_seed(0)
+        net = small_cnn(dropout=0.3)
+        optimizer = optim.Adam(net.parameters(), 0.01)
+        if saved:
+            weights, state, generator = torch.load(io.BytesIO(saved))
+            net.load_state_dict(weights)
+            optimizer.load_state_dict(state)
+            torch.set_rng_state(generator)
+        with ROUTES[route](net, loss, optimizer, device="host") as step:
+            losses = [step(x, y).item() for x, y in data]
+            torch.save(
+                (net.state_dict(), optimizer.state_dict(), torch.get_rng_state()),
+                file := io.BytesIO(),
+            )
+        return losses, net.state_dict(), file.getvalue()
+
+    data = batches(*[8] * 6)
+    whole, first = run(data), run(data[:3])
+    second = run(data[3:], first[2])
+    assert first[0] + second[0] == whole[0]
+    assert_same(second[1], whole[1])
+
+
+def test_dropout_masks_differ_and_the_gradient_has_the_same():
+    x = torch.ones(100, 100, requires_grad=True)
+    fast = torch.compile(
+        lambda x: [functional.dropout(x, 0.25) for _ in "ab"], backend="tilewright"
+    )
+    (first, second), (third, _) = fast(x), fast(x)
+    assert_same(torch.autograd.grad(first.sum(), x)[0], first.detach())
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3])
+    for other in (second, third):
+        assert ((first == 0) & (other == 0)).float().mean() == pytest.approx(1 / 16, abs=0.01)
+
+
+READINGS = {
+    "a parameter": lambda net, optimizer: net[0].weight.clone(),
+    "its data": lambda net, optimizer: net[0].weight.data.numpy().copy(),
+    "a buffer": lambda net, optimizer: net[1].running_var * 1,
+    "a list": lambda net, optimizer: torch.cat([net[1].weight, net[1].bias]),
+    "a call": lambda net, optimizer: net(torch.ones(2, 3, 6, 6).cumsum(0)),
+    "a copy": lambda net, optimizer: copy.deepcopy(net).state_dict(),
+    "a count": lambda net, optimizer: optimizer.state[net[1].bias]["step"].item(),
+    "the state": lambda net, optimizer: copy.deepcopy(optimizer.state_dict()["state"]),
+    "a write": lambda net, optimizer: nn.init.ones_(net[1].weight).clone(),
+    "a new tensor": lambda net, optimizer: setattr(net[1], "running_mean", torch.ones(8)),
+    "freezing": lambda net, optimizer: net[0].weight.requires_grad_(False).clone(),
+    "eval": lambda net, optimizer: net.eval().training,
+}
+
+
+def test_net_and_optimizer_may_be_used_between_steps():
+    def run(route):
+        torch.manual_seed(0)
+        net, seen = small_cnn(), {}
+        net.spare = nn.Parameter(torch.ones(3))
+        optimizer = optim.AdamW(net.parameters(), 0.01)
+        with route(net, loss, optimizer) as step:
+            for (name, read), batch in zip(READINGS.items(), batches(*[8] * 12), strict=True):
+                seen[name] = step(*batch), step(*batch), read(net, optimizer)
+            seen["last"] = step(*batch)
+        assert {type(tensor) for tensor in net.parameters()} == {nn.Parameter}
+        return seen, net.state_dict(), optimizer.state_dict()["state"]
+
+    assert_alike(run(whole_steps), run(ordinary_steps))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_bad_label_is_an_error_that_loses_nothing(route):
+    net, (first, second) = small_mlp(), batches(4, 4)
+    expected = train(ordinary_steps, net, descent, [first, second])[1]
+    with ROUTES[route](net, loss, descent(net.parameters()), device="host") as step:
+        for batch in (first, second):
+            for label in (5, -1):
+                with pytest.raises((IndexError, tilewright.InputError)):
+                    step(batch[0], torch.tensor([0, label, 0, 0]))
+            step(*batch)
+    assert_alike(net.state_dict(), expected)
+
+
+def test_what_cannot_be_a_whole_step_is_refused():
+    net, (batch,) = small_mlp(), batches(2)
+    for optimizer, complaint in [
+        (optim.RMSprop(net.parameters()), "RMSprop"),
+        (descent(small_mlp().parameters()), "not the net's"),
+    ]:
+        with (
+            pytest.raises(tilewright.UsageError, match=complaint),
+            whole_steps(net, loss, optimizer),
+        ):
+            pass
+    for function, complaint in [
+        (partial(functional.cross_entropy, reduction="none"), "one number"),
+        (lambda scores, y: torch.linalg.svdvals(scores).sum(), "svd"),
+        (lambda scores, y: scores.sum() * (2 if y[0] > 1 else 1), "cannot be"),
+    ]:
+        with (
+            whole_steps(net, function, descent(net.parameters())) as step,
+            pytest.raises(tilewright.InputError, match=complaint),
+        ):
+            step(*batch)
+    with pytest.raises(tilewright.UsageError, match="ended"):
+        step(*batch)
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e3])
+def test_f16_scales_the_loss(size):
+    """Unscaled, the first size's gradients would vanish. The second overflows the first scale."""
+    net, data = small_cnn(), batches(*[8] * 3)
+    # Rounding would change which element of a window is the largest.
+    net[3] = nn.AvgPool2d(2)
+    nets = [copy.deepcopy(net) for _ in range(2)]
+    for route, own in zip(
+        (partial(whole_steps, precision="f16"), ordinary_steps), nets, strict=True
+    ):
+        optimizer = optim.SGD(own.parameters(), 0.05 / size)
+        with route(own, lambda *pair: loss(*pair) * size, optimizer) as step:
+            for batch in data:
+                step(*batch)
+        if own is nets[0]:
+            assert (optimizer.state_dict()["param_groups"][0]["loss_scale"][0] < 2**16) == (
+                size > 1
+            )
+    for start, found, expected in zip(*(own.parameters() for own in (net, *nets)), strict=True):
+        assert 0 < (found - expected).norm() < 0.005 * (expected - start).norm()
+
+
+def test_two_processes_end_with_the_weights_of_one():
+    Path("two.py").write_text(f"""if True:
+        import sys, torch, tilewright
+        sys.path[:0] = {sys.path}
+        from test_training import *
+        torch.distributed.init_process_group("gloo")
+        torch.manual_seed(0)
+        net, rank = small_mlp(), torch.distributed.get_rank()
+        for name, route in ROUTES.items():
+            own = copy.deepcopy(net)
+            shared = nn.parallel.DistributedDataParallel(own)
+            with route(shared, loss, descent(own.parameters()), clip=1.5, device="host") as step:
+                for x, y in batches(8, 8, 8):
+                    step(x[rank::2], y[rank::2])
+            torch.save(own.state_dict(), f"{{name}}{{rank}}.pt")
+        torch.distributed.destroy_process_group()
+    """)
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    subprocess.run([*launcher, "--local-addr=127.0.0.1", "two.py"], check=True, timeout=600)
+    expected = train(ordinary_steps, small_mlp(), descent, batches(8, 8, 8), clip=1.5)[1]
+    for name in ROUTES:
+        assert_same(torch.load(f"{name}0.pt"), torch.load(f"{name}1.pt"))
+        assert_alike(torch.load(f"{name}0.pt"), expected)
+
+
+def distance(found, exact):
+    return (found.double() - exact).norm().item()
+
+
+@pytest.mark.parametrize(
+    ("name", "device"),
+    [
+        pytest.param(
+            name, device, marks=() if (name, device) == ("gpt", "host") else pytest.mark.full
+        )
+        for device in DEVICES
+        for name in learners.MODELS
+    ],
+)
+def test_networks_are_as_near_to_f64_as_in_eager_pytorch(name, device):
+    learner = learners.make(name, small=True)
+    data = [learner.draw_batch() for _ in range(5)] * 10
+    wide = [(x.double() if x.is_floating_point() else x, y) for x, y in data]
+
+    def gradients(net, batch, **options):
+        net = copy.deepcopy(net)
+        with ordinary_steps(net, loss, optim.SGD(net.parameters(), 0), **options) as step:
+            step(*batch)
+        return [parameter.grad for parameter in net.parameters()]
+
+    exact_net = copy.deepcopy(learner.net).double()
+    exact, eager = gradients(exact_net, wide[0]), gradients(learner.net, data[0])
+    for ours, theirs, right in zip(
+        gradients(learner.net, data[0], device=device), eager, exact, strict=True
+    ):
+        assert distance(ours, right) <= 4 * distance(theirs, right) + 1e-5 * right.norm()
+
+    exact = train(ordinary_steps, exact_net, learner.make_optimizer, wide)[0]
+    eager = train(ordinary_steps, learner.net, learner.make_optimizer, data)[0]
+    ours = train(whole_steps, learner.net, learner.make_optimizer, data, device=device)[0]
+    assert exact[-5:].mean() < 0.9 * exact[:5].mean()
+    assert distance(ours, exact) <= 4 * distance(eager, exact) + 1e-5 * exact.norm()
