@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
+
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,6 +17,7 @@ import torch
 
 import tilewright
 from benchmark import learners
+from benchmark.footprint import memory_mib
 from benchmark.turns import Spread, alternate, take_turn
 
 OURS = ("whole", "compiled")
@@ -45,21 +46,16 @@ def prepare(lifetime: ExitStack, name: str, engine: str, device: str) -> Callabl
     return step
 
 
-def resident_mib(field: str) -> float:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
-
-
 def start(name: str, engine: str, device: str) -> tuple[float, float]:
     """For a new process: the first step's seconds, and the most memory that four steps add."""
-    before = resident_mib("VmRSS")
+    before = memory_mib("VmRSS")
     with ExitStack() as lifetime:
         step, began = prepare(lifetime, name, engine, device), time.perf_counter()
         step()
         seconds = time.perf_counter() - began
         for _ in range(3):
             step()
-        return seconds, resident_mib("VmHWM") - before
+        return seconds, memory_mib("VmHWM") - before
 
 
 def measure(name: str, engines: Sequence[str], device: str, rounds: int) -> dict[str, float]:

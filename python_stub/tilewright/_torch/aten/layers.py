@@ -16,6 +16,7 @@ from tilewright._torch.aten.lowering import Call, lowers
 PANEL_WIDTHS = (64, 48, 32)
 # With fewer rows, a copy would take longer than the product.
 LEAST_ROWS = 16
+LEAST_SIDE = 4
 
 
 def in_panels(weights: Value, axis: int, order: Sequence[int]) -> Value:
@@ -82,11 +83,21 @@ class Window:
         shape = (x.shape[0], weights.shape[0], *sides)
         return x.op("Conv", weights, shape=shape, pads=self.padding + after, **options)
 
+    def bordered(self, x: Value) -> tuple[Value, "Window"]:
+        """With the padding in memory, which spares a product's innermost loop its tests."""
+        if self.groups > 1 or not any(self.padding):
+            return x, self
+        for axis, amount in enumerate(self.padding, 2):
+            x = x.pad(axis, amount, amount)
+        return x.stored(channels_last(x.rank)), replace(self, padding=[0] * len(self.padding))
+
     def forward(self, x: Value, weights: Value, sides: Sequence[int]) -> Value:
         taps = list(range(2, x.rank))
         if self.groups > 1:
             return self.convolve(x, weights.stored([*taps, 1, 0]), sides)
-        return self.convolve(x, in_panels(weights, 0, [*taps, 1]), sides)
+        # Of a small image, too much is border for it to pay.
+        x, window = self.bordered(x) if min(sides) >= LEAST_SIDE else (x, self)
+        return window.convolve(x, in_panels(weights, 0, [*taps, 1]), sides)
 
     def transposed(self, y: Value, weights: Value, sides: Sequence[int]) -> Value:
         """Spreads each element back over its window."""
@@ -123,17 +134,13 @@ class Window:
     def correlate(self, x: Value, y: Value, sizes: Sequence[int]) -> Value:
         """The weights' gradient: `y` slides over `x`, with the batch in the place of channels."""
         taps = list(range(2, x.rank))
-        if any(self.padding):
-            # Otherwise the innermost loop would test for the border.
-            for axis, amount in zip(taps, self.padding, strict=True):
-                x = x.pad(axis, amount, amount)
-            x = x.stored(channels_last(x.rank))
+        x, window = self.bordered(x)
         if self.groups == 1 and y.shape[1] > PANEL_WIDTHS[0] and prod(sizes) > 1:
             y = in_panels(y, 1, [0, *taps])
         batch, channels, *sides = x.shape
         images = x.reshape(batch, self.groups, channels // self.groups, *sides).swap(0, 2)
         images = images.reshape(channels // self.groups, self.groups * batch, *sides)
-        swapped = Window(self.dilations, [0] * len(taps), self.strides, self.groups)
+        swapped = Window(self.dilations, window.padding, self.strides, self.groups)
         found = swapped.convolve(images, y.swap(0, 1), sizes).swap(0, 1)
         return found.stored([*taps, 1, 0], exact=True)
 
