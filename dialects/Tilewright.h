@@ -66,6 +66,8 @@ constexpr StringLiteral storedAttrName =
     TilewrightDialect::StoredAttrHelper::getNameStr();
 constexpr StringLiteral inlinedAttrName =
     TilewrightDialect::InlinedAttrHelper::getNameStr();
+constexpr StringLiteral lentAttrName =
+    TilewrightDialect::LentAttrHelper::getNameStr();
 constexpr StringLiteral statesAttrName =
     TilewrightDialect::StatesAttrHelper::getNameStr();
 constexpr StringLiteral stepAttrName =

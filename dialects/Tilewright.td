@@ -52,12 +52,15 @@ def Tilewright_Dialect : Dialect {
     "::mlir::IntegerAttr":$subgroup_size,
     // On an scf.for whose bounds vary: the most times that it goes round.
     "::mlir::Attribute":$trips,
-    // On a division or a square root of f32 that must be rounded correctly.
+    // On a division or a square root of f32 that must be rounded correctly; and on
+    // a stored tensor that must keep its type.
     "::mlir::UnitAttr":$exact,
     // On a tensor operation that must be computed once, and then read.
     "::mlir::UnitAttr":$stored,
     // On one that is never stored: each kernel computes the elements that it reads.
     "::mlir::UnitAttr":$inlined,
+    // On a port that its caller means to lend to the kernels, and not have copied.
+    "::mlir::UnitAttr":$lent,
     // On the model's function: an array of states, and the name of the dimension
     // by which a run lengthens its caches.
     "::mlir::ArrayAttr":$states,

@@ -62,19 +62,41 @@ SmallVector<Buffer> findBuffers(Block &body) {
   return buffers;
 }
 
-/// Both return where each buffer is, as `tw.offset` gives that.
+DenseSet<Value> findLentTensors(func::FuncOp function) {
+  DenseSet<Value> lent;
+  for (BlockArgument input : function.getArguments())
+    if (function.getArgAttr(input.getArgNumber(), lentAttrName))
+      lent.insert(input);
+  for (OpOperand &output : function.front().getTerminator()->getOpOperands())
+    if (function.getResultAttr(output.getOperandNumber(), lentAttrName))
+      lent.insert(output.get());
+  return lent;
+}
+
+/// Both return where each buffer is, as `tw.offset` gives that. Ports that are
+/// lent lie past the rest, in pages that a CPU then never touches.
 SmallVector<int64_t> placeInArena(func::FuncOp function,
                                   ArrayRef<Buffer> buffers) {
-  std::vector<tilewright::Tenant> tenants;
-  for (const Buffer &buffer : buffers)
-    tenants.push_back(
-        {llvm::alignTo(buffer.bytes.fixed(), tilewright::operandAlignment),
-         buffer.birth, buffer.death});
+  DenseSet<Value> lent = findLentTensors(function);
+  SmallVector<int64_t> offsets(buffers.size());
+  uint64_t end = 0;
+  for (bool isLent : {false, true}) {
+    std::vector<tilewright::Tenant> tenants;
+    SmallVector<size_t> numbers;
+    for (auto [number, buffer] : llvm::enumerate(buffers))
+      if (lent.contains(buffer.tensors.back()) == isLent) {
+        numbers.push_back(number);
+        tenants.push_back(
+            {llvm::alignTo(buffer.bytes.fixed(), tilewright::operandAlignment),
+             buffer.birth, buffer.death});
+      }
+    uint64_t start = std::exchange(end, end + tilewright::planArena(tenants));
+    for (auto [number, tenant] : llvm::zip_equal(numbers, tenants))
+      offsets[number] = int64_t(start + tenant.offset);
+  }
   function->setAttr(arenaBytesAttrName,
-                    Builder(function).getI64IntegerAttr(
-                        int64_t(tilewright::planArena(tenants))));
-  return llvm::map_to_vector(
-      tenants, [](const auto &tenant) { return int64_t(tenant.offset); });
+                    Builder(function).getI64IntegerAttr(int64_t(end)));
+  return offsets;
 }
 
 SmallVector<int64_t> listLifetimes(func::FuncOp function,

@@ -1,20 +1,23 @@
-"""Trains digits.onnx, a small CNN that reads handwritten digits, and writes seven.npy beside it.
+"""Trains a small CNN to read handwritten digits, on any device. It is how digits.onnx was made.
 
 The images are the copy, bundled with scikit-learn, of "Optical Recognition of Handwritten Digits"
 by E. Alpaydin and C. Kaynak (UCI Machine Learning Repository), enlarged from 8x8 to 32x32.
-It runs in the environment that tools/checks/python makes:
 
-    ~/.cache/tilewright-dev/venvs/export/bin/python docs/examples/train_digits.py
+    python train_digits.py [--device D] [--precision f16] [--export FOLDER]
 """
 
+import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
+from tqdm import tqdm
 
-FOLDER = Path(__file__).parent
+import tilewright
+
 SIDE = 32
 HELD_OUT = 297
 EPOCHS = 6
@@ -39,38 +42,55 @@ def make_network() -> nn.Module:
     )
 
 
-def train(network: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> None:
+def load() -> tuple[torch.Tensor, torch.Tensor]:
+    digits = load_digits()
+    small = torch.tensor(digits.images / 16, dtype=torch.float32).unsqueeze(1)
+    return nn.functional.interpolate(small, size=SIDE, mode="bilinear"), torch.tensor(digits.target)
+
+
+def train(images: torch.Tensor, labels: torch.Tensor, **options: Any) -> nn.Module:
+    torch.manual_seed(0)
+    network = make_network()
     batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(images)).split(BATCH)]
     optimiser = torch.optim.AdamW(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=len(batches))
-    for batch in batches:
-        optimiser.zero_grad()
-        nn.functional.cross_entropy(network(images[batch]), labels[batch]).backward()
-        optimiser.step()
-        schedule.step()
-    network.eval()
+    with tilewright.training(network, nn.functional.cross_entropy, optimiser, **options) as step:
+        for batch in (bar := tqdm(batches, unit="step")):
+            loss = step(images[batch], labels[batch])
+            schedule.step()
+            bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+    return network.eval()
+
+
+def count_correct(network: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> int:
+    with torch.no_grad():
+        return int((network(images).argmax(1) == labels).sum())
 
 
 def main() -> None:
-    torch.manual_seed(0)
-    digits = load_digits()
-    small = torch.tensor(digits.images / 16, dtype=torch.float32).unsqueeze(1)
-    images = nn.functional.interpolate(small, size=SIDE, mode="bilinear")
-    labels = torch.tensor(digits.target)
+    parser = argparse.ArgumentParser(description="Trains a small CNN to read handwritten digits.")
+    parser.add_argument("--device", help="one that `tilewright devices` lists")
+    parser.add_argument("--precision", choices=["f32", "f16"], default="f32")
+    parser.add_argument("--export", type=Path, help="a folder for digits.onnx and seven.npy")
+    options = parser.parse_args()
 
-    network = make_network()
-    train(network, images[:-HELD_OUT], labels[:-HELD_OUT])
+    images, labels = load()
+    network = train(
+        images[:-HELD_OUT], labels[:-HELD_OUT], device=options.device, precision=options.precision
+    )
     images, labels = images[-HELD_OUT:], labels[-HELD_OUT:]
-    with torch.no_grad():
-        correct = int((network(images).argmax(1) == labels).sum())
-    print(f"{correct} of {HELD_OUT} held-out images are read correctly")
-
+    print(
+        f"{count_correct(network, images, labels)} of {HELD_OUT} held-out images are read correctly"
+    )
+    if not options.export:
+        return
+    options.export.mkdir(parents=True, exist_ok=True)
     seven = images[labels == 7][:1]
-    np.save(FOLDER / "seven.npy", seven.numpy())
+    np.save(options.export / "seven.npy", seven.numpy())
     torch.onnx.export(
         nn.Sequential(network, nn.Softmax(1)).eval(),
         (seven,),
-        FOLDER / "digits.onnx",
+        options.export / "digits.onnx",
         input_names=["pixels"],
         output_names=["probabilities"],
         dynamo=False,  # The other exporter records the paths of Python files in the model.

@@ -57,6 +57,12 @@ def address_of(selector: Selector) -> str:
     return identify(selector).address
 
 
+def is_borrower(selector: Selector) -> bool:
+    """Whether its kernels work in the caller's own memory."""
+    device = identify(selector)
+    return device.kind == "cpu" and not device.address.startswith("vulkan")
+
+
 def open_device(selector: Selector) -> Handle:
     """Models on one device share its handle, and so its threads and its buffers."""
     key = (spell(selector), os.environ.get("TILEWRIGHT_DEVICE"))

@@ -21,6 +21,7 @@ using Bytes = std::span<const std::byte>;
 
 /// Copying this much takes about as long as binding one step anew.
 constexpr std::size_t borrowedBytesPerUse = std::size_t{256} << 10;
+constexpr std::size_t borrowedBytesPerUseOnHost = std::size_t{32} << 10;
 
 bool overlap(Bytes a, Bytes b) {
   return std::less()(a.data(), b.data() + b.size()) &&
@@ -152,28 +153,44 @@ Location Session::find(const format::PortT &port) const {
   return workplace.slots.find(port.place->index());
 }
 
-std::vector<std::unique_ptr<Buffer>>
+std::vector<std::shared_ptr<const Buffer>>
 Session::borrow(std::span<const std::span<const std::byte>> inputs,
                 std::span<const std::span<std::byte>> outputs) {
-  std::vector<Bytes> ports(inputs.begin(), inputs.end());
-  ports.insert(ports.end(), outputs.begin(), outputs.end());
-  std::vector<std::unique_ptr<Buffer>> buffers(ports.size());
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    if (ports[i].size() < borrowedBytesPerUse)
-      continue;
+  const DeviceInfo &device = model->device().info();
+  const std::size_t perUse =
+      device.isHost() ? borrowedBytesPerUseOnHost : borrowedBytesPerUse;
+  const auto isWorthIt = [&](std::size_t port, std::uint64_t bytes) {
+    if (bytes < perUse)
+      return false;
     if (bound->portUses.empty())
       bound->portUses = findPortUses(current, bound->plan, model->kernels());
-    if (const std::size_t uses = bound->portUses[i].size();
-        uses > 0 && ports[i].size() >= borrowedBytesPerUse * uses &&
-        std::ranges::count_if(ports, std::bind_front(overlap, ports[i])) == 1)
-      buffers[i] = borrowFor(*model, ports[i],
-                             i < inputs.size() ? Access::Read : Access::Write);
+    const std::size_t uses = bound->portUses[port].size();
+    return uses > 0 && bytes >= perUse * uses;
+  };
+  std::vector<Bytes> ports(inputs.begin(), inputs.end());
+  ports.insert(ports.end(), outputs.begin(), outputs.end());
+  std::vector<std::shared_ptr<const Buffer>> buffers(ports.size());
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const bool isInput = i < inputs.size();
+    // Vulkan would record its commands again, and a GPU copies fast. An
+    // attached output is written only after the last step, so it may be this
+    // buffer.
+    if (isInput && residentInputs[i] &&
+        device.kind == format::DeviceKind::Cpu &&
+        device.identity.api != "vulkan" &&
+        isWorthIt(i, current.bytesOf(*program().inputs[i])))
+      buffers[i] = residentInputs[i]->memory();
+    else if (isWorthIt(i, ports[i].size()) &&
+             std::ranges::count_if(ports, std::bind_front(overlap, ports[i])) ==
+                 1)
+      buffers[i] =
+          borrowFor(*model, ports[i], isInput ? Access::Read : Access::Write);
   }
   return buffers;
 }
 
-std::map<std::size_t, Dispatches>
-Session::redirect(std::span<const std::unique_ptr<Buffer>> borrowed) const {
+std::map<std::size_t, Dispatches> Session::redirect(
+    std::span<const std::shared_ptr<const Buffer>> borrowed) const {
   std::map<std::size_t, std::vector<Location>> operands;
   for (std::size_t i = 0; i < borrowed.size(); ++i)
     if (borrowed[i])

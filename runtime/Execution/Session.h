@@ -95,14 +95,15 @@ private:
   /// Waits for the run, and fills the attached outputs if it succeeded.
   void conclude();
   void checkInputs(std::span<const std::span<const std::byte>> inputs);
-  /// For each input and then each output: its memory as a buffer, or null.
-  std::vector<std::unique_ptr<Buffer>>
+  /// For each input and then each output: the buffer that kernels use in its
+  /// place, or null.
+  std::vector<std::shared_ptr<const Buffer>>
   borrow(std::span<const std::span<const std::byte>> inputs,
          std::span<const std::span<std::byte>> outputs);
 
   /// The steps that use a borrowed port, bound to it.
   std::map<std::size_t, Dispatches>
-  redirect(std::span<const std::unique_ptr<Buffer>> borrowed) const;
+  redirect(std::span<const std::shared_ptr<const Buffer>> borrowed) const;
 
   std::shared_ptr<const Model> model;
   std::size_t programIndex;

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <onnx/onnx_pb.h>
 
@@ -57,6 +58,7 @@ public:
     for (const ModelInput &input : bound())
       inputs[input.name] = addInput(input);
     addOutputs(outputs, walker.run(inputs));
+    markLentPorts(outputs);
   }
 
 private:
@@ -110,6 +112,22 @@ private:
                                                    ValueRange(results)));
     for (auto [position, name, output] : llvm::enumerate(names, outputs))
       function.setResultAttr(position, portAttrName, port(name, output.type()));
+  }
+
+  void markLentPorts(const Names &outputs) {
+    const onnx::GraphProto &source = file.model().graph();
+    llvm::StringSet<> lent;
+    for (const auto *ports : {&source.input(), &source.output()})
+      for (const onnx::ValueInfoProto &port : *ports)
+        if (port.type().denotation() == "tilewright.lent")
+          lent.insert(port.name());
+    UnitAttr mark = graph.builder.getUnitAttr();
+    for (auto [position, argument] : llvm::enumerate(arguments))
+      if (lent.contains(argument.name))
+        function.setArgAttr(position, lentAttrName, mark);
+    for (auto [position, name] : llvm::enumerate(outputs))
+      if (lent.contains(name))
+        function.setResultAttr(position, lentAttrName, mark);
   }
 
   ModelFile &file;

@@ -60,6 +60,22 @@ bool hasColdWeights(const Formula &formula, const Profile &profile) {
   });
 }
 
+/// Whether a product's sums, its vectors and one scalar take every register.
+/// LLVM then tends to load a second scalar early and spill a sum, which halves
+/// the speed. It moves no load across a prefetch, and has not been seen to
+/// spill with one in the loop.
+bool fillsRegisters(const Formula &formula, const Direct &schedule,
+                    const Profile &profile) {
+  if (!matchProduct(formula, schedule.vectorLoop))
+    return false;
+  int64_t sums =
+      llvm::product_of(
+          ArrayRef(schedule.tile).take_front(formula.parallelLoops)) /
+      profile.vectorWidth;
+  return sums + schedule.tile[schedule.vectorLoop] / profile.vectorWidth + 1 ==
+         profile.registers;
+}
+
 /// Whether to convert narrow weights once, not at each use. Where they are used
 /// only a few times, reading half the bytes matters more, if the host's own
 /// code converts them. A user who asks for narrow activations wants the memory
@@ -324,7 +340,8 @@ std::multimap<double, Direct> rankTilesForCpu(const ScheduleSpace &space) {
     Direct schedule = directOf(tile);
     if (formula.parallelLoops > 1)
       schedule.block.back() = formula.size(formula.parallelLoops - 1);
-    schedule.prefetch = hasColdWeights(formula, profile);
+    schedule.prefetch = hasColdWeights(formula, profile) ||
+                        fillsRegisters(formula, schedule, profile);
     schedule.widens = shouldWiden(formula, profile);
     schedule.tidy(space);
     ranked.emplace(schedule.estimate(formula, roomy), schedule);

@@ -41,17 +41,19 @@ def device_order(rank: int) -> list[int]:
 
 
 class Residence:
-    """Sends `tensors` to `buffers`. Any use of them, or of `others`, then calls `recall` first."""
+    """Sends `tensors` to `buffers`, but for those whose numbers are `blank`. Any use of one of
+    them, or of `others`, then calls `recall` first."""
 
     def __init__(
         self,
         tensors: Sequence[Any],
         buffers: Sequence[Buffer],
+        blank: Sequence[int],
         others: Sequence[Any],
         recall: Callable[[], None],
     ) -> None:
         self._pairs = list(zip(tensors, buffers, strict=True))
-        for tensor, buffer in self._pairs:
+        for tensor, buffer in (self._pairs[n] for n in set(range(len(tensors))) - set(blank)):
             buffer.write(tensor.detach().permute(device_order(tensor.dim())))
         self._kinds: list[tuple[Any, Any]] = [
             (tensor, type(tensor)) for tensor in (*tensors, *others)

@@ -11,7 +11,7 @@ import torch
 from tilewright._errors import InputError, exporting
 from tilewright._torch.aten.builder import Graph, Value
 from tilewright._torch.aten.lowering import decompositions, lower
-from tilewright._torch.aten.program import memory_order, take_input
+from tilewright._torch.aten.program import memory_order, new_graph, take_input
 from tilewright._torch.internals import pytree, trace_atens
 from tilewright._torch.optimizers import Rule
 from tilewright._torch.residence import device_order
@@ -66,9 +66,13 @@ class Part:
     """
 
     def __init__(
-        self, residents: Sequence[Any], given: Sequence[tuple[Any, list[int]]], count: int
+        self,
+        graph: Graph,
+        residents: Sequence[Any],
+        given: Sequence[tuple[Any, list[int]]],
+        count: int,
     ) -> None:
-        self.graph = Graph()
+        self.graph = graph
         self.orders = [device_order(tensor.dim()) for tensor in residents]
         self.held = [
             take_input(self.graph, *pair) for pair in zip(residents, self.orders, strict=True)
@@ -83,8 +87,11 @@ class Part:
         return (value or self.held[number]).permute(*self.orders[number])
 
     def finish(self, *results: Value) -> None:
-        for value in (*results, *self.changed.values()):
+        for value in results:
             self.graph.output(value)
+        # These are copied to their buffers only once the whole run has succeeded.
+        for value in self.changed.values():
+            self.graph.output(value, is_lent=False)
 
 
 class StepPlan:
@@ -101,6 +108,7 @@ class StepPlan:
         tensors: Sequence[Any],
         batch: Sequence[Any],
         names: Mapping[Cohort, Sequence[str]],
+        options: Mapping[str, Any],
         *,
         clips: bool,
         shares: bool,
@@ -119,7 +127,9 @@ class StepPlan:
         residents = [*tensors, *(tensors[member] for member, _ in self.slots)]
         count = 2 + sum(map(len, self._names))
 
-        part = Part(residents, list(zip(batch, self.batch_orders, strict=True)), count)
+        part = Part(
+            new_graph(options), residents, list(zip(batch, self.batch_orders, strict=True)), count
+        )
         scale = part.numbers[0]
         inputs = [*part.held[: len(tensors)], *part.given, scale.to(loss.meta["val"].dtype)]
         values = lower(part.graph, joint, inputs)
@@ -134,7 +144,12 @@ class StepPlan:
             part.finish(values[loss])
             return
         part.finish(values[loss], *(gradient / scale for gradient in gradients.values()))
-        second = Part(residents, [(tensors[m], part.orders[m]) for m in self.learners], count)
+        second = Part(
+            new_graph(options),
+            residents,
+            [(tensors[m], part.orders[m]) for m in self.learners],
+            count,
+        )
         pairs = zip(self.learners, second.given, strict=True)
         self._update(
             second, {m: second.laid(m, mean) for m, mean in pairs}, second.numbers[0].like(1)

@@ -64,10 +64,12 @@ class Visit:
         self.plan, self._models, self._optimizer = plan, models, optimizer
         self._ages, self._steps = ages, 0
         self._states = {member: optimizer.state[tensors[member]] for member, _ in plan.slots}
-        # A step that fails must not leave these.
-        self._made = [(m, slot) for m, slot in plan.slots if self._states[m].get(slot) is None]
+        # Their buffers start as zeros. A step that fails must not leave them.
+        self._made = dict.fromkeys(
+            key for key in plan.slots if self._states[key[0]].get(key[1]) is None
+        )
         for member, slot in self._made:
-            self._states[member][slot] = torch.zeros_like(tensors[member])
+            self._states[member][slot] = torch.empty_like(tensors[member])
         self._record_ages()
         residents = [*tensors, *(self._states[member][slot] for member, slot in plan.slots)]
         ports = models[0].signature.inputs[: len(residents)]
@@ -82,7 +84,8 @@ class Visit:
             for model, part in zip(models, plan.parts, strict=True)
         ]
         counts = [state["step"] for state in self._states.values() if "step" in state]
-        self._residence = Residence(residents, self._buffers, counts, self.end)
+        blank = [len(tensors) + n for n, key in enumerate(plan.slots) if key in self._made]
+        self._residence = Residence(residents, self._buffers, blank, counts, self.end)
         self.is_over = False
 
     def _record_ages(self) -> None:
@@ -180,7 +183,7 @@ class Step:
             joint = trace(self._net, self._loss, named, trained, batch)
             names = {c: list(settings_of(self._optimizer, c, age)) for c, age in ages.items()}
             modes = {"clips": bool(self._clip), "shares": self._peers is not None}
-            plan = StepPlan(joint, tensors, tensors_in(batch), names, **modes)
+            plan = StepPlan(joint, tensors, tensors_in(batch), names, self._options, **modes)
             self._programs[key] = plan, [obtain(part.graph, self._options) for part in plan.parts]
         return Visit(*self._programs[key], tensors, self._optimizer, list(ages.values()))
 

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import runpy
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from torch.nn import functional
 
 import tilewright
 from benchmark import learners
+from bootstrap.folders import ROOT
 from tilewright import _command
 
 pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
@@ -352,3 +354,27 @@ def test_networks_are_as_near_to_f64_as_in_eager_pytorch(name, device):
     ours = train(whole_steps, learner.net, learner.make_optimizer, data, device=device)[0]
     assert exact[-5:].mean() < 0.9 * exact[:5].mean()
     assert distance(ours, exact) <= 4 * distance(eager, exact) + 1e-5 * exact.norm()
+
+
+@pytest.mark.full
+def test_digits_example_reaches_eager_accuracy(monkeypatch):
+    example = runpy.run_path(ROOT / "docs/examples/train_digits.py")
+    images, labels = example["load"]()
+
+    def score(**options):
+        net = example["train"](images[:-297], labels[:-297], **options)
+        return example["count_correct"](net, images[-297:], labels[-297:])
+
+    found = [score(device="host", precision=precision) for precision in ("f32", "f16")]
+    monkeypatch.setattr(tilewright, "training", ordinary_steps)
+    expected = score()
+    print(f"f32 and f16 read {found}, and eager PyTorch {expected}")
+    # One in a hundred.
+    assert min(found) >= expected - 3 > 280
+
+
+@pytest.mark.full
+def test_fine_tuning_example_learns():
+    before, after = runpy.run_path(ROOT / "docs/examples/fine_tune.py")["fine_tune"]("host")
+    print(f"{before:.2f} before, and {after:.2f} after")
+    assert before < 0.5 < 0.75 < after

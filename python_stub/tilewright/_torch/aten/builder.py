@@ -14,6 +14,8 @@ from tilewright._errors import InputError
 
 Shape = tuple[int, ...]
 OPSET = 21
+# The runtime would copy a smaller port anyway.
+LENT_BYTES = 128 << 10
 TYPES = {
     torch.float32: TensorProto.FLOAT,
     torch.float64: TensorProto.DOUBLE,
@@ -39,7 +41,9 @@ def inverse(order: Sequence[int]) -> list[int]:
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, *, borrows: bool) -> None:
+        """If the device `borrows` its caller's memory, large ports take up none of its own."""
+        self._borrows = borrows
         self.label = ""  # Names the nodes that are added next, for errors and profiles.
         self.is_random = False
         self._proto = onnx.GraphProto(name="graph")
@@ -49,15 +53,19 @@ class Graph:
         self._count += 1
         return f"t{self._count}"
 
+    def _port(self, value: "Value", is_lent: bool) -> onnx.ValueInfoProto:
+        port = helper.make_tensor_value_info(value.name, type_code(value.dtype), value.shape)
+        if is_lent and self._borrows and value.size * value.dtype.itemsize >= LENT_BYTES:
+            port.type.denotation = "tilewright.lent"
+        return port
+
     def input(self, shape: Sequence[int], dtype: Any) -> "Value":
         value = Value(self, self._name(), tuple(shape), dtype)
-        self._proto.input.append(helper.make_tensor_value_info(value.name, type_code(dtype), shape))
+        self._proto.input.append(self._port(value, is_lent=True))
         return value
 
-    def output(self, value: "Value") -> None:
-        name = value.op("Identity").name
-        kind = type_code(value.dtype)
-        self._proto.output.append(helper.make_tensor_value_info(name, kind, value.shape))
+    def output(self, value: "Value", *, is_lent: bool = True) -> None:
+        self._proto.output.append(self._port(value.op("Identity"), is_lent))
 
     def constant(self, numbers: Any, dtype: Any = torch.int64) -> "Value":
         with np.errstate(over="ignore"):

@@ -13,13 +13,17 @@ import torch
 
 from tilewright import _cache
 from tilewright._compiler import compile_for_here, tune
-from tilewright._devices import address_of
+from tilewright._devices import address_of, is_borrower
 from tilewright._errors import Error, InputError, TilewrightWarning
 from tilewright._model import Model, load
 from tilewright._tensors import Array
 from tilewright._torch.aten.builder import Graph, Value, inverse
 from tilewright._torch.aten.layers import channels_last
 from tilewright._torch.aten.lowering import lower
+
+
+def new_graph(options: Mapping[str, Any]) -> Graph:
+    return Graph(borrows=is_borrower(options.get("device")))
 
 
 def obtain(graph: Graph, options: Mapping[str, Any]) -> Model:
@@ -92,7 +96,7 @@ class Program:
         def finish(node: Any, value: Value) -> Value:
             return value.stored(self._orders[node], exact=True) if node in self._orders else value
 
-        graph = Graph()
+        graph = new_graph(options)
         inputs = [
             take_input(graph, *pair) for pair in zip(tensors, self._input_orders, strict=True)
         ]
