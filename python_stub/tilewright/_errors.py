@@ -31,7 +31,7 @@ def error_for(status: int, message: str) -> Exception:
 
 
 @contextmanager
-def exporting() -> Iterator[None]:
+def exporting(complaint: str = "the model cannot be exported") -> Iterator[None]:
     """Exporters raise exceptions of any type, and the innermost says the most."""
     try:
         yield
@@ -42,4 +42,4 @@ def exporting() -> Iterator[None]:
         while cause.__cause__:
             cause = cause.__cause__
         reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
-        raise InputError(f"the model cannot be exported: {reason}") from error
+        raise InputError(f"{complaint}: {reason}") from error

@@ -37,11 +37,11 @@ def _own_folders(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run_snippet():
-    """Runs the code under a heading of docs/python.md."""
+    """Runs the code under a heading of a page in docs."""
 
-    def run(heading: str) -> dict:
+    def run(heading: str, page="python") -> dict:
         Path("docs").symlink_to(ROOT / "docs")
-        section = Path("docs/python.md").read_text().partition(f"## {heading}\n")[2]
+        section = Path(f"docs/{page}.md").read_text().partition(f"## {heading}\n")[2]
         names = {}
         exec(re.search(r"```python\n(.*?)```", section, re.S)[1], names)
         return names

@@ -109,7 +109,8 @@ class CompiledGraph:
         self._closed = Openings({position: [] for position in self._live}, {})
         self._lock = Lock()
         self._is_eager = False
-        self._trainer = Trainer(graph, self._numbers, options)
+        # Without loss scaling, small gradients would vanish in f16.
+        self._trainer = Trainer(graph, self._numbers, {**options, "precision": "f32"})
         self._can_repeat: bool | None = None
 
     def __call__(self, *arguments: Any) -> Any:

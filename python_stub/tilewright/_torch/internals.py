@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch._decomp import core_aten_decompositions, decomposition_table
+from torch._export.utils import _compiling_state_context
 from torch._functorch import config as autograd_settings
 from torch._functorch.aot_autograd import aot_export_joint_simple
 from torch.utils import _pytree as pytree
@@ -43,7 +44,11 @@ def trace_atens(
 
     A `joint` one also takes the results' gradients, and gives those of the inputs.
     """
-    return aot_export_joint_simple(function, tuple(inputs), trace_joint=joint, decompositions=ways)
+    # Libraries then leave out the shortcuts that look at a tensor's values.
+    with _compiling_state_context():
+        return aot_export_joint_simple(
+            function, tuple(inputs), trace_joint=joint, decompositions=ways
+        )
 
 
 def keeping_saved_tensors() -> Any:

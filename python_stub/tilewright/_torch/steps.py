@@ -55,7 +55,7 @@ def trace(
 
     inputs = [t.detach().requires_grad_(n in trained) for n, t in enumerate(tensors.values())]
     inputs += [leaf.detach() for leaf in leaves if torch.is_tensor(leaf)]
-    with exporting(), torch.enable_grad():
+    with exporting("the step cannot be traced"), torch.enable_grad():
         return trace_atens(compute, inputs, decompositions(), joint=True)
 
 

@@ -355,7 +355,7 @@ def test_numbers_in_and_out():
         assert (found.tolist(), count) == ([factor] * rows, 2 * rows)
 
 
-def test_gradients_come_from_an_eager_run():
+def test_gradients_of_a_net_in_eval_mode():
     net, x = block(), torch.randn(1, 3, 8, 8)
     (expected,) = torch.autograd.grad(net(x).sum(), net[0].weight)
     accelerated(net)(x).sum().backward()

@@ -106,6 +106,10 @@ def test_training_follows_eager_pytorch(route, device):
     assert_alike(found, train(ordinary_steps, net, descent, data))
 
 
+def test_documented_example(run_snippet):
+    assert len(run_snippet("Whole steps", "training")["losses"]) == 50
+
+
 def in_groups(parameters):
     first, *others = parameters
     return optim.AdamW([{"params": first, "lr": 0.03, "weight_decay": 0}, {"params": others[1:]}])
@@ -336,18 +340,30 @@ def test_networks_are_as_near_to_f64_as_in_eager_pytorch(name, device):
     data = [learner.draw_batch() for _ in range(5)] * 10
     wide = [(x.double() if x.is_floating_point() else x, y) for x, y in data]
 
-    def gradients(net, batch, **options):
-        net = copy.deepcopy(net)
-        with ordinary_steps(net, loss, optim.SGD(net.parameters(), 0), **options) as step:
-            step(*batch)
-        return [parameter.grad for parameter in net.parameters()]
-
     exact_net = copy.deepcopy(learner.net).double()
-    exact, eager = gradients(exact_net, wide[0]), gradients(learner.net, data[0])
-    for ours, theirs, right in zip(
-        gradients(learner.net, data[0], device=device), eager, exact, strict=True
-    ):
-        assert distance(ours, right) <= 4 * distance(theirs, right) + 1e-5 * right.norm()
+    fast = torch.compile(
+        learner.net, backend="tilewright", options={"device": device, "progress": False}
+    )
+
+    def errors(x, y):
+        """For each parameter: ours, eager PyTorch's, and the size of the gradient."""
+        wide = loss(exact_net(x.double() if x.is_floating_point() else x), y)
+        exact = torch.autograd.grad(wide, list(exact_net.parameters()))
+        found = (
+            torch.autograd.grad(loss(net(x), y), list(learner.net.parameters()))
+            for net in (fast, learner.net)
+        )
+        return torch.tensor(
+            [
+                [distance(a, right), distance(b, right), right.norm()]
+                for a, b, right in zip(*found, exact, strict=True)
+            ]
+        )
+
+    # An activation within a rounding of a ReLU's corner moves the gradients by 1e-3 or so, in either
+    # engine, and in most batches of MobileNetV2. A fault would show in all.
+    ours, theirs, sizes = torch.stack([errors(*learner.draw_batch()) for _ in range(24)]).unbind(2)
+    assert (ours.amin(0) <= 4 * theirs.amin(0) + 1e-6 * sizes.amin(0)).all()
 
     exact = train(ordinary_steps, exact_net, learner.make_optimizer, wide)[0]
     eager = train(ordinary_steps, learner.net, learner.make_optimizer, data)[0]

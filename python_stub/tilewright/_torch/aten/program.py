@@ -32,9 +32,8 @@ def obtain(graph: Graph, options: Mapping[str, Any]) -> Model:
     identity = (hashlib.sha256(contents).hexdigest(), sorted(options.items()), address_of(device))
     entry = _cache.entry_for("graphs", *identity)
     with suppress(Error):
-        model = load(entry, device, database=options.get("database"))
         _cache.mark_used(entry)
-        return model
+        return load(entry, device, database=options.get("database"))
     with TemporaryDirectory(prefix="tilewright-") as folder:
         path = Path(folder) / "graph.onnx"
         path.write_bytes(contents)
