@@ -116,16 +116,16 @@ class CompiledGraph:
     def __call__(self, *arguments: Any) -> Any:
         if any(map(has_tangent, arguments)):
             return self._graph(*arguments)
-        learns = (
-            any(self._differentiable) and not self._is_eager and find_obstacle(arguments) is None
-        )
+        learns = any(self._differentiable) and find_obstacle(arguments) is None
         if learns and self._can_repeat is None:
             self._can_repeat = self._trainer.can_repeat(arguments)
         if learns and not self._can_repeat:
             return self._trainer(arguments)
         if learns and self._trainer.is_used:
             return Differentiable.apply(self._trainer, None, self._differentiable, *arguments)
-        compiled = None if self._is_eager else self._attempt(arguments)
+        compiled = None if self._is_eager else self._attempt(arguments, warns=not learns)
+        if compiled is None and learns:
+            return Differentiable.apply(self._trainer, None, self._differentiable, *arguments)
         if compiled is None:
             return self._graph(*arguments)
         try:
@@ -141,13 +141,14 @@ class CompiledGraph:
         warnings.warn(f"a call ran eagerly: {fault}", TilewrightWarning, stacklevel=2)
         return results
 
-    def _attempt(self, arguments: Sequence[Any]) -> Specialisation | None:
+    def _attempt(self, arguments: Sequence[Any], *, warns: bool) -> Specialisation | None:
         try:
             with self._lock, exporting():
                 return self._specialise(arguments)
         except Error as error:
             self._is_eager = True
-            warnings.warn(f"a graph runs eagerly: {error}", TilewrightWarning, stacklevel=2)
+            if warns:
+                warnings.warn(f"a graph runs eagerly: {error}", TilewrightWarning, stacklevel=2)
             return None
 
     def _specialise(self, arguments: Sequence[Any]) -> Specialisation:

@@ -13,7 +13,7 @@ from torch.autograd.forward_ad import unpack_dual
 from tilewright._errors import Error, TilewrightWarning, exporting
 from tilewright._torch.aten.lowering import decompositions
 from tilewright._torch.aten.program import Compiled
-from tilewright._torch.graphs import Number
+from tilewright._torch.graphs import Number, check_effects
 from tilewright._torch.internals import keeping_saved_tensors, trace_atens
 
 # Sets of shapes, for one graph.
@@ -94,6 +94,7 @@ class Trainer:
         tensors = list(map(detached, variant.tensors_among(arguments)))
         try:
             with exporting():
+                check_effects(self.graph)
                 traced = trace_atens(variant.call_graph, tensors, {}, joint=False)
         except Error:
             return False

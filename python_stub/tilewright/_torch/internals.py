@@ -59,3 +59,16 @@ def keeping_saved_tensors() -> Any:
 def note_step(optimizer: Any) -> None:
     """A scheduler warns unless it sees that its optimiser has stepped."""
     optimizer._opt_called = True
+
+
+def attributes_of(module: Any) -> list[dict[str, Any]]:
+    """The dicts in which a module keeps its parameters, its buffers, and all else."""
+    return [module._parameters, module._buffers, vars(module)]
+
+
+def has_gradient_hooks(tensor: Any) -> bool:
+    return bool(tensor._backward_hooks or tensor._post_accumulate_grad_hooks)
+
+
+def has_step_hooks(optimizer: Any) -> bool:
+    return bool(optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+import torch
+
 from tilewright._session import Buffer
 from tilewright._torch.aten.builder import inverse
-from tilewright._torch.aten.program import as_tensor
 from tilewright._torch.internals import pytree
 
 # By each absent tensor's id.
@@ -32,7 +33,11 @@ def absent(kind: type) -> type:
         return tensor.__deepcopy__(memo)
 
     members = {"__reduce_ex__": reduce, "__deepcopy__": copy, "__slots__": ()}
-    return type(kind.__name__, (kind,), {"__torch_function__": classmethod(intercept), **members})
+    return type(
+        kind.__name__,
+        (kind,),
+        {"__torch_function__": classmethod(torch.compiler.disable(intercept)), **members},
+    )
 
 
 def device_order(rank: int) -> list[int]:
@@ -68,5 +73,5 @@ class Residence:
             tensor.__class__ = kind
             RECALLS.pop(id(tensor), None)
         for tensor, buffer in map(self._pairs.__getitem__, changed):
-            found = as_tensor(buffer.read())
+            found = torch.from_numpy(buffer.read())
             tensor.detach().copy_(found.permute(inverse(device_order(tensor.dim()))))

@@ -1,6 +1,6 @@
 """Builds a whole training step: the loss, its gradients, clipping and the update."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import prod
@@ -8,11 +8,9 @@ from typing import Any
 
 import torch
 
-from tilewright._errors import InputError, exporting
-from tilewright._torch.aten.builder import Graph, Value
-from tilewright._torch.aten.lowering import decompositions, lower
-from tilewright._torch.aten.program import memory_order, new_graph, take_input
-from tilewright._torch.internals import pytree, trace_atens
+from tilewright._torch.aten.builder import Graph, Value, memory_order
+from tilewright._torch.aten.lowering import lower
+from tilewright._torch.aten.program import new_graph, take_input
 from tilewright._torch.optimizers import Rule
 from tilewright._torch.residence import device_order
 
@@ -24,39 +22,6 @@ class Cohort:
     group: int
     rule: Rule
     members: tuple[int, ...]  # By their places among the net's tensors.
-
-
-def trace(
-    net: Any, loss: Callable[..., Any], tensors: Mapping[str, Any], trained: set[int], batch: Any
-) -> Any:
-    """From the tensors, the batch's and the loss's scale, to the loss, the new value of each of
-    the tensors, and the gradient of each input."""
-    leaves, structure = pytree.tree_flatten(batch)
-
-    def compute(*inputs: Any) -> tuple[Any, ...]:
-        own = [t if t.requires_grad else t.clone() for t in inputs[: len(tensors)]]
-        given = iter(inputs[len(tensors) :])
-        x, y = pytree.tree_unflatten(
-            [next(given).clone() if torch.is_tensor(v) else v for v in leaves], structure
-        )
-        named = dict(zip(tensors, own, strict=True))
-        call = partial(torch.func.functional_call, net, named)
-        value = loss(call((), dict(x)) if isinstance(x, Mapping) else call(x), y)
-        if not torch.is_tensor(value) or value.numel() != 1 or not value.requires_grad:
-            raise InputError(
-                "the loss must be one number, which depends on the optimizer's parameters"
-            )
-        # A forward pass may also replace a buffer, and not change it in place.
-        news = (
-            None if old.requires_grad else new.detach()
-            for old, new in zip(own, named.values(), strict=True)
-        )
-        return value.reshape(()).clone(), *news
-
-    inputs = [t.detach().requires_grad_(n in trained) for n, t in enumerate(tensors.values())]
-    inputs += [leaf.detach() for leaf in leaves if torch.is_tensor(leaf)]
-    with exporting("the step cannot be traced"), torch.enable_grad():
-        return trace_atens(compute, inputs, decompositions(), joint=True)
 
 
 class Part:

@@ -11,16 +11,35 @@ import torch
 
 from tilewright._errors import InputError, UsageError
 from tilewright._model import Model
-from tilewright._torch.aten.program import as_tensor, draw_seed, obtain
-from tilewright._torch.internals import note_step, pytree
+from tilewright._torch.aten.program import draw_seed, obtain
+from tilewright._torch.internals import has_gradient_hooks, has_step_hooks, note_step, pytree
 from tilewright._torch.optimizers import rule_of
 from tilewright._torch.residence import Residence
-from tilewright._torch.steps import Cohort, StepPlan, trace
+from tilewright._torch.steps import Cohort, StepPlan
+from tilewright._torch.tracing import Objective
 
 # In f16 the loss is scaled, so that small gradients do not vanish. An overflow halves the scale,
 # and the step is taken again. So many steps without one double it.
 FIRST_SCALE, GROWTH_STEPS = 2.0**16, 2000
 OVERFLOW = "too large for f16"
+# For shapes of the batch, and settings of the net.
+KEPT_PROGRAMS = 8
+PLAIN = bool | int | float | str | None
+
+
+def as_batch(x: Any, y: Any) -> Any:
+    """Its leaves are tensors, or plain values that a program may be made for."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            return torch.from_numpy(leaf)
+        if not (torch.is_tensor(leaf) or isinstance(leaf, PLAIN)):
+            raise UsageError(
+                f"expected tensors and numbers in a batch, but found a {type(leaf).__name__}"
+            )
+        return leaf
+
+    return pytree.tree_map(convert, (dict(x) if isinstance(x, Mapping) else x, y))
 
 
 def tensors_in(batch: Any) -> list[Any]:
@@ -36,6 +55,8 @@ def find_cohorts(tensors: Sequence[Any], optimizer: Any) -> dict[Cohort, int]:
         for tensor in group["params"]:
             if id(tensor) not in places:
                 raise UsageError("the optimizer has a parameter that is not the net's")
+            if has_gradient_hooks(tensor):
+                raise UsageError("a whole step cannot call a parameter's hooks; use torch.compile")
             if (tensor.dtype, tensor.device.type) != (torch.float32, "cpu"):
                 kind = f"{tensor.dtype} on {tensor.device}"
                 raise UsageError(f"expected parameters of float32 on the CPU, but found {kind}")
@@ -98,7 +119,7 @@ class Visit:
     ) -> list[Any]:
         into = self._destinations[part]
         results = self._models[part].run([*self._buffers, *given, numbers], into=into, seed=seed)
-        return list(map(as_tensor, results[: len(results) - len(into)]))
+        return list(map(torch.from_numpy, results[: len(results) - len(into)]))
 
     def run(self, batch: Any, scale: float, clip: float, seed: int | None, peers: Any) -> Any:
         """A step that fails changes nothing. `peers` is the group of processes, if there is one."""
@@ -147,8 +168,8 @@ class Step:
             net, self._peers = net.module, net.process_group
         if clip is not None and not clip > 0:
             raise UsageError(f"expected a positive norm to clip to, but found {clip}")
-        find_cohorts(list(net.parameters()), optimizer)
-        self._net, self._loss, self._optimizer = net, loss, optimizer
+        self._objective, self._optimizer = Objective(net, loss), optimizer
+        find_cohorts(self._objective.tensors(), optimizer)
         self._clip, self._options = clip, options
         self._programs: dict[object, tuple[StepPlan, list[Model]]] = {}
         self._visit: Visit | None = None
@@ -163,7 +184,14 @@ class Step:
                 [(v.shape, v.stride(), v.dtype) if torch.is_tensor(v) else repr(v) for v in leaves]
             ),
             str(structure),
-            tuple([module.training for module in self._net.modules()]),
+            tuple(
+                [
+                    v
+                    for module in self._objective.modules()
+                    for v in vars(module).values()
+                    if isinstance(v, PLAIN)
+                ]
+            ),
             tuple([rule_of(self._optimizer, group) for group in self._optimizer.param_groups]),
         )
 
@@ -171,26 +199,30 @@ class Step:
         """The tensors of the net and the optimiser, by identity. Loading may replace them."""
         states = (value for state in self._optimizer.state.values() for value in state.values())
         trained = (tensor for group in self._optimizer.param_groups for tensor in group["params"])
-        return list(map(id, chain(self._net.parameters(), self._net.buffers(), trained, states)))
+        return list(map(id, chain(self._objective.tensors(), trained, states)))
 
     def _begin(self, batch: Any, circumstances: object) -> Visit:
-        named = dict(chain(self._net.named_parameters(), self._net.named_buffers()))
-        tensors = list(named.values())
+        tensors = self._objective.tensors()
         ages = find_cohorts(tensors, self._optimizer)
         key = (circumstances, tuple(ages), tuple((t.shape, t.dtype) for t in tensors))
         if key not in self._programs:
             trained = {member for cohort in ages for member in cohort.members}
-            joint = trace(self._net, self._loss, named, trained, batch)
+            joint = self._objective.trace(trained, batch)
             names = {c: list(settings_of(self._optimizer, c, age)) for c, age in ages.items()}
             modes = {"clips": bool(self._clip), "shares": self._peers is not None}
             plan = StepPlan(joint, tensors, tensors_in(batch), names, self._options, **modes)
             self._programs[key] = plan, [obtain(part.graph, self._options) for part in plan.parts]
+        self._programs[key] = self._programs.pop(key)
+        if len(self._programs) > KEPT_PROGRAMS:
+            del self._programs[next(iter(self._programs))]
         return Visit(*self._programs[key], tensors, self._optimizer, list(ages.values()))
 
     def __call__(self, x: Any, y: Any = None) -> Any:
         if self._is_closed:
             raise UsageError("the step was called after its `with` block had ended")
-        batch = (dict(x) if isinstance(x, Mapping) else x, y)
+        if has_step_hooks(self._optimizer):
+            raise UsageError("a whole step cannot call the optimizer's hooks; use torch.compile")
+        batch = as_batch(x, y)
         circumstances = self._circumstances(batch)
         visit = self._visit
         if not visit or visit.is_over or self._made_for != (circumstances, self._holdings()):

@@ -7,6 +7,8 @@ import pytest
 import torch
 from torch.nn import functional as f
 
+import tilewright
+
 pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
 LABELS = torch.tensor([2, 0, -100, 4, 2, 1])
 ROWS = torch.tensor([[0, 3, 3], [1, 0, 4]])
@@ -106,10 +108,16 @@ CASES = {
             (1, 4, 4, 5),
         ),
         (written_into, (5, 3), (2, 3)),
+        (lambda a: f.adaptive_avg_pool2d(a.permute(0, 3, 1, 2) * 2, 1) * 3, (2, 4, 5, 3)),
+        (lambda a: (a * 2).t().as_strided((2, 3), (1, 2), 1) * 3, (4, 5)),
     ],
     "reductions": [
         (
             lambda a: (a.sum(), a.mean((0, 2)), a.sum(-1, True), a.var(1), a.std(), a.norm()),
+            (3, 4, 5),
+        ),
+        (
+            lambda a: (*torch.var_mean(a, (0, 2), correction=0), a.abs().log10(), a * a[:0].any()),
             (3, 4, 5),
         ),
         (lambda a: (a.amax(1), a.max(), a.min(2).values, a.logsumexp(0), a.cumsum(1)), (3, 4, 5)),
@@ -254,3 +262,11 @@ def test_results_and_gradients(family, device):
 )
 def test_random_convolutions(first, device):
     check([random_convolution(seed) for seed in range(first, first + 12)], device)
+
+
+def test_backward_graph_that_runs_eagerly_gets_the_strides_that_it_expects():
+    def run(x, weights):
+        return f.layer_norm(f.conv2d(f.pad(x, (1, 1, 1, 1), "replicate"), weights), (6,))
+
+    with pytest.warns(tilewright.TilewrightWarning, match="replication_pad2d_backward"):
+        check([(run, (2, 3, 6, 6), (4, 3, 3, 3))], "host")

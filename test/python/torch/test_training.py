@@ -249,6 +249,56 @@ def test_bad_label_is_an_error_that_loses_nothing(route):
     assert_alike(net.state_dict(), expected)
 
 
+class Unusual(nn.Module):
+    """With a layer that comes twice, a follower of it, a plain tensor and a lazy one."""
+
+    def __init__(self):
+        super().__init__()
+        shared = nn.Linear(5, 5)
+        self.body = nn.Sequential(small_mlp(), shared, nn.Tanh(), shared)
+        self.follower = nn.Linear(5, 5).requires_grad_(False)
+        self.offset, self.ramp, self.gain = torch.ones(5), None, 1.0
+
+    def forward(self, x):
+        if self.ramp is None:
+            self.ramp = torch.arange(5.0)
+        own = self.follower.weight
+        own.data = own.data * 0.9 + self.body[1].weight.data * 0.1
+        self.offset = self.offset * 0.5
+        return self.follower(self.body(x)) * self.gain + self.offset * self.ramp
+
+
+def test_nets_and_losses_of_unusual_make():
+    def run(route):
+        torch.manual_seed(0)
+        net, weighted = Unusual(), nn.CrossEntropyLoss(torch.rand(5))
+        weighted.register_forward_hook(lambda *call: call[2] + net.body[1].weight.square().sum())
+        with route(net, weighted, descent(net.body.parameters())) as step:
+            losses = []
+            for x, y in batches(4, 4, 4):
+                losses += [step(x, y.numpy() if route is whole_steps else y), step(x, y)]
+                net.gain = 2.0
+        return losses, net.state_dict(), net.offset, net(x)
+
+    assert_alike(run(whole_steps), run(ordinary_steps))
+
+
+def test_compiled_net_may_be_called_between_whole_steps():
+    net, data = small_mlp(), batches(4, 4)
+    fast = torch.compile(net, backend="eager")
+    with whole_steps(net, loss, descent(net.parameters())) as step:
+        for x, y in data:
+            step(x, y)
+            assert_same(fast(x), net(x))
+
+
+def test_graph_that_returns_a_view_trains():
+    x = torch.randn(3, 4, requires_grad=True)
+    whole, part = torch.compile(lambda x: ((h := x.sin()), h[:, 0]), backend="tilewright")(x)
+    (whole.sum() + part.sum()).backward()
+    assert_alike(x.grad, x.detach().cos() * torch.tensor([2, 1, 1, 1]))
+
+
 def test_what_cannot_be_a_whole_step_is_refused():
     net, (batch,) = small_mlp(), batches(2)
     for optimizer, complaint in [
@@ -263,7 +313,8 @@ def test_what_cannot_be_a_whole_step_is_refused():
     for function, complaint in [
         (partial(functional.cross_entropy, reduction="none"), "one number"),
         (lambda scores, y: torch.linalg.svdvals(scores).sum(), "svd"),
-        (lambda scores, y: scores.sum() * (2 if y[0] > 1 else 1), "cannot be"),
+        (lambda scores, y: scores.sum() * (2 if y[0] > 1 else 1), "cannot be traced"),
+        (lambda scores, y: (scores * batch[0][0, 0, 0, :5]).sum(), "neither in the batch"),
     ]:
         with (
             whole_steps(net, function, descent(net.parameters())) as step,
@@ -272,6 +323,10 @@ def test_what_cannot_be_a_whole_step_is_refused():
             step(*batch)
     with pytest.raises(tilewright.UsageError, match="ended"):
         step(*batch)
+    with whole_steps(net, loss, descent(net.parameters())) as step:
+        net[1].weight.register_hook(torch.zeros_like)
+        with pytest.raises(tilewright.UsageError, match="hooks"):
+            step(*batch)
 
 
 @pytest.mark.parametrize("size", [1e-6, 1e3])
@@ -360,7 +415,7 @@ def test_networks_are_as_near_to_f64_as_in_eager_pytorch(name, device):
             ]
         )
 
-    # An activation within a rounding of a ReLU's corner moves the gradients by 1e-3 or so, in either
+    # An activation within a rounding of a ReLU's corner moves the gradients by 1e-3, in either
     # engine, and in most batches of MobileNetV2. A fault would show in all.
     ours, theirs, sizes = torch.stack([errors(*learner.draw_batch()) for _ in range(24)]).unbind(2)
     assert (ours.amin(0) <= 4 * theirs.amin(0) + 1e-6 * sizes.amin(0)).all()

@@ -19,8 +19,6 @@ LENT_BYTES = 128 << 10
 TYPES = {
     torch.float32: TensorProto.FLOAT,
     torch.float64: TensorProto.DOUBLE,
-    torch.float16: TensorProto.FLOAT16,
-    torch.bfloat16: TensorProto.BFLOAT16,
     torch.int64: TensorProto.INT64,
     torch.int32: TensorProto.INT32,
     torch.int16: TensorProto.INT16,
@@ -38,6 +36,14 @@ def type_code(dtype: Any) -> int:
 
 def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
+
+
+def memory_order(tensor: Any) -> list[int]:
+    """Its axes, outermost first. Those that are broadcast stay where they are."""
+    strides = tensor.stride()
+    moving = [dim for dim in range(tensor.dim()) if strides[dim] and tensor.shape[dim] > 1]
+    ranked = iter(sorted(moving, key=lambda dim: -strides[dim]))
+    return [next(ranked) if dim in moving else dim for dim in range(tensor.dim())]
 
 
 class Graph:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from tilewright._errors import InputError
-from tilewright._torch.aten.builder import Value, counting, inverse
+from tilewright._torch.aten.builder import Value, counting, inverse, memory_order
 from tilewright._torch.aten.lowering import Call, lowers
 
 NO_REDUCTION, MEAN = 0, 1
@@ -102,6 +102,32 @@ def put(call: Call, x: Value, indices: Sequence[Value | None], values: Value, ad
     operands = (chosen.places, values.permute(*inverse(chosen.arrangement)))
     options = {"shape": chosen.source.shape, "reduction": "add" if adds else "none"}
     return chosen.source.op("ScatterND", *operands, **options).permute(*inverse(chosen.order))
+
+
+def strided(call: Call, x: Value, shape: Any, strides: Any, offset: Any) -> tuple[list[int], Value]:
+    """The order of the axes of `x` in PyTorch's memory, and the places there that are meant."""
+    like, order = call.example(0), memory_order(call.example(0))
+    fills = like.untyped_storage().nbytes() == x.size * x.dtype.itemsize
+    if not (fills and like.permute(order).is_contiguous()):
+        raise InputError("as_strided of a part of a tensor is not supported")
+    blank, places = x.like(0).expand(*shape), call.graph.constant(offset or 0)
+    for axis, stride in enumerate(strides):
+        places += counting(blank, axis) * stride
+    return order, places
+
+
+@lowers("as_strided")
+def as_strided(call: Call, x: Value, *layout: Any) -> Value:
+    order, places = strided(call, x, *layout)
+    return x.permute(*order).reshape(x.size).op("Gather", places, shape=places.shape)
+
+
+@lowers("as_strided_scatter")
+def as_strided_scatter(call: Call, x: Value, part: Value, *layout: Any) -> Value:
+    order, places = strided(call, x, *layout)
+    laid = x.permute(*order)
+    found = add_rows(laid.reshape(x.size), places, call.value(part), "none")
+    return found.reshape(*laid.shape).permute(*inverse(order))
 
 
 def weigh_labels(

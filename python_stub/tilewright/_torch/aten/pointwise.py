@@ -71,6 +71,7 @@ OPERATORS |= {
     ).test("IsInf"),
     "isnan": lambda call, x: x.test("Equal", x).op("Not"),
     "rsqrt": lambda call, x: call.value(x).rsqrt(),
+    "log10": lambda call, x: call.value(x).op("Log") / math.log(10),
     "log2": lambda call, x: call.value(x).op("Log") / math.log(2),
     "where": lambda call, test, a, b: test.choose(call.value(a), call.value(b)),
     "_to_copy": lambda call, x, *_: x,

@@ -8,16 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import torch
 
 from tilewright import _cache
 from tilewright._compiler import compile_for_here, tune
 from tilewright._devices import address_of, is_borrower
-from tilewright._errors import Error, InputError, TilewrightWarning
+from tilewright._errors import Error, InputError, TilewrightWarning, exporting
 from tilewright._model import Model, load
-from tilewright._tensors import Array
-from tilewright._torch.aten.builder import Graph, Value, inverse
+from tilewright._torch.aten.builder import Graph, Value, inverse, memory_order
 from tilewright._torch.aten.layers import channels_last
 from tilewright._torch.aten.lowering import lower
 
@@ -45,20 +43,6 @@ def obtain(graph: Graph, options: Mapping[str, Any]) -> Model:
 def draw_seed(graph: Graph) -> int | None:
     """From PyTorch's generator, so that torch.manual_seed makes a run repeat."""
     return int(torch.randint(1 << 62, ())) if graph.is_random else None
-
-
-def as_tensor(array: Array) -> Any:
-    if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.uint16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
-
-
-def memory_order(tensor: Any) -> list[int]:
-    """Its axes, outermost first. Those that are broadcast stay where they are."""
-    strides = tensor.stride()
-    moving = [dim for dim in range(tensor.dim()) if strides[dim] and tensor.shape[dim] > 1]
-    ranked = iter(sorted(moving, key=lambda dim: -strides[dim]))
-    return [next(ranked) if dim in moving else dim for dim in range(tensor.dim())]
 
 
 def take_input(graph: Graph, tensor: Any, order: Sequence[int]) -> Value:
@@ -113,7 +97,7 @@ class Program:
             ]
             arrays = self._model.run(inputs, seed=draw_seed(self._graph))
             for (node, order), array in zip(self._orders.items(), arrays, strict=True):
-                known[node] = as_tensor(array).permute(inverse(order))
+                known[node] = torch.from_numpy(array).permute(inverse(order))
 
         def evaluate(node: Any) -> Any:
             """A view of an input costs nothing."""
@@ -131,21 +115,35 @@ class Compiled:
         self._module, self._settings = module, (visible, options)
         self._programs: dict[object, Program | None] = {}
 
+    def _run_eagerly(self, tensors: Sequence[Any]) -> Any:
+        """Some of PyTorch's kernels count on the strides that they were traced with."""
+
+        def as_traced(tensor: Any, port: Any) -> Any:
+            like = port.meta["val"]
+            if tensor.stride() == like.stride() or 0 in like.stride():
+                return tensor
+            return tensor.new_empty_strided(like.shape, like.stride()).copy_(tensor)
+
+        return self._module(
+            *map(as_traced, tensors, self._module.graph.find_nodes(op="placeholder"))
+        )
+
     def __call__(self, *tensors: Any) -> Any:
         key = tuple([tensor.stride() for tensor in tensors])
         if key not in self._programs:
             try:
-                self._programs[key] = Program(self._module, tensors, *self._settings)
+                with exporting("an operator failed"):
+                    self._programs[key] = Program(self._module, tensors, *self._settings)
             except InputError as error:
                 self._programs[key] = None
                 warnings.warn(f"a graph runs eagerly: {error}", TilewrightWarning, stacklevel=2)
         if (program := self._programs[key]) is None:
-            return self._module(*tensors)
+            return self._run_eagerly(tensors)
         try:
             return program(tensors)
         except InputError as error:
             fault = str(error)
         # For a bad index or divisor, this raises what eager code does.
-        results = self._module(*tensors)
+        results = self._run_eagerly(tensors)
         warnings.warn(f"a call ran eagerly: {fault}", TilewrightWarning, stacklevel=2)
         return results

@@ -17,6 +17,8 @@ from tilewright._torch.aten.lowering import OPERATORS, Call, lowers
     "alias", "clone", "detach", "lift_fresh_copy", "squeeze", "unsqueeze", "view", "_unsafe_view"
 )
 def reshape(call: Call, x: Value, *options: Any) -> Value:
+    if call.result.dtype != x.dtype:
+        raise InputError("a view of another type is not supported")
     return x.reshape(*call.result.shape)
 
 
@@ -121,15 +123,21 @@ def mean(call: Call, x: Value, *options: Any) -> Value:
     return total(call, x, *options) / float(x.size / max(prod(call.result.shape), 1))
 
 
-@lowers("var")
-def variance(call: Call, x: Value, dims: Any, correction: Any, keeps: bool) -> Value:
+@lowers("var_mean")
+def variance_and_mean(call: Call, x: Value, dims: Any, correction: Any, keeps: bool) -> list[Value]:
     if call.overload != "correction":
         raise InputError("this form of var is not supported")
     axes = x.axes(dims)
     count = prod(x.shape[axis] for axis in axes)
-    centred = x - x.sum(*axes) / count
-    free = max(count - (1 if correction is None else correction), 0)
-    return (centred * centred).sum(*axes).reshape(*call.result.shape) / free
+    centre = x.sum(*axes) / count
+    centred, free = x - centre, max(count - (1 if correction is None else correction), 0)
+    shape = [1 if n in axes else size for n, size in enumerate(x.shape) if keeps or n not in axes]
+    return [part.reshape(*shape) for part in ((centred * centred).sum(*axes) / free, centre)]
+
+
+@lowers("var")
+def variance(call: Call, x: Value, *options: Any) -> Value:
+    return variance_and_mean(call, x, *options)[0]
 
 
 @lowers("linalg_vector_norm")
@@ -161,6 +169,8 @@ for name, kind in (("max", "Max"), ("min", "Min")):
 
 @lowers("any")
 def any_of(call: Call, x: Value, dims: Any = None, keeps: bool = False) -> Value:
+    if not x.size:
+        return x.like(0).expand(*call.result.shape)
     flags = x.to(torch.bool).to(torch.int32)
     return flags.reduce("Max", [] if dims == [] else x.axes(dims), keeps)
 
