@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from tilewright._torch.aten.builder import Graph, Value, memory_order
+from tilewright._torch.aten.executable import new_graph
 from tilewright._torch.aten.lowering import lower
-from tilewright._torch.aten.program import new_graph, take_input
+from tilewright._torch.aten.program import take_input
 from tilewright._torch.optimizers import Rule
 from tilewright._torch.residence import device_order
 

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 
 from tilewright._errors import InputError, UsageError
-from tilewright._model import Model
-from tilewright._torch.aten.program import draw_seed, obtain
+from tilewright._torch.aten.executable import Executable, draw_seed
 from tilewright._torch.internals import has_gradient_hooks, has_step_hooks, note_step, pytree
 from tilewright._torch.optimizers import rule_of
 from tilewright._torch.residence import Residence
@@ -77,12 +76,12 @@ class Visit:
     def __init__(
         self,
         plan: StepPlan,
-        models: Sequence[Model],
+        programs: Sequence[Executable],
         tensors: Sequence[Any],
         optimizer: Any,
         ages: Sequence[int],
     ) -> None:
-        self.plan, self._models, self._optimizer = plan, models, optimizer
+        self.plan, self._programs, self._optimizer = plan, programs, optimizer
         self._ages, self._steps = ages, 0
         self._states = {member: optimizer.state[tensors[member]] for member, _ in plan.slots}
         # Their buffers start as zeros. A step that fails must not leave them.
@@ -93,16 +92,16 @@ class Visit:
             self._states[member][slot] = torch.empty_like(tensors[member])
         self._record_ages()
         residents = [*tensors, *(self._states[member][slot] for member, slot in plan.slots)]
-        ports = models[0].signature.inputs[: len(residents)]
-        self._buffers = [models[0].buffer(port.name) for port in ports]
+        ports = programs[0].model.signature.inputs[: len(residents)]
+        self._buffers = [programs[0].model.buffer(port.name) for port in ports]
         self._destinations = [
             {
                 port.name: self._buffers[n]
                 for port, n in zip(
-                    reversed(model.signature.outputs), reversed(part.changed), strict=False
+                    reversed(program.model.signature.outputs), reversed(part.changed), strict=False
                 )
             }
-            for model, part in zip(models, plan.parts, strict=True)
+            for program, part in zip(programs, plan.parts, strict=True)
         ]
         counts = [state["step"] for state in self._states.values() if "step" in state]
         blank = [len(tensors) + n for n, key in enumerate(plan.slots) if key in self._made]
@@ -118,7 +117,7 @@ class Visit:
         self, part: int, given: Sequence[Any], numbers: Any, seed: int | None
     ) -> list[Any]:
         into = self._destinations[part]
-        results = self._models[part].run([*self._buffers, *given, numbers], into=into, seed=seed)
+        results = self._programs[part].run([*self._buffers, *given, numbers], into=into, seed=seed)
         return list(map(torch.from_numpy, results[: len(results) - len(into)]))
 
     def run(self, batch: Any, scale: float, clip: float, seed: int | None, peers: Any) -> Any:
@@ -171,7 +170,7 @@ class Step:
         self._objective, self._optimizer = Objective(net, loss), optimizer
         find_cohorts(self._objective.tensors(), optimizer)
         self._clip, self._options = clip, options
-        self._programs: dict[object, tuple[StepPlan, list[Model]]] = {}
+        self._programs: dict[object, tuple[StepPlan, list[Executable]]] = {}
         self._visit: Visit | None = None
         self._is_closed = False
         self._made_for: object = None
@@ -211,7 +210,10 @@ class Step:
             names = {c: list(settings_of(self._optimizer, c, age)) for c, age in ages.items()}
             modes = {"clips": bool(self._clip), "shares": self._peers is not None}
             plan = StepPlan(joint, tensors, tensors_in(batch), names, self._options, **modes)
-            self._programs[key] = plan, [obtain(part.graph, self._options) for part in plan.parts]
+            self._programs[key] = (
+                plan,
+                [Executable(part.graph, self._options) for part in plan.parts],
+            )
         self._programs[key] = self._programs.pop(key)
         if len(self._programs) > KEPT_PROGRAMS:
             del self._programs[next(iter(self._programs))]

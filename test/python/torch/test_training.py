@@ -2,6 +2,7 @@
 
 import copy
 import io
+import os
 import runpy
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from torch.nn import functional
 
 import tilewright
 from benchmark import learners
-from bootstrap.folders import ROOT
+from bootstrap.folders import BUILD, ROOT
 from tilewright import _command
 
 pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
@@ -349,6 +350,21 @@ def test_f16_scales_the_loss(size):
             )
     for start, found, expected in zip(*(own.parameters() for own in (net, *nets)), strict=True):
         assert 0 < (found - expected).norm() < 0.005 * (expected - start).norm()
+
+
+def test_driver_that_computes_wrongly_is_found_out():
+    script = f"""if True:
+        import sys
+        sys.path[:0] = {sys.path}
+        from test_training import *
+        train(whole_steps, small_mlp(), descent, batches(4), device="opencl:0")
+    """
+    probe = {"PROBE": "zeros", "OPENCL_LAYERS": str(BUILD / "probes/libopencl-faults.so")}
+    result = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | probe, capture_output=True
+    )
+    assert b"DeviceError" in result.stderr
+    assert b"than the host" in result.stderr
 
 
 def test_two_processes_end_with_the_weights_of_one():

@@ -1,48 +1,16 @@
-"""Compiles a built graph, and runs one of AOTAutograd's on PyTorch's tensors."""
+"""Runs one of AOTAutograd's graphs on PyTorch's tensors."""
 
-import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
-from tilewright import _cache
-from tilewright._compiler import compile_for_here, tune
-from tilewright._devices import address_of, is_borrower
-from tilewright._errors import Error, InputError, TilewrightWarning, exporting
-from tilewright._model import Model, load
+from tilewright._errors import InputError, TilewrightWarning, exporting
 from tilewright._torch.aten.builder import Graph, Value, inverse, memory_order
+from tilewright._torch.aten.executable import Executable, draw_seed, new_graph
 from tilewright._torch.aten.layers import channels_last
 from tilewright._torch.aten.lowering import lower
-
-
-def new_graph(options: Mapping[str, Any]) -> Graph:
-    return Graph(borrows=is_borrower(options.get("device")))
-
-
-def obtain(graph: Graph, options: Mapping[str, Any]) -> Model:
-    """No weight is in the package, so the user's cache has it from the first run on."""
-    contents, device = graph.model().SerializeToString(), options.get("device")
-    identity = (hashlib.sha256(contents).hexdigest(), sorted(options.items()), address_of(device))
-    entry = _cache.entry_for("graphs", *identity)
-    with suppress(Error):
-        _cache.mark_used(entry)
-        return load(entry, device, database=options.get("database"))
-    with TemporaryDirectory(prefix="tilewright-") as folder:
-        path = Path(folder) / "graph.onnx"
-        path.write_bytes(contents)
-        model = (tune if "budget" in options else compile_for_here)(path, **options)
-    _cache.store(entry, model)
-    return model
-
-
-def draw_seed(graph: Graph) -> int | None:
-    """From PyTorch's generator, so that torch.manual_seed makes a run repeat."""
-    return int(torch.randint(1 << 62, ())) if graph.is_random else None
 
 
 def take_input(graph: Graph, tensor: Any, order: Sequence[int]) -> Value:
@@ -87,7 +55,7 @@ class Program:
         for node, order in self._orders.items():
             graph.output(values[node].permute(*order))
         self._graph = graph
-        self._model = obtain(graph, options) if self._orders else None
+        self._model = Executable(graph, options) if self._orders else None
 
     def __call__(self, tensors: Sequence[Any]) -> list[Any]:
         known = dict(zip(self._ports, tensors, strict=True))
