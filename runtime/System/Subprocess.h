@@ -26,9 +26,11 @@ public:
 
 private:
   /// POSIX needs the first, and Windows the others.
-  std::int64_t group = 0;
-  SystemHandle job;
-  SystemHandle process;
+  struct {
+    std::int64_t group = 0;
+    SystemHandle job;
+    SystemHandle process;
+  } child;
 };
 
 /// For such a program, in which crashes are expected: they leave no core file

@@ -100,23 +100,23 @@ Subprocess::Subprocess(const std::filesystem::path &program,
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
-  pid_t child = 0;
+  pid_t started = 0;
   std::string name = program;
   const std::array<char *, 2> arguments = {name.data(), nullptr};
-  const int code = posix_spawn(&child, name.c_str(), &files, &attributes,
+  const int code = posix_spawn(&started, name.c_str(), &files, &attributes,
                                arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (code != 0)
     throw std::system_error(code, std::generic_category());
-  group = child;
+  child.group = started;
 }
 
 std::string Subprocess::stop() {
   int status = 0;
-  if (const auto child = static_cast<pid_t>(std::exchange(group, 0))) {
-    ::kill(-child, SIGKILL);
-    while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  if (const auto leader = static_cast<pid_t>(std::exchange(child.group, 0))) {
+    ::kill(-leader, SIGKILL);
+    while (::waitpid(leader, &status, 0) < 0 && errno == EINTR) {
     }
   }
   if (!WIFSIGNALED(status))

@@ -7,6 +7,7 @@
 #include "runtime/System/Windows/Win32.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tilewright {
 namespace {
@@ -70,7 +71,7 @@ void prepareStackForHostCode() {
   ::GetCurrentThreadStackLimits(&bottom, &top);
   for (; touched + frameBytes > here && touched > bottom + reserveBytes;
        touched -= pageBytes)
-    std::ignore = char{*reinterpret_cast<volatile char *>(touched - pageBytes)};
+    std::ignore = char{*std::bit_cast<volatile char *>(touched - pageBytes)};
 }
 
 SharedLibrary SharedLibrary::openCLLoader() {

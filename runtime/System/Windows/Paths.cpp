@@ -34,7 +34,7 @@ std::optional<std::tuple<DWORD, DWORD, DWORD>> identify(const fs::path &path) {
 /// Of an extended name. It resolves as much as exists.
 std::wstring followLinks(const std::wstring &name) {
   const SystemHandle file = openFile(name, 0);
-  const std::wstring real = readText([&](wchar_t *text, DWORD size) {
+  std::wstring real = readText([&](wchar_t *text, DWORD size) {
     return file ? ::GetFinalPathNameByHandleW(handleOf(file), text, size, 0)
                 : 0;
   });
@@ -58,7 +58,7 @@ fs::path underLocalData(const char *folder) {
 } // namespace
 
 std::wstring windows::extendedName(const fs::path &path) {
-  const std::wstring full = readText([&](wchar_t *text, DWORD size) {
+  std::wstring full = readText([&](wchar_t *text, DWORD size) {
     return ::GetFullPathNameW(path.c_str(), size, text, nullptr);
   });
   if (full.empty() || full.starts_with(extendedPrefix) ||
@@ -135,7 +135,7 @@ void removeFolder(const fs::path &path) {
     for (bool more = listing != INVALID_HANDLE_VALUE; more;
          more = ::FindNextFileW(listing, &entry) != 0)
       if (const std::wstring own = entry.cFileName; own != L"." && own != L"..")
-        removeFolder(name + (L'\\' + own));
+        removeFolder(std::wstring(name).append(L"\\").append(own));
     ::FindClose(listing);
   }
   ::RemoveDirectoryW(name.c_str());

@@ -34,8 +34,9 @@ void setEnvironmentVariable(const char *name, const std::string &value) {
   const FARPROC set = ::GetProcAddress(
       ::LoadLibraryExW(L"ucrtbase.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32),
       "_wputenv_s");
-  reinterpret_cast<Set>(reinterpret_cast<void *>(set))(widen(name).c_str(),
-                                                       widen(value).c_str());
+  // A function of no parameters is the one type that any other casts through.
+  reinterpret_cast<Set>(reinterpret_cast<void (*)()>(set))(
+      widen(name).c_str(), widen(value).c_str());
 }
 
 std::string machineName() {

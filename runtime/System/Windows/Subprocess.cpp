@@ -51,9 +51,10 @@ SystemHandle start(Launch launch, HANDLE job) {
   std::vector<std::byte> memory(size);
   auto *list = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(memory.data());
   ::InitializeProcThreadAttributeList(list, 1, 0, &size);
-  ::UpdateProcThreadAttribute(
-      list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited.data(),
-      std::span(inherited).size_bytes(), nullptr, nullptr);
+  ::UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                              static_cast<void *>(inherited.data()),
+                              std::span(inherited).size_bytes(), nullptr,
+                              nullptr);
   STARTUPINFOEXW request = {{.cb = sizeof request,
                              .dwFlags = STARTF_USESTDHANDLES,
                              .hStdInput = handleOf(launch.handles[0]),
@@ -148,22 +149,22 @@ Subprocess::Subprocess(const fs::path &program, const Connection &end,
   SystemHandle pipe = lend(handleOf(end.stream));
   const std::wstring line =
       L"worker" + std::wstring(pipeFlag) + std::to_wstring(pipe.get());
-  job = own(::CreateJobObjectW(nullptr, nullptr));
-  process =
+  child.job = own(::CreateJobObjectW(nullptr, nullptr));
+  child.process =
       start({program,
              line,
              {lend(handleOf(openFile("NUL", GENERIC_READ))),
               lend(handleOf(output)), lend(handleOf(output)), std::move(pipe)},
              CREATE_NO_WINDOW},
-            handleOf(job));
+            handleOf(child.job));
 }
 
 std::string Subprocess::stop() {
   DWORD status = 0;
-  if (const SystemHandle child = std::move(process)) {
-    ::TerminateProcess(handleOf(child), EXIT_FAILURE);
-    ::TerminateJobObject(handleOf(job), EXIT_FAILURE);
-    status = awaitEnd(child);
+  if (const SystemHandle process = std::move(child.process)) {
+    ::TerminateProcess(handleOf(process), EXIT_FAILURE);
+    ::TerminateJobObject(handleOf(child.job), EXIT_FAILURE);
+    status = awaitEnd(process);
   }
   // The codes of exceptions have their highest bit set.
   std::array<char, 40> text;

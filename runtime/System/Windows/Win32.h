@@ -4,6 +4,7 @@
 
 #include "runtime/System/Handle.h"
 
+#include <bit>
 #include <filesystem>
 #include <string>
 #include <system_error>
@@ -14,7 +15,7 @@
 namespace tilewright::windows {
 
 inline HANDLE handleOf(const SystemHandle &handle) {
-  return reinterpret_cast<HANDLE>(handle.get());
+  return std::bit_cast<HANDLE>(handle.get());
 }
 
 /// Some calls fail with null, and others with INVALID_HANDLE_VALUE.
