@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "runtime/Execution/Courier.h"
 #include "runtime/Execution/KernelLoader.h"
 #include "runtime/Execution/Weights.h"
 #include "runtime/Package/Programs.h"
@@ -21,6 +22,7 @@ public:
   const std::string &name() const { return packageName; }
   const Device &device() const { return *owner; }
   const std::shared_ptr<const Device> &sharedDevice() const { return owner; }
+  const std::shared_ptr<Courier> &courier() const { return copier; }
   Programs programs() const { return plans; }
   std::span<const LoadedKernel> kernels() const { return loaded.kernels; }
   const Weights &weights() const { return constants; }
@@ -40,6 +42,7 @@ public:
 private:
   std::string packageName;
   std::shared_ptr<const Device> owner;
+  std::shared_ptr<Courier> copier = std::make_shared<Courier>(owner);
   std::vector<std::unique_ptr<format::ProgramT>> plans;
   std::vector<format::ExampleT> checks;
   LoadedKernels loaded;

@@ -1,4 +1,4 @@
-// A buffer with a queue of its own, so that it needs no session.
+// A buffer that is read and written with no session.
 
 #include "runtime/Execution/ResidentTensor.h"
 
@@ -12,7 +12,7 @@ namespace tilewright {
 ResidentTensor::ResidentTensor(const std::shared_ptr<const Model> &model,
                                std::uint64_t bytes)
     : owner(model->sharedDevice()), size(bytes), buffer(owner->allocate(bytes)),
-      queue(owner->createQueue(Profiling::Off)) {
+      courier(model->courier()) {
   write(0, std::vector<std::byte>(bytes));
 }
 
@@ -42,13 +42,11 @@ Location ResidentTensor::locate(std::uint64_t offset,
 
 void ResidentTensor::write(std::uint64_t offset,
                            std::span<const std::byte> bytes) {
-  queue->write(locate(offset, bytes.size()), bytes);
-  queue->finish();
+  courier->write(locate(offset, bytes.size()), bytes);
 }
 
 void ResidentTensor::read(std::uint64_t offset, std::span<std::byte> bytes) {
-  queue->read(locate(offset, bytes.size()), bytes);
-  queue->finish();
+  courier->read(locate(offset, bytes.size()), bytes);
 }
 
 } // namespace tilewright

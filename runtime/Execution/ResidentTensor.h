@@ -37,7 +37,7 @@ private:
   std::uint64_t size = 0;
   std::shared_ptr<const Buffer> buffer;
   /// Null for a state.
-  std::unique_ptr<Queue> queue;
+  std::shared_ptr<Courier> courier;
 };
 
 } // namespace tilewright

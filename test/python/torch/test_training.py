@@ -1,11 +1,13 @@
 """Training, in an ordinary loop under torch.compile and in whole steps, against eager PyTorch."""
 
 import copy
+import gc
 import io
 import os
 import runpy
 import subprocess
 import sys
+import weakref
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -147,6 +149,20 @@ def test_changed_weights_compile_nothing(compilations):
     found = train(ordinary_steps, net, descent, data, device="host")
     assert_alike(found, train(ordinary_steps, net, descent, data))
     assert len(compilations) == 3
+
+
+def test_step_keeps_no_tensor_until_a_collection():
+    fast = torch.compile(small_mlp(), backend="tilewright", options={"device": "host"})
+    fast(torch.ones(8, 108)).sum().backward()
+    gc.disable()
+    try:
+        x = torch.ones(8, 108)
+        seen = weakref.ref(x.untyped_storage())
+        fast(x).sum().backward()
+        del x
+        assert seen() is None
+    finally:
+        gc.enable()
 
 
 def test_gradients_of_gradients_and_a_second_backward_pass():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -22,6 +23,14 @@ def is_view_of_input(node: Any) -> bool:
     while getattr(node.target, "is_view", False) and torch.is_tensor(node.meta["val"]):
         node = node.args[0]
     return bool(node.op == "placeholder")
+
+
+def evaluate(known: dict[Any, Any], node: Any) -> Any:
+    """A view of an input costs nothing. As a closure, this would keep `known` in a cycle."""
+    if node not in known:
+        arguments = torch.fx.map_arg(node.args, partial(evaluate, known))
+        known[node] = node.target(*arguments, **node.kwargs)
+    return known[node]
 
 
 class Program:
@@ -67,13 +76,7 @@ class Program:
             for (node, order), array in zip(self._orders.items(), arrays, strict=True):
                 known[node] = torch.from_numpy(array).permute(inverse(order))
 
-        def evaluate(node: Any) -> Any:
-            """A view of an input costs nothing."""
-            if node not in known:
-                known[node] = node.target(*torch.fx.map_arg(node.args, evaluate), **node.kwargs)
-            return known[node]
-
-        return [node and evaluate(node) for node in self._results]
+        return [node and evaluate(known, node) for node in self._results]
 
 
 class Compiled:
