@@ -31,7 +31,7 @@ SmallVector<unsigned, 8> findFreeLoops(const Term &term) {
   return loops;
 }
 
-void collect(const Term *term, llvm::SetVector<const Term *> &terms) {
+void collect(const Term *term, llvm::SmallSetVector<const Term *, 32> &terms) {
   if (terms.contains(term))
     return;
   for (const Term *operand : term->operands)
@@ -75,7 +75,7 @@ Formula Formula::rewritten(function_ref<void(Formula &, Term &)> edit) const {
 }
 
 SmallVector<const Term *> Formula::terms() const {
-  llvm::SetVector<const Term *> all;
+  llvm::SmallSetVector<const Term *, 32> all;
   collect(result, all);
   if (destination)
     collect(destination, all);
@@ -121,7 +121,7 @@ int64_t Formula::flops() const {
 }
 
 SmallVector<const Term *> termsUnder(const Term *root) {
-  llvm::SetVector<const Term *> terms;
+  llvm::SmallSetVector<const Term *, 32> terms;
   collect(root, terms);
   return llvm::to_vector(terms);
 }

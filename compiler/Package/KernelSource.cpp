@@ -129,6 +129,24 @@ KernelOp KernelSource::op() const {
   return *module.get().getOps<KernelOp>().begin();
 }
 
+KernelSource::Outline KernelSource::outline(const Schedule &schedule) const {
+  OpBuilder builder(op());
+  Outline found;
+  DenseMap<Value, size_t> numbers;
+  auto number = [&](Value value) {
+    return llvm::hash_value(
+        numbers.try_emplace(value, numbers.size()).first->second);
+  };
+  schedule.lower(builder, description.name, analysis)->walk([&](Operation *op) {
+    ++found.operations;
+    found.hash = llvm::hash_combine(
+        found.hash,
+        OperationEquivalence::computeHash(
+            op, number, number, OperationEquivalence::IgnoreLocations));
+  });
+  return found;
+}
+
 format::VariantT
 KernelSource::generate(const Schedule &schedule, const Profile &profile,
                        const std::filesystem::path &dumpFolder) const {

@@ -13,7 +13,7 @@ namespace mlir::tw {
 /// Raise this whenever the code generated for some schedule changes. The
 /// runtime then passes over older code in databases, and the tuner measures
 /// afresh.
-constexpr uint32_t generatorVersion = 6;
+constexpr uint32_t generatorVersion = 7;
 
 format::KernelT describeKernel(Workspace &workspace, KernelOp kernel);
 
@@ -31,6 +31,14 @@ public:
   /// takes. With a `dumpFolder`, the IR and the code are dumped there.
   format::VariantT generate(const Schedule &schedule, const Profile &profile,
                             const std::filesystem::path &dumpFolder = {}) const;
+
+  /// What can be learnt of a schedule's code far sooner than it is generated.
+  struct Outline {
+    size_t operations = 0;
+    /// Schedules of one source that give the same code have the same.
+    size_t hash = 0;
+  };
+  Outline outline(const Schedule &schedule) const;
 
 private:
   Workspace &workspace;

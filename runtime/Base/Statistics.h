@@ -23,4 +23,11 @@ inline double median(std::vector<double> samples) {
   return quantile(std::move(samples), 0.5);
 }
 
+/// What the median of endless samples would hardly be under, for a `side` of
+/// -1, or over, for 1. It is two standard errors of rank from theirs.
+inline double boundMedian(std::vector<double> samples, int side) {
+  const double reach = 1 / std::sqrt(static_cast<double>(samples.size()));
+  return quantile(std::move(samples), 0.5 + (side * std::min(reach, 0.5)));
+}
+
 } // namespace tilewright

@@ -7,11 +7,14 @@
 
 namespace tilewright {
 
+Model::Model(const std::shared_ptr<const Device> &device,
+             const Package &package, const CodeSources &sources)
+    : Model(device, package, loadKernels(package, *device, sources)) {}
+
 Model::Model(std::shared_ptr<const Device> device, const Package &package,
-             const CodeSources &sources)
+             LoadedKernels kernels)
     : packageName(package.name()), owner(std::move(device)),
-      loaded(loadKernels(package, *owner, sources)),
-      constants(package, loaded.kernels, *owner) {
+      loaded(std::move(kernels)), constants(package, loaded.kernels, *owner) {
   for (const auto &program : package.table().programs)
     plans.push_back(std::make_unique<format::ProgramT>(*program));
   for (const auto &example : package.table().program_examples)

@@ -13,8 +13,11 @@ namespace tilewright {
 class Model {
 public:
   /// The model does not refer to `package` afterwards.
-  Model(std::shared_ptr<const Device> device, const Package &package,
+  Model(const std::shared_ptr<const Device> &device, const Package &package,
         const CodeSources &sources = {});
+  /// With kernels that have been built already.
+  Model(std::shared_ptr<const Device> device, const Package &package,
+        LoadedKernels kernels);
 
   /// Puts these before its own, while it is not yet shared.
   void addWarnings(std::span<const std::string> warnings);

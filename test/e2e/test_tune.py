@@ -3,6 +3,7 @@
 Which schedule wins depends on the clock, so nothing here asserts a speed.
 """
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -86,3 +87,15 @@ def test_foreign_database_is_left_alone(tw, model):
     before = database.read_bytes()
     tw.fails("tune", model, "--db", database, "--budget", "1h", mentions=["contacts.db"])
     assert database.read_bytes() == before
+
+
+def test_winners_are_timed_in_the_whole_model(tw, cnn, model):
+    """On a CPU, some of a GPU's candidates are far faster than its defaults."""
+    package = tw.compile(model, "--target", "generic-gpu", "--no-host", "--candidates", 6)
+    flags = ["--device", "opencl:0", "--candidates-only", "--budget", "1h", "-o", "tuned.twp"]
+    report = tw("tune", package, *flags).stdout
+    found = re.search(r"The whole model: (\S+) ms before, (\S+) ms after", report)
+    assert found, report
+    assert min(map(float, found.groups())) > 0
+    outputs = tw.run("tuned.twp", cnn.inputs, "--device", "opencl:0")
+    assert_close(outputs, onnx_runtime(cnn.model(), cnn.inputs))

@@ -27,6 +27,19 @@ void catchInterrupt() {
   });
 }
 
+void showConfirmation(const tuner::Confirmation &found) {
+  if (!found.obstacle.empty())
+    report("note",
+           fmt::format("the winners were not timed in the whole model ({}); "
+                       "compare with 'tilewright bench --against'",
+                       found.obstacle));
+  if (found.secondsBefore > 0)
+    fmt::print("The whole model: {:.4g} ms before, {:.4g} ms after ({:.2f} "
+               "times as fast); winners dropped as slower there: {}\n",
+               1e3 * found.secondsBefore, 1e3 * found.secondsAfter,
+               found.secondsBefore / found.secondsAfter, found.overturned);
+}
+
 } // namespace
 
 void addTuneFlags(CLI::App &command, TuneFlags &flags) {
@@ -97,6 +110,7 @@ void showTuning(
                                        : "Tuned",
              printable(device.identity.name), progress.elapsed.count(),
              describe(progress), progress.oldTrials);
+  showConfirmation(progress.confirmation);
 }
 
 } // namespace tilewright

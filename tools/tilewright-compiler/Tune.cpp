@@ -77,6 +77,7 @@ void tuneCommand(const TuneOptions &options) {
   // The model has named its side files by now.
   if (!output.empty())
     checkOutput(output);
+  tuning.weights = draft.weights;
   tuner::Worker worker(options.run.device,
                        {.formats = formatsToRun(draft.table, options.family)});
   Profile profile = withFamily(profileOf(worker.device()), options.family);

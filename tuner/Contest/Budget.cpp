@@ -20,6 +20,12 @@ constexpr double grace = 0.05;
 constexpr std::size_t standardsPerBuilder = 3;
 /// The share of the time left that may go on building ahead.
 constexpr double lookAhead = 0.5;
+/// Timing the whole model gets this share of the run, up to so many seconds, or
+/// more if its fewest rounds need it. It is left out if it needs over the last
+/// share.
+constexpr double confirmingShare = 0.03;
+constexpr double confirmingSeconds = 5;
+constexpr double maxConfirmingShare = 0.2;
 
 struct Task {
   /// A kernel that has not been timed goes by its estimate, at
@@ -38,6 +44,7 @@ struct Task {
   }
 
   std::unique_ptr<Contest> contest;
+  std::size_t kernel = 0;
   std::string name;
   double launches = 0;
   std::size_t maxTrials = 0;
@@ -67,15 +74,15 @@ std::vector<Task> makeTasks(Laboratory &lab, const TuningOptions &options,
   for (std::size_t k = 0; k < kernels.size(); ++k)
     if (wanted[k] && launches[k] > 0)
       tasks.push_back(
-          {make(lab, k), kernels[k]->name, launches[k], options.maxTrials});
+          {make(lab, k), k, kernels[k]->name, launches[k], options.maxTrials});
   return tasks;
 }
 
 class Run {
 public:
   Run(Laboratory &lab, const TuningOptions &options, const ContestMaker &make)
-      : worker(&lab.worker), options(&options), lock(lab.worker.device()),
-        tasks(makeTasks(lab, options, make)) {
+      : lab(&lab), worker(&lab.worker), options(&options),
+        lock(lab.worker.device()), tasks(makeTasks(lab, options, make)) {
     worker->setWatcher([this] {
       report();
       if (hasStepped && elapsed() > (1 + grace) * this->options->budget.count())
@@ -88,8 +95,8 @@ public:
 
   void spendBudget() {
     while (hasTime()) {
-      const std::optional<Turn> next = nextTurn(
-          standings(), startingSeconds, options->budget.count() - elapsed());
+      const std::optional<Turn> next = nextTurn(standings(), startingSeconds,
+                                                searchingSeconds() - elapsed());
       if (!next)
         return;
       Task &task = tasks[next->kernel];
@@ -111,9 +118,36 @@ public:
     }
   }
 
+  void confirm(const ContestMaker &make) {
+    if (!needsConfirming())
+      return;
+    confirmation.obstacle = findConfirmationObstacle(lab->package);
+    if (!confirmation.obstacle.empty())
+      return;
+    // This stands if the run is cancelled meanwhile.
+    confirmation.obstacle = "there was no time";
+    if (elapsed() + confirmingCost() > (1 + grace) * options->budget.count())
+      return;
+    std::vector<Contest *> contests(lab->package.kernels.size());
+    for (const Task &task : tasks)
+      contests[task.kernel] = task.contest.get();
+    std::vector<std::unique_ptr<Contest>> untuned;
+    for (std::size_t k = 0; k < contests.size(); ++k)
+      if (contests[k] == nullptr)
+        contests[k] = untuned.emplace_back(make(*lab, k)).get();
+    awaitDevice();
+    // Another tuner may have a better winner by now.
+    for (const Task &task : tasks)
+      if (task.contest->hasWinner())
+        task.contest->followOtherTuners();
+    confirmation =
+        confirmWinners(*lab, contests, options->weights, confirmingEffort());
+  }
+
   Progress summarize() const {
     Progress progress{std::chrono::duration<double>(elapsed()), tasks.size()};
     progress.waitedSeconds = waitedSeconds;
+    progress.confirmation = confirmation;
     for (const Task &task : tasks) {
       const Contest &contest = *task.contest;
       progress.startedKernels += contest.hasStarted() ? 1 : 0;
@@ -140,10 +174,45 @@ private:
 
   double elapsed() const { return options->clock.seconds(); }
 
+  bool needsConfirming() const {
+    const auto isLong = [](const auto &program) {
+      return program->steps.size() > 1;
+    };
+    return std::ranges::any_of(lab->package.programs, isLong) &&
+           std::ranges::any_of(tasks, [](const Task &task) {
+             return task.contest->hasWinner();
+           });
+  }
+
+  double confirmingEffort() const {
+    double modelSeconds = 0;
+    for (const Standing &standing : standings())
+      modelSeconds += standing.modelSeconds;
+    return std::max(4 * (leastModelRounds + 1) * modelSeconds,
+                    std::min(confirmingShare * elapsed(), confirmingSeconds));
+  }
+
+  /// A kernel that has not started must be built first.
+  double confirmingCost() const {
+    const double unbuilt =
+        static_cast<double>(lab->package.kernels.size()) - countStarted();
+    return confirmingEffort() + estimateLoading(lab->package) +
+           (unbuilt * startingSeconds / std::max(countStarted(), 1.0));
+  }
+
+  /// The budget, less what is kept for confirming the winners.
+  double searchingSeconds() const {
+    const double budget = options->budget.count();
+    if (!needsConfirming() || !findConfirmationObstacle(lab->package).empty())
+      return budget;
+    const double kept = confirmingCost();
+    return kept <= maxConfirmingShare * budget ? budget - kept : budget;
+  }
+
   /// However short the budget, there is time for one step.
   bool hasTime() const {
     report();
-    return !hasStepped || elapsed() < options->budget.count();
+    return !hasStepped || elapsed() < searchingSeconds();
   }
 
   double countStarted() const {
@@ -219,11 +288,13 @@ private:
     return units > 0 ? seconds / units : 1;
   }
 
+  Laboratory *lab;
   Worker *worker;
   const TuningOptions *options;
   DeviceLock lock;
   std::vector<Task> tasks;
   bool hasStepped = false;
+  Confirmation confirmation;
   double waitedSeconds = 0;
   /// Spent on first steps.
   double startingSeconds = 0;
@@ -238,6 +309,7 @@ Progress holdContests(const format::PackageT &package, Worker &worker,
   lab.database.addModel(options.source.stem().string(), package);
   try {
     run.spendBudget();
+    run.confirm(make);
   } catch (const Cancelled &) {
     return run.summarize();
   }

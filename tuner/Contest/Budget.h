@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "tuner/Contest/Contest.h"
+#include "tuner/Contest/Confirmation.h"
 
 namespace tilewright::tuner {
 
@@ -23,6 +23,8 @@ struct Progress {
   double waitedSeconds = 0;
   /// For each kernel that cannot run correctly on the device, a sentence.
   std::vector<std::string> failures;
+  /// At the end of a run in which a model of several launches has a winner.
+  Confirmation confirmation;
 };
 
 struct TuningOptions {
@@ -37,6 +39,8 @@ struct TuningOptions {
   std::vector<std::string> kernels;
   /// New trials of each kernel.
   std::size_t maxTrials = SIZE_MAX;
+  /// The package's, for timing the whole model.
+  WeightBytes weights;
   /// The budget runs from when these options were made.
   Stopwatch clock;
 };

@@ -117,7 +117,8 @@ std::vector<format::CodeFormat> formatsOf(const format::PackageT &table) {
 }
 
 Progress tuneCandidates(const Package &package, Worker &worker,
-                        const TuningOptions &options) {
+                        TuningOptions options) {
+  options.weights = package.weights();
   return holdContests(package.table(), worker, options,
                       [](Laboratory &lab, std::size_t kernel) {
                         return std::make_unique<CandidateContest>(lab, kernel);

@@ -14,7 +14,7 @@ startWorkerFor(const Package &package, const std::string &selector,
                const std::filesystem::path &program = {});
 
 Progress tuneCandidates(const Package &package, Worker &worker,
-                        const TuningOptions &options);
+                        TuningOptions options);
 
 /// Gives `table` a target for `device`: its best so far, with the winners.
 void addWinners(format::PackageT &table, const DeviceInfo &device,

@@ -19,7 +19,7 @@ constexpr double winningRatio = 0.993;
 /// A challenger this far ahead needs no second bout.
 constexpr double plainWin = 0.6;
 /// Seconds of timing, for a first look and for a second.
-constexpr double glance = 0.04;
+constexpr double glance = 0.025;
 constexpr double scrutiny = 0.2;
 
 bool isBelow(const Measurement &bout, double ratio) {
@@ -45,9 +45,11 @@ std::vector<Winner> Laboratory::winners(const format::KernelT &kernel) {
 }
 
 Measurement Contest::measure(const format::VariantT &candidate,
-                             const format::VariantT &rival, double effort) {
+                             const format::VariantT &rival, double effort,
+                             Aim aim) {
   lab.worker.setProblem(problem);
   TimingOptions options;
+  options.aim = aim;
   options.effort = std::chrono::duration<double>(effort);
   if (standardSeconds > 0)
     options.timeout =
@@ -119,7 +121,7 @@ Measurement Contest::measureStandard(format::VariantT variant,
   standard = std::move(variant);
   problem = std::move(sample);
   problem->modelWeightBytes = countWeightBytes(lab.package);
-  return measure(standard, standard, glance);
+  return measure(standard, standard, glance, Aim::Ratio);
 }
 
 bool Contest::open(const Measurement &first, std::string name) {
@@ -190,8 +192,17 @@ void Contest::race(format::VariantT challenger) {
   fruitless = 0;
 }
 
+void Contest::overturn(double score) {
+  sinceRecord = {};
+  record(best,
+         {.detail = "timed in the whole model",
+          .seconds = standardSeconds * score},
+         score);
+  crown(standard, standardTrial, 1);
+}
+
 void Contest::audition(const format::VariantT &variant) {
-  const Measurement bout = measure(variant, standard, scrutiny);
+  const Measurement bout = measure(variant, standard, scrutiny, Aim::Ratio);
   record(variant, bout, bout.ratio);
 }
 

@@ -41,7 +41,9 @@ public:
   void step(std::size_t room);
 
   /// What the first step will time first, so that it can be built ahead.
-  Batch opening() { return {&kernel, {makeStandard()}}; }
+  Batch opening() {
+    return {&kernel, {standardSeconds > 0 ? standard : makeStandard()}};
+  }
   /// Counts time that was spent on that into the next trial's.
   void charge(double seconds) { owedSeconds += seconds; }
 
@@ -52,6 +54,16 @@ public:
   bool isFinished() const { return finished; }
   /// Why the standard cannot be used on this device, if it cannot.
   const std::string &failure() const { return fault; }
+
+  /// Whether some variant has taken the standard's place, and which.
+  bool hasWinner() const {
+    return !best.launches.empty() && best.checksum != standard.checksum;
+  }
+  const format::VariantT &leader() const { return best; }
+  /// Gives the standard its place back, as the winner's true score is `score`.
+  void overturn(double score);
+  /// Takes in their trials and their winner. The device must be locked.
+  void followOtherTuners();
 
   double defaultSeconds() const { return standardSeconds; }
   double bestSeconds() const { return standardSeconds * bestScore; }
@@ -104,9 +116,10 @@ private:
   void recall();
   void tryAnother(std::size_t room);
   void race(format::VariantT challenger);
-  void followOtherTuners();
+
   Measurement measure(const format::VariantT &candidate,
-                      const format::VariantT &rival, double effort);
+                      const format::VariantT &rival, double effort,
+                      Aim aim = Aim::Verdict);
   Trial record(const format::VariantT &variant, const Measurement &measurement,
                double score);
   void crown(format::VariantT variant, const Trial &trial, double score);

@@ -3,13 +3,14 @@ add_library(TilewrightMeasure STATIC
   Builders.cpp
   Channel.cpp
   ChildProcess.cpp
-  ConstantCopies.cpp
+  Constants.cpp
   DeviceLock.cpp
   ProgramCache.cpp
   Server.cpp
   Shares.cpp
   Testbed.cpp
   Timing.cpp
+  WholeModel.cpp
   Worker.cpp)
 tilewright_add_schema(TilewrightMeasure Messages.fbs)
 find_package(Threads REQUIRED)

@@ -18,6 +18,7 @@
 #include "tuner/Measure/Messages_generated.h"
 #include "tuner/Measure/ProgramCache.h"
 #include "tuner/Measure/Testbed.h"
+#include "tuner/Measure/WholeModel.h"
 
 #include <algorithm>
 
@@ -102,6 +103,8 @@ public:
         channel->send(answer(*request.build));
       else if (request.prebuild)
         channel->send(answer(*request.prebuild));
+      else if (request.model)
+        channel->send(answer(*request.model));
       else
         channel->send(describe(answer(*request.measure)));
     }
@@ -129,6 +132,28 @@ private:
       for (std::size_t number = 0; number < request.batches.size(); ++number)
         buildBatch(number);
     return {};
+  }
+
+  message::ModelMeasuredT answer(const message::MeasureModelT &request) {
+    testbed.reset();
+    cold.reset();
+    std::vector<std::vector<std::byte>> weights(
+        request.package->weights.size());
+    std::ranges::generate(weights, [&] { return channel->receiveFrame(); });
+    message::ModelMeasuredT reply;
+    try {
+      const Package package("the model", *request.package,
+                            {weights.begin(), weights.end()});
+      const ModelMeasurement found =
+          timeWholeModel(device, package, *programs, request.effort_seconds);
+      reply.kernel_ratios = found.kernelRatios;
+      reply.standard_seconds = found.standardSeconds;
+      reply.ratio = found.ratio;
+      reply.least_ratio = found.leastRatio;
+    } catch (const Error &error) {
+      reply.error = error.what();
+    }
+    return reply;
   }
 
   /// A builder's answer. It keeps nothing in memory.
@@ -162,7 +187,8 @@ private:
         return {Outcome::BuildFailed, error.what()};
       }
       return testbed->measure(*candidate, build(*request.rival),
-                              request.effort_seconds);
+                              request.effort_seconds,
+                              static_cast<Aim>(request.aim));
     } catch (const Error &error) {
       return {Outcome::RunFailed, error.what()};
     }
@@ -176,7 +202,9 @@ private:
       drawOperands(problem, *request.example);
     while (problem.operands.size() < problem.kernel.operands.size())
       problem.operands.push_back(channel->receiveFrame());
-    testbed.emplace(*device, std::move(problem));
+    if (!cold || coldFor != request.model_weight_bytes)
+      cold.emplace(*device, coldFor = request.model_weight_bytes);
+    testbed.emplace(*device, *cold, std::move(problem));
   }
 
   BuiltVariant build(const format::VariantT &variant) {
@@ -188,8 +216,11 @@ private:
   }
 
   const Channel *channel;
-  std::unique_ptr<Device> device;
+  std::shared_ptr<const Device> device;
   std::optional<ProgramCache> programs;
+  std::optional<ColdMemory> cold;
+  /// The size of the weights that it stands for.
+  std::uint64_t coldFor = 0;
   std::optional<Testbed> testbed;
 };
 

@@ -54,8 +54,8 @@ std::vector<std::byte> initialImage(const format::OperandT &operand,
 
 } // namespace
 
-Testbed::Testbed(const Device &device, Problem problem)
-    : device(&device), problem(std::move(problem)),
+Testbed::Testbed(const Device &device, ColdMemory &cold, Problem problem)
+    : device(&device), cold(&cold), problem(std::move(problem)),
       queue(device.createQueue(Profiling::Off)) {
   for (std::size_t i = 0; i < kernel().operands.size(); ++i) {
     const format::OperandT &operand = *kernel().operands[i];
@@ -82,7 +82,8 @@ std::string Testbed::adopt(const BuiltVariant &standard) {
 }
 
 Measurement Testbed::measure(const BuiltVariant &candidate,
-                             const BuiltVariant &rival, double effortSeconds) {
+                             const BuiltVariant &rival, double effortSeconds,
+                             Aim aim) {
   const Entrant challenger = enter(candidate);
   if (std::string fault = check(challenger); !fault.empty())
     return {Outcome::WrongResult, std::move(fault)};
@@ -93,13 +94,13 @@ Measurement Testbed::measure(const BuiltVariant &candidate,
   return timeAlternately(
       [&](std::size_t runs) { return timeBurst(challenger, runs); },
       [&](std::size_t runs) { return timeBurst(incumbent, runs); },
-      effortSeconds);
+      effortSeconds, aim);
 }
 
 Testbed::Entrant Testbed::enter(const BuiltVariant &code) {
-  const auto layouts = ConstantCopies::layoutsOf(kernel(), code.variant());
+  const auto layouts = PackedConstants::layoutsOf(kernel(), code.variant());
   Entrant entrant{constants.get(layouts, [&] {
-    return std::make_shared<ConstantCopies>(*device, problem, layouts);
+    return std::make_shared<PackedConstants>(*device, problem, layouts);
   })};
   for (const auto &array : code.variant().scratch) {
     const std::vector<std::byte> contents =
@@ -111,20 +112,31 @@ Testbed::Entrant Testbed::enter(const BuiltVariant &code) {
   std::vector<Location> operands(kernel().operands.size());
   for (const GuardedArray &array : arrays)
     operands[array.operand] = {array.buffer.get(), guardBytes};
-  for (std::size_t copy = 0; copy < entrant.constants->count(); ++copy) {
-    entrant.constants->locate(copy, operands);
-    entrant.runs.push_back(
-        code.bind(device->info(), kernel(), operands, entrant.scratch));
+  const auto bind = [&] {
+    return code.bind(device->info(), kernel(), operands, entrant.scratch);
+  };
+  entrant.constants->locate(operands);
+  entrant.run = bind();
+  const std::uint64_t bytes = entrant.constants->bytes();
+  for (std::size_t number = 0; number < cold->countPlaces(bytes); ++number) {
+    entrant.constants->substitute(cold->place(number, bytes), operands);
+    entrant.coldRuns.push_back(bind());
   }
   entrant.checksum = variantChecksum(code.variant());
   return entrant;
 }
 
+void Testbed::launch(const Dispatches &run) {
+  for (const auto &dispatch : run)
+    queue->launch(*dispatch);
+}
+
 double Testbed::timeBurst(const Entrant &entrant, std::size_t runs) {
   const Stopwatch stopwatch;
   for (std::size_t run = 0; run < runs; ++run)
-    for (const auto &dispatch : entrant.runs[entrant.constants->next()])
-      queue->launch(*dispatch);
+    launch(entrant.coldRuns.empty()
+               ? entrant.run
+               : entrant.coldRuns[cold->nextPlace(entrant.constants->bytes())]);
   queue->finish();
   return stopwatch.seconds() - queue->recordingSeconds();
 }
@@ -134,7 +146,8 @@ std::string Testbed::check(const Entrant &entrant) {
     return "";
   for (const GuardedArray &array : arrays)
     queue->write({array.buffer.get(), 0}, array.image);
-  timeBurst(entrant, 1);
+  launch(entrant.run);
+  queue->finish();
   for (const GuardedArray &array : arrays)
     if (std::string fault = inspect(array); !fault.empty())
       return fault;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "runtime/Execution/BuiltVariant.h"
-#include "tuner/Measure/ConstantCopies.h"
+#include "tuner/Measure/Constants.h"
 #include "tuner/Measure/RecentCache.h"
 
 #include <set>
@@ -13,7 +13,7 @@ namespace tilewright::tuner {
 
 class Testbed {
 public:
-  Testbed(const Device &device, Problem problem);
+  Testbed(const Device &device, ColdMemory &cold, Problem problem);
 
   const format::KernelT &kernel() const { return problem.kernel; }
 
@@ -23,15 +23,17 @@ public:
 
   /// As Worker::measure. Throws an Error if the device fails.
   Measurement measure(const BuiltVariant &candidate, const BuiltVariant &rival,
-                      double effortSeconds);
+                      double effortSeconds, Aim aim);
 
 private:
   /// A variant that is ready to run here.
   struct Entrant {
-    std::shared_ptr<ConstantCopies> constants;
+    std::shared_ptr<PackedConstants> constants;
     std::vector<std::unique_ptr<Buffer>> scratch;
-    /// One run for each copy of the constants.
-    std::vector<Dispatches> runs;
+    /// On the true constants.
+    Dispatches run;
+    /// One for each place in the cold memory.
+    std::vector<Dispatches> coldRuns;
     std::uint64_t checksum = 0;
   };
 
@@ -44,15 +46,17 @@ private:
   };
 
   Entrant enter(const BuiltVariant &code);
+  void launch(const Dispatches &run);
   double timeBurst(const Entrant &entrant, std::size_t runs);
   /// Says what is wrong with the variant's result, or returns nothing.
   std::string check(const Entrant &entrant);
   std::string inspect(const GuardedArray &array);
 
   const Device *device;
+  ColdMemory *cold;
   Problem problem;
   std::vector<GuardedArray> arrays;
-  RecentCache<ConstantCopies::Layouts, ConstantCopies> constants{4};
+  RecentCache<PackedConstants::Layouts, PackedConstants> constants{4};
   /// The checksums of the variants that have passed their check.
   std::set<std::uint64_t> passed;
   std::vector<std::byte> readBack;

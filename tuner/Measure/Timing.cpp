@@ -59,10 +59,18 @@ bool isSettled(const std::vector<double> &ratios) {
          quantile(ratios, 0.9) < 1.01 * quantile(ratios, 0.1);
 }
 
+/// A win takes more rounds than a loss, as a false one costs more. A gain that
+/// cannot reach 1% counts as a loss.
+bool hasVerdict(const std::vector<double> &ratios) {
+  const auto rounds = static_cast<double>(ratios.size());
+  return (rounds >= 3 && boundMedian(ratios, -1) > 0.99 + (0.13 / rounds)) ||
+         (rounds >= 8 && boundMedian(ratios, 1) < 1 - (0.2 / rounds));
+}
+
 } // namespace
 
 Measurement timeAlternately(const Burst &candidate, const Burst &rival,
-                            double effortSeconds) {
+                            double effortSeconds, Aim aim) {
   Contestant first(candidate);
   Contestant second(rival);
   std::vector<double> candidateTimes;
@@ -72,6 +80,8 @@ Measurement timeAlternately(const Burst &candidate, const Burst &rival,
        rivalLeads = !rivalLeads) {
     if (ratios.size() >= minRounds &&
         first.secondsSpent() + second.secondsSpent() >= effortSeconds)
+      break;
+    if (aim == Aim::Verdict && hasVerdict(ratios))
       break;
     const double early = (rivalLeads ? second : first).time();
     const double late = (rivalLeads ? first : second).time();

@@ -13,9 +13,9 @@ namespace tilewright::tuner {
 using Burst = std::function<double(std::size_t runs)>;
 
 /// Alternates until the bursts have taken `effortSeconds`, the candidate is
-/// plainly the slower, or the rounds agree closely. Both must have run before,
-/// so that they are warm.
+/// plainly the slower, the rounds agree closely, or `aim` is met. Both must
+/// have run before, so that they are warm.
 Measurement timeAlternately(const Burst &candidate, const Burst &rival,
-                            double effortSeconds);
+                            double effortSeconds, Aim aim = Aim::Ratio);
 
 } // namespace tilewright::tuner

@@ -144,6 +144,28 @@ struct Worker::State {
     return std::move(process);
   }
 
+  /// Any failure is in the reply's `error`, and costs the process.
+  template <typename Reply>
+  Reply ask(const message::RequestT &request, WeightBytes frames,
+            std::chrono::duration<double> timeout) {
+    std::unique_ptr<ChildProcess> asked = take();
+    Reply reply;
+    try {
+      asked->channel().setDeadline(timeout);
+      asked->channel().send(request);
+      for (const std::span<const std::byte> frame : frames)
+        asked->channel().sendFrame(frame);
+      reply = asked->channel().receive<Reply>();
+    } catch (const DeadlinePassed &error) {
+      reply.error = error.what();
+    } catch (const ChannelBroken &) {
+      reply.error = asked->postMortem();
+    }
+    if (reply.error.empty())
+      process = std::move(asked);
+    return reply;
+  }
+
   Measurement exchange(Channel &channel, message::MeasureT measure) {
     if (!problemSent) {
       measure.kernel = std::make_unique<format::KernelT>(problem->kernel);
@@ -243,24 +265,33 @@ Worker::buildBinary(std::span<const format::KernelT *const> kernels,
   for (const format::VariantT *variant : variants)
     request.build->variants.push_back(
         std::make_unique<format::VariantT>(*variant));
-  std::unique_ptr<ChildProcess> process = state->take();
-  message::BuiltT reply;
-  try {
-    process->channel().setDeadline(buildTimeoutPerKernel * kernels.size());
-    process->channel().send(request);
-    reply = process->channel().receive<message::BuiltT>();
-  } catch (const DeadlinePassed &error) {
-    reply.error = error.what();
-  } catch (const ChannelBroken &) {
-    reply.error = process->postMortem();
-  }
+  const auto reply = state->ask<message::BuiltT>(
+      request, {}, buildTimeoutPerKernel * kernels.size());
   if (!reply.binary)
     throw Error(
         Fault::Device,
         fmt::format("{} gave no binary ({}); leave out --device-binaries",
                     device().identity.name, reply.error));
-  state->process = std::move(process);
   return std::move(*reply.binary);
+}
+
+ModelMeasurement Worker::measureModel(format::PackageT package,
+                                      WeightBytes weights,
+                                      double effortSeconds) {
+  const auto timeout =
+      prebuildTimeoutPerBatch *
+      (static_cast<double>(package.kernels.size()) + effortSeconds);
+  message::RequestT request;
+  request.model = std::make_unique<message::MeasureModelT>();
+  request.model->package =
+      std::make_unique<format::PackageT>(std::move(package));
+  request.model->effort_seconds = effortSeconds;
+  state->problemSent = false;
+  auto reply = state->ask<message::ModelMeasuredT>(request, weights, timeout);
+  if (!reply.error.empty())
+    throw Error(Fault::Device, reply.error);
+  return {std::move(reply.kernel_ratios), reply.standard_seconds, reply.ratio,
+          reply.least_ratio};
 }
 
 void Worker::setProblem(std::shared_ptr<const Problem> problem) {
@@ -284,6 +315,7 @@ Measurement Worker::measure(const format::VariantT &candidate,
   request.candidate = std::make_unique<format::VariantT>(candidate);
   request.rival = std::make_unique<format::VariantT>(rival);
   request.effort_seconds = options.effort.count();
+  request.aim = static_cast<std::uint8_t>(options.aim);
   Measurement result;
   try {
     result = state->exchange(process->channel(), std::move(request));

@@ -22,8 +22,8 @@ struct Problem {
   format::KernelT kernel;
   /// The bytes of each operand. An output's are the reference's result.
   std::vector<std::vector<std::byte>> operands;
-  /// The size of all the model's weights. Timing cycles through copies of the
-  /// constant operands, so that they are as cold as in a run of the model.
+  /// The size of all the model's weights. Timing cycles through as much
+  /// memory, so that constants are as cold as in a run of the model.
   std::uint64_t modelWeightBytes = 0;
   /// How many elements may be far off, because a rounding error can carry a
   /// value over a step, as in quantising.
@@ -47,10 +47,35 @@ struct Measurement {
   double ratio = 0;
 };
 
+/// Each ratio is of the time with the winners to that with the standards.
+struct ModelMeasurement {
+  /// Of each kernel, in its places in the model.
+  std::vector<double> kernelRatios;
+  double standardSeconds = 0;
+  /// Of the whole model, with only those winners whose own ratio is at most 1.
+  double ratio = 0;
+  /// The least that the rounds make likely.
+  double leastRatio = 0;
+};
+
+/// A model is timed twice over, each time in at least so many rounds of two
+/// runs.
+inline constexpr std::size_t leastModelRounds = 7;
+
+using WeightBytes = std::span<const std::span<const std::byte>>;
+
+enum class Aim : std::uint8_t {
+  /// To learn by how much the two differ.
+  Ratio,
+  /// To learn which is the faster. The wider the gap, the sooner timing ends.
+  Verdict
+};
+
 struct TimingOptions {
   /// About how long to keep alternating. Timing ends sooner when the candidate
   /// is plainly the slower.
   std::chrono::duration<double> effort{0.05};
+  Aim aim = Aim::Ratio;
   /// After this long the worker is killed, and the outcome is Timeout.
   std::chrono::duration<double> timeout{60};
 };
@@ -115,6 +140,12 @@ public:
   Measurement measure(const format::VariantT &candidate,
                       const format::VariantT &rival,
                       const TimingOptions &options);
+
+  /// Times all of a package's programs, in alternation between its two targets:
+  /// the standards, and the winners. Throws an Error that says why if it
+  /// cannot.
+  ModelMeasurement measureModel(format::PackageT package, WeightBytes weights,
+                                double effortSeconds);
 
 private:
   struct State;

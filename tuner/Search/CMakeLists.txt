@@ -3,7 +3,6 @@ find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 
 add_library(TilewrightSearch STATIC
   BoostedTrees.cpp
-  CodeAllowance.cpp
   CostModel.cpp
   CoverageSearch.cpp
   Experience.cpp

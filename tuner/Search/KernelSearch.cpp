@@ -10,6 +10,8 @@
 #include "tuner/Search/SampleProblem.h"
 #include "tuner/Search/Search.h"
 
+#include <thread>
+
 namespace tilewright::tuner {
 
 using namespace mlir::tw;
@@ -30,13 +32,10 @@ constexpr double plausible = 1.6;
 /// A ratio of times that noise does not explain.
 constexpr double clearGain = 0.9;
 
-/// Of all that runs, without the comments that spell the schedule.
-size_t programHash(const format::VariantT &variant) {
-  std::string_view code = variantCode(variant);
-  while (code.starts_with("//"))
-    code.remove_prefix(code.find('\n') + 1);
-  return std::hash<std::string_view>()(code);
-}
+/// How long a candidate's code may be, in operations for each second of its
+/// kernel's time. PoCL builds about three times as many.
+constexpr double driverOperations = 300;
+constexpr double hostOperations = 600;
 
 /// What the searches of one run share.
 class Campaign {
@@ -93,6 +92,8 @@ public:
   double estimatedCost() const override { return cycles; }
 
 private:
+  using Allowance = CodeAllowance<Schedule>;
+
   format::VariantT makeStandard() override {
     if (standardCode.launches.empty())
       standardCode = source.generate(standard, profile);
@@ -101,7 +102,7 @@ private:
 
   void start() override {
     format::VariantT variant = makeStandard();
-    programs.insert(programHash(variant));
+    programs.insert(source.outline(standard).hash);
     auto measureWith = [&](Signs signs) {
       return measureStandard(variant, makeProblem(workspace, kernel, signs,
                                                   [&] { lab.worker.watch(); }));
@@ -120,14 +121,29 @@ private:
     return schedule && space.contains(*schedule) ? schedule : std::nullopt;
   }
 
-  /// A schedule that the compiler fails on is one more failed trial.
-  std::optional<format::VariantT> generate(const Schedule &schedule) {
-    try {
-      return source.generate(schedule, profile);
-    } catch (const Error &error) {
-      reject(schedule.text(), error.what());
-      return std::nullopt;
-    }
+  /// On all cores. A schedule that the compiler fails on is one more failed
+  /// trial.
+  std::vector<std::optional<format::VariantT>>
+  generate(llvm::ArrayRef<Schedule> schedules) {
+    std::vector<std::optional<format::VariantT>> variants(schedules.size());
+    std::vector<std::string> failures(schedules.size());
+    const std::thread::id caller = std::this_thread::get_id();
+    workspace.forEachInParallel(schedules.size(), [&](Workspace &own,
+                                                      size_t i) {
+      try {
+        variants[i] = KernelSource(own, kernel).generate(schedules[i], profile);
+      } catch (const Error &error) {
+        failures[i] = error.what();
+      }
+      // Host code can take seconds to generate.
+      if (std::this_thread::get_id() == caller)
+        lab.worker.watch();
+    });
+    for (auto [schedule, variant, failure] :
+         llvm::zip(schedules, variants, failures))
+      if (!variant)
+        reject(schedule.text(), failure);
+    return variants;
   }
 
   /// What the package runs on this device, if that may beat the default.
@@ -157,10 +173,13 @@ private:
             scores, {}, [](const auto &entry) { return entry.second; });
         fastest != scores.end() && fastest->second < clearGain)
       incumbents.push_back(parse(fastest->first));
-    for (auto at = incumbents.begin(); at != incumbents.end(); ++at)
-      if (*at && std::find(incumbents.begin(), at, *at) == at)
-        if (auto variant = generate(**at))
-          defend(std::move(*variant));
+    std::vector<Schedule> distinct;
+    for (const std::optional<Schedule> &schedule : incumbents)
+      if (schedule && !llvm::is_contained(distinct, *schedule))
+        distinct.push_back(*schedule);
+    for (std::optional<format::VariantT> &variant : generate(distinct))
+      if (variant)
+        defend(std::move(*variant));
   }
 
   /// What has won for this kernel on related devices and for similar kernels,
@@ -223,32 +242,40 @@ private:
       search = makeSearch();
       // The plain searches promise to take what comes.
       if (campaign.options.strategy == StrategyKind::Learned)
-        allowance = CodeAllowance(campaign.secondsPerKernel(),
-                                  standardCode.code.size());
+        allowance = {campaign.secondsPerKernel() *
+                         (profile.isHost() ? hostOperations : driverOperations),
+                     source.outline(standard).operations};
       for (const std::string &text : history)
         review(text);
     }
     suggestPrecedents();
-    return allowance.choose(
-        count, [&](size_t wanted) { return generateNext(wanted); });
-  }
-
-  /// The code of the search's next `count` schedules, less duplicates and
-  /// failures. Nothing means that the search has run out.
-  std::optional<std::vector<format::VariantT>> generateNext(size_t count) {
-    std::vector<Schedule> proposed = search->propose(count);
-    if (proposed.empty())
-      return std::nullopt;
     std::vector<format::VariantT> variants;
-    for (const Schedule &schedule : proposed) {
-      if (auto variant = generate(schedule); !variant)
-        search->learn(schedule, std::nullopt);
-      else if (programs.insert(programHash(*variant)).second)
-        variants.push_back(std::move(*variant));
-      // Host code can take seconds to generate.
-      lab.worker.watch();
+    while (variants.empty()) {
+      std::vector<Schedule> chosen =
+          allowance.choose(count, [&](size_t wanted) { return offer(wanted); });
+      if (chosen.empty())
+        break;
+      for (auto [schedule, variant] : llvm::zip(chosen, generate(chosen)))
+        if (variant)
+          variants.push_back(std::move(*variant));
+        else
+          search->learn(schedule, std::nullopt);
     }
     return variants;
+  }
+
+  /// Up to `count` of the search's next schedules whose code is new.
+  Allowance::Offers offer(size_t count) {
+    Allowance::Offers offers;
+    for (bool isLeft = true; isLeft && offers.empty(); lab.worker.watch()) {
+      std::vector<Schedule> proposed = search->propose(count);
+      isLeft = !proposed.empty();
+      for (const Schedule &schedule : proposed)
+        if (auto [length, hash] = source.outline(schedule);
+            programs.insert(hash).second)
+          offers.emplace_back(length, schedule);
+    }
+    return offers;
   }
 
   Campaign &campaign;
@@ -264,7 +291,7 @@ private:
   std::unique_ptr<Search> search;
   /// Hashes of the code that was tried, which different schedules may share.
   std::set<size_t> programs;
-  CodeAllowance allowance;
+  Allowance allowance;
 };
 
 } // namespace

@@ -84,17 +84,9 @@ public:
   std::vector<Schedule> propose(size_t count) override {
     experience.update(key, observations);
     CostModel model(experience, observations);
-    if (seen.size() > maxSeen)
-      forget();
-    int generations = mutated.empty() ? firstGenerations : laterGenerations;
-    breedTimed();
-    addRandom();
-    for (int generation = 0; generation < generations; ++generation) {
-      rate(model, generation == 0);
-      for (const Schedule &parent :
-           choose(model, parentsPerGeneration, mutated))
-        mutate(parent);
-    }
+    // A caller that asks again, having learnt nothing, gets the next best.
+    if (observations.size() != bredAt || population.size() < count)
+      breed(model);
     rate(model, false);
     std::vector<Schedule> chosen = choose(model, count, settled);
     settled.insert(chosen.begin(), chosen.end());
@@ -128,6 +120,21 @@ private:
       return;
     for (const Schedule &child : space.expand(parent, seen))
       adopt(child);
+  }
+
+  void breed(const CostModel &model) {
+    bredAt = observations.size();
+    if (seen.size() > maxSeen)
+      forget();
+    int generations = mutated.empty() ? firstGenerations : laterGenerations;
+    breedTimed();
+    addRandom();
+    for (int generation = 0; generation < generations; ++generation) {
+      rate(model, generation == 0);
+      for (const Schedule &parent :
+           choose(model, parentsPerGeneration, mutated))
+        mutate(parent);
+    }
   }
 
   void breedTimed() {
@@ -242,6 +249,8 @@ private:
   ScheduleSet seen;
   ScheduleSet mutated;
   std::vector<Observation> observations;
+  /// How many there were when the population last grew.
+  std::optional<size_t> bredAt;
   std::multimap<double, Schedule> timed;
   size_t fruitless = 0;
 };

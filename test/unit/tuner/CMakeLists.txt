@@ -1,5 +1,6 @@
 add_executable(tilewright-test-tuner
   ChannelTest.cpp
+  ConfirmationTest.cpp
   DatabaseTest.cpp
   MergeTest.cpp
   SharesTest.cpp

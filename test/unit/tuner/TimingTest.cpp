@@ -47,6 +47,19 @@ TEST_CASE_METHOD(NoisyMachine, "a plainly slower candidate gets little time") {
   CHECK(clock < 0.1);
 }
 
+TEST_CASE_METHOD(NoisyMachine, "a verdict is quick, and seldom wrong") {
+  const double ratio = GENERATE(0.9, 1.08);
+  constexpr int bouts = 200;
+  int wrong = 0;
+  for (int bout = 0; bout < bouts; ++bout) {
+    const Measurement result =
+        timeAlternately(taking(ratio * 1e-3), taking(1e-3), 0.2, Aim::Verdict);
+    wrong += (result.ratio < 1) == (ratio < 1) ? 0 : 1;
+  }
+  CHECK(wrong <= bouts / 50);
+  CHECK(clock / bouts < 0.07);
+}
+
 TEST_CASE("a quiet machine needs few rounds") {
   double clock = 0;
   const auto taking = [&](double seconds) -> Burst {

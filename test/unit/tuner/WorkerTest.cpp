@@ -139,6 +139,8 @@ TEST_CASE_METHOD(Fixture,
 }
 
 TEST_CASE("a worker leaves nothing in the user's cache or temporary folder") {
+  // Other tests leave their locks there.
+  remove_all(cacheFolder().parent_path());
   const TemporaryFolder folder;
   const std::string before = environmentVariable(TemporaryFolder::variable);
   setEnvironmentVariable(TemporaryFolder::variable, folder.path().string());
