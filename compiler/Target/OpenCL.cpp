@@ -46,6 +46,31 @@ constexpr StringLiteral storeMacro = R"(#ifndef TW_STORE
 #endif
 )";
 
+/// PoCL compiles a kernel three times over, once for each of its ways in, but a
+/// function that is kept apart only once. Clang would halve its vectors.
+constexpr StringLiteral taskMacro = R"(#ifndef TW_TASK
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define TW_TASK static __attribute__((noinline, min_vector_width(512)))
+#else
+#define TW_TASK static
+#endif
+#endif
+)";
+
+/// Whether all that a work-item knows of the others is its own number.
+bool isLoneTask(gpu::GPUFuncOp function) {
+  WalkResult found = function.getBody().walk([](Operation *op) {
+    auto id = dyn_cast<gpu::GlobalIdOp>(op);
+    bool isAlone = id ? id.getDimension() == gpu::Dimension::x
+                      : isa<gpu::ReturnOp>(op) ||
+                            !(isa<gpu::GPUDialect>(op->getDialect()) ||
+                              isa<memref::AllocOp>(op));
+    return isAlone ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  return !found.wasInterrupted() &&
+         llvm::product_of(*function.getKnownBlockSize()) == 1;
+}
+
 /// Whether `op` reads better where it is used than under a name of its own.
 bool isInlined(Operation *op) {
   Value result = op->getResult(0);
@@ -96,10 +121,14 @@ bool isWritten(Value buffer) {
 
 class Printer {
 public:
-  LogicalResult print(gpu::GPUFuncOp function) {
+  /// With `asTask`, the kernel only calls a function. That has no `restrict`,
+  /// which takes a driver's time and finds nothing that the schedule has not.
+  LogicalResult print(gpu::GPUFuncOp function, bool asTask) {
     names.clear();
+    isTask = asTask;
     std::vector<std::string> parameters;
     std::vector<std::string> pointers;
+    std::vector<std::string> starts;
     for (BlockArgument buffer : function.getArguments()) {
       bool written = isWritten(buffer);
       std::string name =
@@ -109,17 +138,29 @@ public:
                       storedTypeName(getElementTypeOrSelf(buffer)));
       parameters.push_back(
           fmt::format("{0}restrict {1}_buffer, uint {1}_offset", type, name));
-      pointers.push_back(
-          fmt::format("{0}{1} = {1}_buffer + {1}_offset;", type, name));
+      pointers.push_back(type + name);
+      starts.push_back(fmt::format("{0}_buffer + {0}_offset", name));
       names[buffer] = name;
+    }
+    std::string entry = function.getName().str();
+    if (isTask) {
+      line("TW_TASK void {}_task(\n    {},\n    int task) {{", entry,
+           fmt::join(pointers, ",\n    "));
+      printBlock(function.front(), {});
+      line("}}");
     }
     line("__attribute__((reqd_work_group_size({})))",
          fmt::join(*function.getKnownBlockSize(), ", "));
-    line("kernel void {}(\n    {}) {{", function.getName().str(),
+    line("kernel void {}(\n    {}) {{", entry,
          fmt::join(parameters, ",\n    "));
-    for (const std::string &pointer : pointers)
-      line("  {}", pointer);
-    printBlock(function.front(), {});
+    if (isTask) {
+      line("  {}_task({}, (int)get_global_id(0));", entry,
+           fmt::join(starts, ", "));
+    } else {
+      for (auto [pointer, start] : llvm::zip_equal(pointers, starts))
+        line("  {} = {};", pointer, start);
+      printBlock(function.front(), {});
+    }
     line("}}");
     return failure(hasFailed);
   }
@@ -213,7 +254,14 @@ private:
         .Default([&](Operation *) { printExpression(op); });
   }
 
+  /// In a task, neighbours share one widened index, which a CPU's driver is
+  /// slow to find.
   std::string element(Value buffer, ValueRange indices) const {
+    if (auto sum = indices[0].getDefiningOp<arith::AddIOp>();
+        isTask && sum && isInlined(sum) &&
+        sum.getRhs().getDefiningOp<arith::ConstantOp>())
+      return fmt::format("{}[(ptrdiff_t){} + {}]", names.at(buffer),
+                         operand(sum.getLhs()), operand(sum.getRhs()));
     return names.at(buffer) + "[" + names.at(indices[0]) + "]";
   }
 
@@ -303,6 +351,10 @@ private:
   void printExpression(Operation *op) {
     if (printHalfConversion(op))
       return;
+    if (isTask && isa<gpu::GlobalIdOp>(op)) {
+      names[op->getResult(0)] = "task";
+      return;
+    }
     std::string spelt =
         expression(op, llvm::map_to_vector(op->getOperands(), [&](Value v) {
                      return operand(v);
@@ -321,6 +373,7 @@ private:
   DenseMap<Value, std::string> names;
   llvm::StringMap<unsigned> counts;
   size_t depth = 0;
+  bool isTask = false;
   bool hasFailed = false;
 };
 
@@ -335,12 +388,15 @@ LogicalResult emitOpenCL(gpu::GPUModuleOp module, const Profile &profile,
       text += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", name);
   Printer printer;
   for (auto function : module.getOps<gpu::GPUFuncOp>())
-    if (failed(printer.print(function)))
+    if (failed(
+            printer.print(function, profile.isCpu() && isLoneTask(function))))
       return failure();
   if (StringRef(printer.text).contains("TW_PREFETCH("))
     text += prefetchMacro;
   if (StringRef(printer.text).contains("TW_STORE("))
     text += storeMacro;
+  if (StringRef(printer.text).contains("TW_TASK "))
+    text += taskMacro;
   llvm::append_range(variant.code, text + printer.text);
   return success();
 }
