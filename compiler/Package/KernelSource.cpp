@@ -137,13 +137,18 @@ KernelSource::Outline KernelSource::outline(const Schedule &schedule) const {
     return llvm::hash_value(
         numbers.try_emplace(value, numbers.size()).first->second);
   };
-  schedule.lower(builder, description.name, analysis)->walk([&](Operation *op) {
+  auto add = [&](Operation *op) {
     ++found.operations;
+    // Here, so that two loops of one length differ.
+    for (Region &region : op->getRegions())
+      llvm::for_each(region.getArguments(), number);
     found.hash = llvm::hash_combine(
         found.hash,
         OperationEquivalence::computeHash(
             op, number, number, OperationEquivalence::IgnoreLocations));
-  });
+  };
+  schedule.lower(builder, description.name, analysis)
+      ->walk<WalkOrder::PreOrder>(add);
   return found;
 }
 

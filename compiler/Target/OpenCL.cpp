@@ -47,13 +47,16 @@ constexpr StringLiteral storeMacro = R"(#ifndef TW_STORE
 )";
 
 /// PoCL compiles a kernel three times over, once for each of its ways in, but a
-/// function that is kept apart only once. Clang would halve its vectors.
+/// function that is kept apart only once. Clang would halve its vectors. The
+/// function's name follows the kernel's, which the tuner changes with a macro.
 constexpr StringLiteral taskMacro = R"(#ifndef TW_TASK
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define TW_TASK static __attribute__((noinline, min_vector_width(512)))
 #else
 #define TW_TASK static
 #endif
+#define TW_PASTE(a, b) a##b
+#define TW_TASK_OF(entry) TW_PASTE(entry, _task)
 #endif
 )";
 
@@ -144,7 +147,7 @@ public:
     }
     std::string entry = function.getName().str();
     if (isTask) {
-      line("TW_TASK void {}_task(\n    {},\n    int task) {{", entry,
+      line("TW_TASK void TW_TASK_OF({})(\n    {},\n    int task) {{", entry,
            fmt::join(pointers, ",\n    "));
       printBlock(function.front(), {});
       line("}}");
@@ -154,7 +157,7 @@ public:
     line("kernel void {}(\n    {}) {{", entry,
          fmt::join(parameters, ",\n    "));
     if (isTask) {
-      line("  {}_task({}, (int)get_global_id(0));", entry,
+      line("  TW_TASK_OF({})({}, (int)get_global_id(0));", entry,
            fmt::join(starts, ", "));
     } else {
       for (auto [pointer, start] : llvm::zip_equal(pointers, starts))

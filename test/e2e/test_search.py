@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -154,3 +155,20 @@ def test_records_of_two_devices_stay_apart(tw, product):
         {"driver": "0"},
     ]:
         assert origin(**change) == "default"
+
+
+def test_loops_of_one_length_are_tried_in_both_orders(tw, g):
+    x = g.input(8, 8)
+    g.output(g.op("Add", g.op("Transpose", x), x))
+    tried = schedules(tw, tw.save(g), "lab.db", "--strategy", "exhaustive")
+    for order in ("[0, 1]", "[1, 0]"):
+        assert any(f"tile = [1, 1], block = [8, 8], order = {order}" in text for text in tried)
+
+
+def test_variants_of_a_kernel_can_share_a_program(tw, product):
+    """A turn's variants are built together, with macros that rename their entry points."""
+    package = tw.compile(tw.save(product), "--target", "generic-cpu", "--no-host")
+    tw("inspect", package, "--extract", "code")
+    (file,) = (tw.folder / "code").rglob("*.cl")
+    source = f"{file.read_text()}\n#define {file.stem} second\n{file.read_text()}"
+    subprocess.run(["clang-22", "-xcl", "-fsyntax-only", "-"], input=source, text=True, check=True)

@@ -124,10 +124,8 @@ public:
     confirmation.obstacle = findConfirmationObstacle(lab->package);
     if (!confirmation.obstacle.empty())
       return;
-    // This stands if the run is cancelled meanwhile.
-    confirmation.obstacle = "there was no time";
     if (elapsed() + confirmingCost() > (1 + grace) * options->budget.count())
-      return;
+      return cutShort();
     std::vector<Contest *> contests(lab->package.kernels.size());
     for (const Task &task : tasks)
       contests[task.kernel] = task.contest.get();
@@ -142,6 +140,11 @@ public:
         task.contest->followOtherTuners();
     confirmation =
         confirmWinners(*lab, contests, options->weights, confirmingEffort());
+  }
+
+  void cutShort() {
+    if (needsConfirming())
+      confirmation.obstacle = "there was no time";
   }
 
   Progress summarize() const {
@@ -311,7 +314,7 @@ Progress holdContests(const format::PackageT &package, Worker &worker,
     run.spendBudget();
     run.confirm(make);
   } catch (const Cancelled &) {
-    return run.summarize();
+    run.cutShort();
   }
   return run.summarize();
 }

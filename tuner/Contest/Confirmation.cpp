@@ -1,5 +1,6 @@
-// A winner that is slower in its place gives way to the standard. If the model
-// is still plainly slower, as winners may slow their neighbours, they all do.
+// A winner that is plainly slower in its place gives way to the standard. If
+// the model is still plainly slower, as winners may slow their neighbours, they
+// all do.
 
 #include "tuner/Contest/Confirmation.h"
 
@@ -63,7 +64,8 @@ Confirmation confirmWinners(Laboratory &lab, std::span<Contest *const> contests,
   Confirmation result{found.standardSeconds,
                       found.standardSeconds * (isSlower ? 1 : found.ratio)};
   for (std::size_t k = 0; k < contests.size(); ++k)
-    if (contests[k]->hasWinner() && (isSlower || found.kernelRatios[k] > 1)) {
+    if (contests[k]->hasWinner() &&
+        found.kernelRatios[k] > (isSlower ? 0 : 1)) {
       contests[k]->overturn(
           std::max(found.kernelRatios[k], isSlower ? found.ratio : 1));
       ++result.overturned;

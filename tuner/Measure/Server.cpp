@@ -151,7 +151,9 @@ private:
       reply.ratio = found.ratio;
       reply.least_ratio = found.leastRatio;
     } catch (const Error &error) {
-      reply.error = error.what();
+      reply.error = error.fault() == Fault::Cancelled
+                        ? "a loop did not end on random inputs"
+                        : error.what();
     }
     return reply;
   }

@@ -96,15 +96,16 @@ std::vector<double> collect(const Rounds &rounds, const auto &figure) {
   return figures;
 }
 
-/// A kernel that never ran has 0, and so keeps its place.
 std::vector<double> compareKernels(const Rounds &rounds) {
   std::vector<double> ratios(rounds.front().front().kernelSeconds.size());
   for (std::size_t k = 0; k < ratios.size(); ++k)
     ratios[k] =
-        median(collect(rounds, [&](const Timing &before, const Timing &after) {
-          return after.kernelSeconds[k] /
-                 std::max(before.kernelSeconds[k], 1e-12);
-        }));
+        boundMedian(collect(rounds,
+                            [&](const Timing &before, const Timing &after) {
+                              return after.kernelSeconds[k] /
+                                     std::max(before.kernelSeconds[k], 1e-12);
+                            }),
+                    -1);
   return ratios;
 }
 

@@ -49,7 +49,8 @@ struct Measurement {
 
 /// Each ratio is of the time with the winners to that with the standards.
 struct ModelMeasurement {
-  /// Of each kernel, in its places in the model.
+  /// Of each kernel in its places in the model, the least that the rounds make
+  /// likely. It is 0 for one that never ran.
   std::vector<double> kernelRatios;
   double standardSeconds = 0;
   /// Of the whole model, with only those winners whose own ratio is at most 1.
