@@ -81,15 +81,15 @@ std::vector<Task> makeTasks(Laboratory &lab, const TuningOptions &options,
 class Run {
 public:
   Run(Laboratory &lab, const TuningOptions &options, const ContestMaker &make)
-      : lab(&lab), worker(&lab.worker), options(&options),
-        lock(lab.worker.device()), tasks(makeTasks(lab, options, make)) {
-    worker->setWatcher([this] {
+      : lab(&lab), options(&options), lock(lab.worker.device()),
+        tasks(makeTasks(lab, options, make)) {
+    lab.worker.setWatcher([this] {
       report();
       if (hasStepped && elapsed() > (1 + grace) * this->options->budget.count())
         throw Cancelled();
     });
   }
-  ~Run() { worker->setWatcher({}); }
+  ~Run() { lab->worker.setWatcher({}); }
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
 
@@ -103,7 +103,7 @@ public:
       awaitDevice();
       const bool isStart = !task.contest->hasStarted();
       if (isStart && !next->isTimeShort && !task.isPrepared &&
-          worker->buildsAtOnce() > 1)
+          lab->worker.buildsAtOnce() > 1)
         prepareStandards();
       const Stopwatch turn;
       std::size_t steps = isStart ? 1 : trialsPerTurn;
@@ -241,7 +241,7 @@ private:
         lookAhead * left * countStarted() / (startingSeconds + 0.1);
     return static_cast<std::size_t>(std::clamp<double>(
         affordable, 0,
-        static_cast<double>(standardsPerBuilder * worker->buildsAtOnce())));
+        static_cast<double>(standardsPerBuilder * lab->worker.buildsAtOnce())));
   }
 
   /// Builds the standards of the kernels that are next to start, side by side.
@@ -260,7 +260,7 @@ private:
     std::vector<Batch> batches(next.size());
     std::ranges::transform(next, batches.begin(),
                            [](Task *task) { return task->contest->opening(); });
-    worker->prebuild(batches);
+    lab->worker.prebuild(batches);
     const double share = building.seconds() / static_cast<double>(next.size());
     for (Task *task : next) {
       task->isPrepared = true;
@@ -292,7 +292,6 @@ private:
   }
 
   Laboratory *lab;
-  Worker *worker;
   const TuningOptions *options;
   DeviceLock lock;
   std::vector<Task> tasks;

@@ -31,12 +31,9 @@ bool isWeight(format::ElementType type) {
 ColdMemory::ColdMemory(const Device &device, std::uint64_t modelWeightBytes)
     : size(std::min(
           {modelWeightBytes, maxColdBytes, device.info().maxAllocationBytes})),
-      buffer(device.allocate(size)) {
-  const std::vector<std::byte> contents(size, ordinaryByte);
-  const std::unique_ptr<Queue> queue = device.createQueue(Profiling::Off);
-  queue->write({buffer.get(), 0}, contents);
-  queue->finish();
-}
+      buffer(device.upload(size, [&](std::byte *start) {
+        std::fill_n(start, size, ordinaryByte);
+      })) {}
 
 std::size_t ColdMemory::countPlaces(std::uint64_t bytes) const {
   return bytes == 0 ? 0 : std::min(size / bytes, maxPlaces);
@@ -68,13 +65,10 @@ PackedConstants::PackedConstants(const Device &device, const Problem &problem,
     if (isWeight(problem.kernel.operands[operand]->type))
       weights.push_back(operand);
   }
-  std::vector<std::byte> packed(size);
-  for (const auto &[operand, layout] : layouts)
-    layout.pack(problem.operands[operand], packed.data() + offsets[operand]);
-  buffer = device.allocate(size);
-  const std::unique_ptr<Queue> queue = device.createQueue(Profiling::Off);
-  queue->write({buffer.get(), 0}, packed);
-  queue->finish();
+  buffer = device.upload(size, [&](std::byte *start) {
+    for (const auto &[operand, layout] : layouts)
+      layout.pack(problem.operands[operand], start + offsets[operand]);
+  });
 }
 
 void PackedConstants::locate(std::span<Location> operands) const {
