@@ -48,8 +48,8 @@ def load() -> tuple[torch.Tensor, torch.Tensor]:
     return nn.functional.interpolate(small, size=SIDE, mode="bilinear"), torch.tensor(digits.target)
 
 
-def train(images: torch.Tensor, labels: torch.Tensor, **options: Any) -> nn.Module:
-    torch.manual_seed(0)
+def train(images: torch.Tensor, labels: torch.Tensor, seed: int = 0, **options: Any) -> nn.Module:
+    torch.manual_seed(seed)
     network = make_network()
     batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(images)).split(BATCH)]
     optimiser = torch.optim.AdamW(network.parameters())

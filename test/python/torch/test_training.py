@@ -465,8 +465,9 @@ def test_digits_example_reaches_eager_accuracy(monkeypatch):
     images, labels = example["load"]()
 
     def score(**options):
-        net = example["train"](images[:-297], labels[:-297], **options)
-        return example["count_correct"](net, images[-297:], labels[-297:])
+        """A mean: changing eager PyTorch's first weights by 1e-7 moves its count by up to 5."""
+        nets = [example["train"](images[:-297], labels[:-297], s, **options) for s in range(5)]
+        return sum(example["count_correct"](net, images[-297:], labels[-297:]) for net in nets) / 5
 
     found = [score(device="host", precision=precision) for precision in ("f32", "f16")]
     monkeypatch.setattr(tilewright, "training", ordinary_steps)
