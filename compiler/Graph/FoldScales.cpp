@@ -2,11 +2,16 @@
 // contract(x, w * s) + (b * s + t). FoldConstants then does the arithmetic.
 // The two forms agree to rounding only for ordinary numbers, so the values
 // decide whether it is done.
+//
+// It also moves a single factor from an operand of a product to the result,
+// where the factor would otherwise take a kernel of its own.
 
 #include "compiler/Passes.h"
 
 #include "compiler/Formula/Constants.h"
 #include "compiler/Formula/Scalar.h"
+#include "compiler/Formula/Structured.h"
+#include "compiler/Formula/Types.h"
 #include "compiler/Graph/TensorOps.h"
 #include "runtime/Base/Statistics.h"
 
@@ -70,8 +75,8 @@ Indexed absorb(OpBuilder &builder, const Indexed &target,
       index = builder.getAffineDimExpr(*target.map.getResultPosition(index));
   AffineMap same = builder.getMultiDimIdentityMap(rank);
   Location location = other.tensor.getLoc();
-  Value output = tensor::EmptyOp::create(builder, location,
-                                         target.tensor.getType(), ValueRange());
+  Value output = createEmpty(builder, location, shapeOf(target.tensor),
+                             getElementTypeOrSelf(target.tensor));
   auto op = linalg::GenericOp::create(
       builder, location, output.getType(),
       ValueRange{target.tensor, other.tensor}, output,
@@ -109,7 +114,8 @@ public:
     OpBuilder builder(op);
     std::optional<WithConstant> step = match<arith::MulFOp>(op.getResult(0));
     if (step) {
-      if (!scale(builder, step->variable->get(), step->indexedConstant()))
+      if (defer(*step) ||
+          !scale(builder, step->variable->get(), step->indexedConstant()))
         return;
     } else {
       step = match<arith::AddFOp>(op.getResult(0));
@@ -153,18 +159,66 @@ private:
     return std::nullopt;
   }
 
-  /// The constant operand of a sum of products that starts from zero.
-  OpOperand *weightsOf(Value tensor) {
-    auto op = tensor.getDefiningOp<linalg::GenericOp>();
+  /// Whether it is a sum, from zero, of the products of its first two inputs.
+  static bool sumsProducts(linalg::GenericOp op) {
     if (!op || !isReduction(op) || op.getNumDpsInputs() < 2 ||
         !isZeros(op.getOutputs().front()))
-      return nullptr;
+      return false;
     auto sum = op.getBody()
                    ->getTerminator()
                    ->getOperand(0)
                    .getDefiningOp<arith::AddFOp>();
-    if (!sum || sum.getLhs() != op.getRegionOutputArgs().front() ||
-        !combinesInputs<arith::MulFOp>(sum.getRhs()))
+    return sum && sum.getLhs() == op.getRegionOutputArgs().front() &&
+           combinesInputs<arith::MulFOp>(sum.getRhs());
+  }
+
+  /// Whether `tensor` is a view of a part of another, as queries are where one
+  /// layer makes them with the keys. No kernel could then scale it as it
+  /// stores.
+  static bool isPart(Value tensor) {
+    for (Operation *op = tensor.getDefiningOp();
+         op && isView(op) && isa<RankedTensorType>(op->getOperand(0).getType());
+         op = op->getOperand(0).getDefiningOp())
+      if (elementsOf(op->getResult(0)).typical() <
+          elementsOf(op->getOperand(0)).typical())
+        return true;
+    return false;
+  }
+
+  /// Moves the factor of `step` past the product that alone uses it, and says
+  /// whether it did.
+  bool defer(WithConstant step) {
+    Value scaled = step.op.getResult(0);
+    Value factor = step.constant->get();
+    if (!scaled.hasOneUse() || elementsOf(factor) != 1 ||
+        !getElementTypeOrSelf(scaled).isF32() || !isPart(step.variable->get()))
+      return false;
+    OpOperand &use = *scaled.use_begin();
+    auto product = dyn_cast<linalg::GenericOp>(use.getOwner());
+    double size = 0;
+    if (!sumsProducts(product) || product.getNumDpsInputs() != 2 ||
+        !forEachElement(factor, [&](double x) { size = std::abs(x); }) ||
+        !(size <= maxFactor && size * maxFactor >= 1))
+      return false;
+    use.set(step.variable->get());
+    OpBuilder builder(product->getNextNode());
+    Value sums = product.getResult(0);
+    unsigned rank = shapeOf(sums).size();
+    SmallVector<AffineExpr> zeros(shapeOf(factor).size(),
+                                  builder.getAffineConstantExpr(0));
+    Value result =
+        absorb<arith::MulFOp>(
+            builder, {sums, builder.getMultiDimIdentityMap(rank)},
+            {factor, AffineMap::get(rank, 0, zeros, builder.getContext())})
+            .tensor;
+    sums.replaceAllUsesExcept(result, result.getDefiningOp());
+    return true;
+  }
+
+  /// The constant operand of a sum of products that starts from zero.
+  OpOperand *weightsOf(Value tensor) {
+    auto op = tensor.getDefiningOp<linalg::GenericOp>();
+    if (!sumsProducts(op))
       return nullptr;
     for (unsigned side : {1, 0})
       if (constants.isConstant(op.getInputs()[side]))

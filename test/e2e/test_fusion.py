@@ -61,6 +61,24 @@ def test_statistics_across_a_transpose_are_not_nested(tw, g):
     assert tw.json("inspect", tw.check(g))["launches"] == 3
 
 
+@pytest.mark.parametrize("declared", [None, [2, "length", 24]], ids=["fixed", "open"])
+def test_scales_of_split_queries_and_keys_cost_no_launch(tw, g, declared):
+    together = g.op("MatMul", g.input(2, 9, 24, declared=declared), g.weight(24, 48))
+    q, k, v = g.ops("Split", 3, together, axis=2, num_outputs=3)
+    scaled = (
+        g.op("Mul", x, g.constant(factor, np.float32))
+        for x, factor in [(q, 0.3), (g.op("Transpose", k, perm=[0, 2, 1]), -0.7)]
+    )
+    g.output(g.op("MatMul", g.op("Softmax", g.op("MatMul", *scaled)), v))
+    assert len(tw.json("inspect", tw.check(g))["kernels"]) == 2
+
+
+def test_extreme_scale_stays_before_its_product(tw, g):
+    x, y = g.ops("Split", 2, g.input_of(g.random(16, 8) * 1e25), num_outputs=2)
+    g.output(g.op("MatMul", g.op("Mul", x, g.constant(1e-25, np.float32)), y))
+    tw.check(g)
+
+
 def test_attention_of_broadcast_scores(tw, g):
     scores = g.op("Expand", g.input(1, 16, 8), g.constant([600, 16, 8]))
     g.output(g.op("MatMul", g.op("Softmax", scores), g.input(600, 8, 512)))
