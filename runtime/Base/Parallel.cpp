@@ -21,7 +21,9 @@ void forEachInParallel(std::size_t count,
       work(number);
   };
   const std::size_t threads =
-      std::min<std::size_t>({count, maxThreads, allowedCores().size()});
+      count <= 1
+          ? 1
+          : std::min<std::size_t>({count, maxThreads, allowedCores().size()});
   std::vector<std::future<void>> helpers;
   for (std::size_t i = 1; i < threads; ++i)
     helpers.push_back(

@@ -2,12 +2,21 @@
 
 #include "runtime/Vulkan/Context.h"
 
+#include "runtime/Base/Stopwatch.h"
 #include "runtime/Package/Features.h"
 #include "runtime/Vulkan/CooperativeMatrix.h"
 
 #include <algorithm>
 
 namespace tilewright::vulkan {
+
+namespace {
+
+/// A thread that sleeps on a discrete GPU's interrupt wakes tens of
+/// microseconds late, so for this long it asks instead.
+constexpr double pollingSeconds = 5e-3;
+
+} // namespace
 
 Context::Context(Adapter found) : source(std::move(found)) {
   checkNotInherited();
@@ -97,6 +106,11 @@ void Context::run(std::span<const VkCommandBuffer> batches, VkFence fence) {
     result = vkQueueSubmit(queue, 1, &batch,
                            i + 1 == batches.size() ? fence : VK_NULL_HANDLE);
   }
+  if (result == VK_SUCCESS && !source.info.sharesHostMemory)
+    for (const Stopwatch waiting;
+         vkGetFenceStatus(device(), fence) == VK_NOT_READY &&
+         waiting.seconds() < pollingSeconds;)
+      ;
   if (result == VK_SUCCESS)
     result = vkWaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX);
   if (result == VK_SUCCESS)

@@ -4,14 +4,23 @@
 #include "runtime/Vulkan/Recording.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilewright::vulkan {
 namespace {
 
-constexpr VkPipelineStageFlags deviceStages =
-    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags deviceWrites =
-    VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+constexpr VkPipelineStageFlags computing = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+constexpr VkPipelineStageFlags copying = VK_PIPELINE_STAGE_TRANSFER_BIT;
+
+VkAccessFlags writesOf(VkPipelineStageFlags stages) {
+  return ((stages & computing) != 0 ? VK_ACCESS_SHADER_WRITE_BIT : 0) |
+         ((stages & copying) != 0 ? VK_ACCESS_TRANSFER_WRITE_BIT : 0);
+}
+
+VkAccessFlags readsOf(VkPipelineStageFlags stages) {
+  return ((stages & computing) != 0 ? VK_ACCESS_SHADER_READ_BIT : 0) |
+         ((stages & copying) != 0 ? VK_ACCESS_TRANSFER_READ_BIT : 0);
+}
 
 bool conflict(const Touch &a, const Touch &b) {
   return (a.access == Access::Write || b.access == Access::Write) &&
@@ -20,12 +29,11 @@ bool conflict(const Touch &a, const Touch &b) {
          b.range.offset < a.range.offset + a.range.range;
 }
 
-void showWrites(VkCommandBuffer batch, VkPipelineStageFlags stages,
-                VkAccessFlags accesses) {
+void showWrites(VkCommandBuffer batch, VkPipelineStageFlags from,
+                VkPipelineStageFlags to, VkAccessFlags accesses) {
   const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
-                                   deviceWrites, accesses};
-  vkCmdPipelineBarrier(batch, deviceStages, stages, 0, 1, &barrier, 0, nullptr,
-                       0, nullptr);
+                                   writesOf(from), accesses};
+  vkCmdPipelineBarrier(batch, from, to, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
 
 /// The groups from number `first` up to `end`: a part of a row, whole rows, and
@@ -66,11 +74,10 @@ Recording::Recording(Context &context, std::vector<Command> commands,
                               .queryCount = 2 * profiledLaunches});
     vkCmdResetQueryPool(buffers.back(), clock.get(), 0, 2 * profiledLaunches);
   }
-  // A fence orders earlier work, but does not make its writes visible.
-  addBarrier();
+
   for (const Command &command : source)
     std::visit([this](const auto &known) { this->record(known); }, command);
-  showWrites(buffers.back(), VK_PIPELINE_STAGE_HOST_BIT,
+  showWrites(buffers.back(), computing | copying, VK_PIPELINE_STAGE_HOST_BIT,
              VK_ACCESS_HOST_READ_BIT);
   endBatch();
 }
@@ -100,14 +107,14 @@ void Recording::record(EndOfBatch /*end*/) {
 void Recording::record(const Launch &launch) {
   const VulkanDispatch &dispatch = *launch.dispatch;
   if (clock)
-    addBarrier();
-  await(dispatch.touches);
+    addBarrier(computing);
+  await(computing, dispatch.touches);
   const auto [columns, rows, layers] = dispatch.groups;
   stamp();
   for (std::uint32_t part = 0; part < dispatch.parts; ++part) {
     if (part > 0) {
       record(EndOfBatch());
-      await(dispatch.touches);
+      await(computing, dispatch.touches);
     }
     VkCommandBuffer batch = buffers.back();
     vkCmdBindPipeline(batch, VK_PIPELINE_BIND_POINT_COMPUTE,
@@ -128,7 +135,8 @@ void Recording::record(const Launch &launch) {
 }
 
 void Recording::record(const Copy &copy) {
-  await(std::array{Touch{{copy.buffer, copy.offset, copy.bytes}, copy.access}});
+  await(copying,
+        std::array{Touch{{copy.buffer, copy.offset, copy.bytes}, copy.access}});
   const VkBufferCopy in = {copy.stagedOffset, copy.offset, copy.bytes};
   const VkBufferCopy out = {copy.offset, copy.stagedOffset, copy.bytes};
   if (copy.access == Access::Write)
@@ -139,7 +147,8 @@ void Recording::record(const Copy &copy) {
 
 void Recording::record(const Transfer &transfer) {
   const auto &[from, to, bytes] = transfer;
-  await(std::array{Touch{{from.buffer, from.offset, bytes}, Access::Read},
+  await(copying,
+        std::array{Touch{{from.buffer, from.offset, bytes}, Access::Read},
                    Touch{{to.buffer, to.offset, bytes}, Access::Write}});
   const VkBufferCopy region = {from.offset, to.offset, bytes};
   vkCmdCopyBuffer(buffers.back(), from.buffer, to.buffer, 1, &region);
@@ -151,16 +160,21 @@ void Recording::stamp() {
                         clock.get(), stamps++);
 }
 
-void Recording::await(std::span<const Touch> touches) {
-  if (std::ranges::find_first_of(touches, unfenced, conflict) != touches.end())
-    addBarrier();
+/// The first command gets a barrier too, as a fence orders earlier work but
+/// does not make its writes visible.
+void Recording::await(VkPipelineStageFlags stage,
+                      std::span<const Touch> touches) {
+  if (std::exchange(lastStage, stage) != stage)
+    addBarrier(computing | copying);
+  else if (std::ranges::find_first_of(touches, unfenced, conflict) !=
+           touches.end())
+    addBarrier(stage);
   unfenced.insert(unfenced.end(), touches.begin(), touches.end());
 }
 
-void Recording::addBarrier() {
-  showWrites(buffers.back(), deviceStages,
-             deviceWrites | VK_ACCESS_SHADER_READ_BIT |
-                 VK_ACCESS_TRANSFER_READ_BIT);
+void Recording::addBarrier(VkPipelineStageFlags stages) {
+  showWrites(buffers.back(), stages, stages,
+             writesOf(stages) | readsOf(stages));
   unfenced.clear();
 }
 

@@ -70,9 +70,10 @@ private:
   void record(const Copy &copy);
   void record(const Transfer &transfer);
   void stamp();
-  /// Adds a barrier if `touches` conflict with any since the last.
-  void await(std::span<const Touch> touches);
-  void addBarrier();
+  /// Adds a barrier if `touches` conflict with any since the last, or if the
+  /// command before was in another stage.
+  void await(VkPipelineStageFlags stage, std::span<const Touch> touches);
+  void addBarrier(VkPipelineStageFlags stages);
 
   Context *context;
   std::vector<Command> source;
@@ -80,6 +81,8 @@ private:
   Handle<VkCommandPool> pool;
   std::vector<VkCommandBuffer> buffers;
   std::vector<Touch> unfenced;
+  /// That of the last command. A barrier for both stages came before its run.
+  VkPipelineStageFlags lastStage = 0;
   std::uint32_t profiledLaunches = 0;
   Handle<VkQueryPool> clock;
   std::uint32_t stamps = 0;

@@ -3,6 +3,7 @@
 // each stage once.
 
 #include "runtime/Base/Arithmetic.h"
+#include "runtime/Base/Parallel.h"
 #include "runtime/Base/Stopwatch.h"
 #include "runtime/Vulkan/Recording.h"
 
@@ -17,6 +18,20 @@ namespace {
 /// Of each copy in the staging buffer.
 constexpr std::uint64_t copyAlignment = 256;
 constexpr std::size_t rememberedRecordings = 16;
+
+/// One core copies at a fraction of what memory and the bus can do. A piece
+/// takes a few times as long as starting a thread.
+void copyInPieces(std::span<const std::byte> from, std::byte *to) {
+  constexpr std::size_t leastPiece = std::size_t{1} << 20;
+  const std::size_t pieces = std::max<std::size_t>(from.size() / leastPiece, 1);
+  forEachInParallel(pieces, [&](std::size_t number) {
+    const std::size_t start = from.size() / pieces * number;
+    std::ranges::copy(from.subspan(start, number + 1 < pieces
+                                              ? from.size() / pieces
+                                              : std::dynamic_extent),
+                      to + start);
+  });
+}
 
 class VulkanQueue final : public Queue {
 public:
@@ -61,10 +76,10 @@ public:
     const Recording &recording = record(work);
     recorded = stopwatch.seconds();
     for (const auto &[offset, bytes] : work.writes)
-      std::ranges::copy(bytes, staging->mapped + offset);
+      copyInPieces(bytes, staging->mapped + offset);
     context->run(recording.batches(), fence.get());
     for (const auto &[offset, bytes] : work.reads)
-      std::copy_n(staging->mapped + offset, bytes.size(), bytes.data());
+      copyInPieces({staging->mapped + offset, bytes.size()}, bytes.data());
     seconds = recording.launchSeconds();
   }
 

@@ -137,6 +137,13 @@ def test_every_half_converts_exactly(tw, driver, g):
         np.testing.assert_array_equal(found[name], wanted, err_msg=name)
 
 
+@pytest.mark.drivers("vulkan-spirv")
+def test_large_tensor_is_staged_whole(tw, driver, g):
+    """Its copy is shared among threads, in pieces that do not divide it."""
+    g.output(g.op("Neg", g.input(1_000_003)))
+    tw.check(g)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", STANDARD_MODELS)
 def test_benchmark_model(tw, driver, name):
