@@ -2,6 +2,7 @@
 
 #include "compiler/Checking/KernelExamples.h"
 
+#include "compiler/Formula/Evaluate.h"
 #include "compiler/Target/Reference.h"
 #include "runtime/Check/Comparison.h"
 #include "runtime/Check/Example.h"
@@ -18,6 +19,9 @@ constexpr uint64_t elementsPerOutlier = 200;
 constexpr size_t sampledElements = 2048;
 /// The reference does this many in under a second.
 constexpr uint64_t briefFlops = 500'000'000;
+constexpr uint64_t lengthyFlops = 2 * briefFlops;
+/// Two seconds, for which nothing interrupts the evaluation of a sample.
+constexpr double maxSampleCost = 4e8;
 
 /// Whether a tiny change in a float can change `term` by much. A choice between
 /// the things compared, as in a ReLU, cannot.
@@ -69,6 +73,55 @@ bool holdsWords(const Formula &formula, unsigned input) {
          });
 }
 
+/// One for each input and constant. They follow from the kernel's key.
+std::vector<format::DrawT>
+drawsFor(const Formula &formula, const format::KernelT &kernel, Signs signs) {
+  uint64_t seed = 0;
+  StringRef(kernel.key).take_front(16).getAsInteger(16, seed);
+  std::vector<format::DrawT> draws;
+  tilewright::Signature signature = tilewright::signatureOf(kernel);
+  for (auto [number, input] : llvm::enumerate(signature.inputs)) {
+    format::DrawT &draw = draws.emplace_back();
+    draw.seed = seed + number;
+    if (tilewright::isFloat(input.type))
+      draw.lowest = signs == Signs::Mixed ? -1 : 0;
+    else if (holdsWords(formula, number))
+      std::tie(draw.lowest, draw.highest) = std::pair(INT32_MIN, INT32_MAX);
+    else
+      draw.highest = highestOf(formula, number);
+  }
+  return draws;
+}
+
+std::vector<std::vector<std::byte>> drawAll(ArrayRef<format::DrawT> draws,
+                                            const format::KernelT &kernel) {
+  std::vector<std::vector<std::byte>> arrays;
+  tilewright::Signature signature = tilewright::signatureOf(kernel);
+  for (auto [draw, input] : llvm::zip_equal(draws, signature.inputs))
+    arrays.push_back(tilewright::drawArray(draw, input));
+  return arrays;
+}
+
+/// `sample` is of an answer whose size `whole` shows.
+format::ExampleT makeExample(const Formula &formula,
+                             const format::KernelT &kernel,
+                             ArrayRef<format::DrawT> draws,
+                             std::vector<uint8_t> sample,
+                             std::span<const std::byte> whole) {
+  format::ExampleT example;
+  for (const format::DrawT &draw : draws)
+    example.inputs.push_back(std::make_unique<format::DrawT>(draw));
+  auto &output =
+      example.outputs.emplace_back(std::make_unique<format::ExpectationT>());
+  output->bound = tilewright::errorBound(kernel.operands.back()->type, whole);
+  output->values = std::move(sample);
+  if (hasSteps(formula))
+    output->outliers =
+        std::min<uint64_t>(formula.outputSize(), sampledElements) /
+        elementsPerOutlier;
+  return example;
+}
+
 /// For a kernel that is never tuned.
 std::unique_ptr<format::ExampleT> blankExample(const format::KernelT &kernel) {
   auto example = std::make_unique<format::ExampleT>();
@@ -86,30 +139,54 @@ bool hasSteps(const Formula &formula) {
   // The tolerance allows for the rounding of the output itself.
   if (isa_and_present<arith::TruncFOp>(result->op))
     result = result->operands[0];
-  return llvm::any_of(termsUnder(result), isStep) ||
+  // A check passes its value on, whatever its condition is.
+  llvm::SetVector<const Term *> reached;
+  reached.insert(result);
+  for (size_t next = 0; next < reached.size(); ++next)
+    reached.insert_range(
+        ArrayRef(reached[next]->operands)
+            .drop_back(isa_and_present<CheckOp>(reached[next]->op) ? 1 : 0));
+  return llvm::any_of(reached,
+                      [](const Term *term) {
+                        return !isa_and_present<CheckOp>(term->op) &&
+                               isStep(term);
+                      }) ||
          isa_and_present<arith::CmpFOp>(result->op);
+}
+
+std::optional<format::ExampleT> sampleKernel(const KernelSource &source,
+                                             const format::KernelT &kernel,
+                                             Signs signs) {
+  const Formula &formula = source.formula();
+  if (kernel.flops < lengthyFlops || !formula.typical.empty() ||
+      formula.destination || !canEvaluate(formula))
+    return std::nullopt;
+  uint64_t elements = formula.outputSize();
+  uint64_t count = std::min<uint64_t>(sampledElements, elements);
+  if (count == elements ||
+      evaluationCost(formula) / elements * count > maxSampleCost)
+    return std::nullopt;
+  std::vector<format::DrawT> draws = drawsFor(formula, kernel, signs);
+  std::vector<std::vector<std::byte>> arrays = drawAll(draws, kernel);
+  auto inputs = llvm::map_to_vector(arrays, [](const auto &bytes) {
+    return ArrayRef(reinterpret_cast<const char *>(bytes.data()), bytes.size());
+  });
+  std::vector<char> sample = evaluateAt(
+      formula, inputs,
+      llvm::map_to_vector(llvm::seq(count), [&](uint64_t number) {
+        return int64_t(tilewright::samplePosition(number, count, elements));
+      }));
+  return makeExample(formula, kernel, draws, {sample.begin(), sample.end()},
+                     std::as_bytes(std::span(sample)));
 }
 
 SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
                          Signs signs, const std::function<void()> &watcher) {
   KernelSource source(workspace, kernel);
-  uint64_t seed = 0;
-  StringRef(kernel.key).take_front(16).getAsInteger(16, seed);
-  SolvedKernel solved;
-  tilewright::Signature signature = tilewright::signatureOf(kernel);
-  for (auto [number, input] : llvm::enumerate(signature.inputs)) {
-    format::DrawT &draw = solved.draws.emplace_back();
-    draw.seed = seed + number;
-    if (tilewright::isFloat(input.type))
-      draw.lowest = signs == Signs::Mixed ? -1 : 0;
-    else if (holdsWords(source.formula(), number))
-      std::tie(draw.lowest, draw.highest) = std::pair(INT32_MIN, INT32_MAX);
-    else
-      draw.highest = highestOf(source.formula(), number);
-    solved.operands.push_back(tilewright::drawArray(draw, input));
-  }
+  SolvedKernel solved{drawsFor(source.formula(), kernel, signs)};
+  solved.operands = drawAll(solved.draws, kernel);
   solved.operands.push_back(
-      tilewright::startingContents(signature.outputs.front()));
+      tilewright::startingContents(*kernel.operands.back()));
   workspace.check(runReference(source.op(), solved.operands,
                                kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))
@@ -125,21 +202,16 @@ void addKernelExamples(Workspace &workspace, format::PackageT &table) {
       table.kernel_examples.push_back(blankExample(*kernel));
       continue;
     }
-    bool mayCancel = dividesBySum(KernelSource(workspace, *kernel).formula());
+    KernelSource source(workspace, *kernel);
     SolvedKernel solved = solveKernel(
-        workspace, *kernel, mayCancel ? Signs::Positive : Signs::Mixed);
-    auto example = std::make_unique<format::ExampleT>();
-    for (const format::DrawT &draw : solved.draws)
-      example->inputs.push_back(std::make_unique<format::DrawT>(draw));
-    format::ElementType type = kernel->operands.back()->type;
-    auto &output =
-        example->outputs.emplace_back(std::make_unique<format::ExpectationT>());
-    output->values =
-        tilewright::sampleArray(type, solved.operands.back(), sampledElements);
-    output->bound = tilewright::errorBound(type, solved.operands.back());
-    output->outliers =
-        std::min(solved.outliers, sampledElements / elementsPerOutlier);
-    table.kernel_examples.push_back(std::move(example));
+        workspace, *kernel,
+        dividesBySum(source.formula()) ? Signs::Positive : Signs::Mixed);
+    table.kernel_examples.push_back(
+        std::make_unique<format::ExampleT>(makeExample(
+            source.formula(), *kernel, solved.draws,
+            tilewright::sampleArray(kernel->operands.back()->type,
+                                    solved.operands.back(), sampledElements),
+            solved.operands.back())));
   }
 }
 

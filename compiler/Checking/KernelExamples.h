@@ -23,6 +23,13 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
                          Signs signs,
                          const std::function<void()> &watcher = {});
 
+/// For a kernel that would keep the reference busy for seconds: the same draws,
+/// and a sample of the answer from its formula. Nothing for any other, or if
+/// that too would be slow.
+std::optional<format::ExampleT> sampleKernel(const KernelSource &source,
+                                             const format::KernelT &kernel,
+                                             Signs signs);
+
 /// Whether a tiny change in a float can change the result by much.
 bool hasSteps(const Formula &formula);
 

@@ -57,6 +57,21 @@ public:
     return valuesOf(formula.result);
   }
 
+  const Scalars &valuesAt(ArrayRef<int64_t> positions) {
+    lanes = positions.size();
+    for (Integers &loop : loops)
+      loop.resize(lanes);
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      int64_t rest = positions[lane];
+      for (size_t loop : llvm::reverse(llvm::seq(next.size()))) {
+        loops[loop][lane] = rest % formula.size(loop);
+        rest /= formula.size(loop);
+      }
+    }
+    known.clear();
+    return valuesOf(formula.result);
+  }
+
 private:
   Integers valuesOf(const Index &index) const {
     Integers sum(lanes, index.constant().fixed());
@@ -265,6 +280,18 @@ std::optional<std::vector<char>> evaluate(const Formula &formula,
       codec.store(output.data(), position++, value);
   if (interpreter.hasFaulted())
     return std::nullopt;
+  return output;
+}
+
+std::vector<char> evaluateAt(const Formula &formula,
+                             ArrayRef<ArrayRef<char>> inputs,
+                             ArrayRef<int64_t> positions) {
+  std::vector<char> output(positions.size() *
+                           storageBytes(formula.result->type));
+  ScalarCodec codec(formula.result->type);
+  Interpreter interpreter(formula, inputs);
+  for (auto [at, value] : llvm::enumerate(interpreter.valuesAt(positions)))
+    codec.store(output.data(), int64_t(at), value);
   return output;
 }
 

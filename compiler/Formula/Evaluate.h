@@ -16,4 +16,10 @@ double evaluationCost(const Formula &formula);
 std::optional<std::vector<char>> evaluate(const Formula &formula,
                                           ArrayRef<ArrayRef<char>> inputs);
 
+/// The same for the elements at `positions` alone, whether or not a check
+/// fails.
+std::vector<char> evaluateAt(const Formula &formula,
+                             ArrayRef<ArrayRef<char>> inputs,
+                             ArrayRef<int64_t> positions);
+
 } // namespace mlir::tw

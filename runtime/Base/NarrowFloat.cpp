@@ -3,6 +3,7 @@
 #include "runtime/Base/NarrowFloat.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -13,6 +14,12 @@ constexpr int signBit = 0x8000;
 
 int bias(int fractionBits) { return (1 << (14 - fractionBits)) - 1; }
 int infinityBits(int fractionBits) { return signBit - (1 << fractionBits); }
+
+/// Whole tensors pass through here, and ldexp is several times slower.
+double twoTo(int exponent) {
+  return std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent)
+                               << 52);
+}
 
 } // namespace
 
@@ -26,8 +33,7 @@ double NarrowFloat::decode(std::uint16_t bits) const {
   // Subnormals have the scale of the first binade, without its leading one.
   const int binade = std::max(magnitude >> fractionBits, 1);
   const int significand = magnitude - ((binade - 1) << fractionBits);
-  return sign *
-         std::ldexp(significand, binade - bias(fractionBits) - fractionBits);
+  return sign * significand * twoTo(binade - bias(fractionBits) - fractionBits);
 }
 
 std::uint16_t NarrowFloat::encode(double value) const {

@@ -40,11 +40,21 @@ auto withFloatReader(ElementType type, const auto &use) {
       std::ldexp(2.0, -narrow.fractionBits));
 }
 
+/// Elements that are skipped together where their bits are the same.
+constexpr std::size_t blockElements = 16;
+
 std::size_t countCloseFloats(ElementType type, Bytes expected, Bytes found,
                              std::size_t count, std::size_t outliers,
                              double bound, double relative) {
+  const std::size_t size = elementBytes(type);
   return withFloatReader(type, [&](const auto &read, double) {
     for (std::size_t i = 0; i < count; ++i) {
+      if (i % blockElements == 0 && i + blockElements <= count &&
+          std::memcmp(&expected[i * size], &found[i * size],
+                      blockElements * size) == 0) {
+        i += blockElements - 1;
+        continue;
+      }
       const double a = read(expected, i);
       const double b = read(found, i);
       const bool close = std::abs(a - b) - (relative * std::abs(a)) <= bound ||

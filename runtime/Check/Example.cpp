@@ -39,16 +39,6 @@ std::uint64_t drawElement(const format::DrawT &draw, ElementType type,
   }
 }
 
-/// One from each of `count` nearly equal stretches. Steps of one size could
-/// meet a single column of a matrix.
-std::uint64_t samplePosition(std::uint64_t number, std::uint64_t count,
-                             std::uint64_t elements) {
-  const std::uint64_t length = elements / count;
-  const std::uint64_t longer = elements % count;
-  return (number * length) + std::min(number, longer) +
-         (randomBits(0, number) % (length + (number < longer ? 1 : 0)));
-}
-
 std::vector<format::OperandT>
 arraysOf(const std::vector<std::unique_ptr<format::PortT>> &ports) {
   std::vector<format::OperandT> arrays(ports.size());
@@ -66,6 +56,16 @@ std::uint64_t randomBits(std::uint64_t seed, std::uint64_t index) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
   return bits ^ (bits >> 31);
+}
+
+/// One from each of `count` nearly equal stretches. Steps of one size could
+/// meet a single column of a matrix.
+std::uint64_t samplePosition(std::uint64_t number, std::uint64_t count,
+                             std::uint64_t elements) {
+  const std::uint64_t length = elements / count;
+  const std::uint64_t longer = elements % count;
+  return (number * length) + std::min(number, longer) +
+         (randomBits(0, number) % (length + (number < longer ? 1 : 0)));
 }
 
 Signature signatureOf(const format::ProgramT &program) {

@@ -33,6 +33,10 @@ std::vector<std::byte> startingContents(const format::OperandT &output);
 std::vector<std::vector<std::byte>> drawInputs(const format::ExampleT &example,
                                                const format::ProgramT &program);
 
+/// Where element `number` of a sample of `count` lies among `elements`.
+std::uint64_t samplePosition(std::uint64_t number, std::uint64_t count,
+                             std::uint64_t elements);
+
 /// Up to `count` elements, spread over the whole of `array`.
 std::vector<std::uint8_t> sampleArray(format::ElementType type,
                                       std::span<const std::byte> array,

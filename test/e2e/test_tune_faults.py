@@ -137,10 +137,37 @@ def test_ctrl_c_ends_a_reference_that_would_take_an_hour(tw, g):
         assert tuner.communicate(timeout=HANG_SECONDS)[0].startswith("Interrupted")
 
 
-def test_large_kernel_is_checked_against_its_reference(tw, g):
-    g.output(g.op("MatMul", g.input(700, 700), g.weight(700, 700)))
-    tw("tune", tw.save(g), *ON_HOST, "--trials=0")
-    assert query(tw.folder / "lab.db", "SELECT outcome FROM trials") == [("ok",)]
+@pytest.mark.parametrize("side", [700, 900], ids=["whole", "sampled"])
+def test_large_kernel_is_checked_against_its_reference(tw, g, side):
+    g.output(g.op("MatMul", g.input(side, side), g.weight(side, side)))
+    tw("tune", tw.save(g), *ON_HOST, "--trials=1")
+    assert query(tw.folder / "lab.db", "SELECT outcome FROM trials") == [("ok",)] * 2
+
+
+@pytest.mark.drivers("pocl")
+def test_wrong_default_of_a_sampled_kernel_is_caught(tw, driver, g):
+    g.output(g.op("MatMul", g.input(900, 900), g.weight(900, 900)))
+    tw.probe("others-idle")
+    tw.env["PROBE_SPARED"] = "no such text"
+    assert tw.attempt("tune", tw.save(g), *ENDLESS, "--trials=1").returncode == 3
+    assert query(tw.folder / "lab.db", "SELECT outcome FROM trials") == [("wrong-result",)]
+
+
+@pytest.mark.drivers("pocl")
+def test_tuners_of_a_gpu_build_at_any_time_and_take_turns_to_time(tw, driver, product):
+    tw.probe(gpu=True)
+    tune, database = ["tune", tw.save(product), "--db=lab.db"], tw.folder / "lab.db"
+    with ExitStack() as stack:
+        tuners = [stack.enter_context(tw.start(*tune, "--budget=1h", "--trials=2")) for _ in "ab"]
+        assert [tuner.wait(HANG_SECONDS) for tuner in tuners] == [0, 0]
+    before = trials(database)
+    assert len(set(before)) == 5
+    assert query(database, "SELECT DISTINCT outcome FROM trials") == [("ok",)]
+    (lock,) = tw.home.glob("cache/tilewright/locks/*/opencl*.turn")
+    with lock.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        tw(*tune, "--budget=3s")
+    assert trials(database) == before
 
 
 @pytest.fixture

@@ -27,6 +27,9 @@ constexpr double confirmingShare = 0.03;
 constexpr double confirmingSeconds = 5;
 constexpr double maxConfirmingShare = 0.2;
 
+/// A turn on a GPU ends early once it has held the device for so many seconds.
+constexpr double longestGpuTurn = 0.5;
+
 struct Task {
   /// A kernel that has not been timed goes by its estimate, at
   /// `secondsPerUnit`.
@@ -100,18 +103,28 @@ public:
       if (!next)
         return;
       Task &task = tasks[next->kernel];
-      awaitDevice();
       const bool isStart = !task.contest->hasStarted();
+      // Work on the cores would disturb another tuner's timing only on a CPU.
+      const bool isApart = lab->worker.device().kind == format::DeviceKind::Gpu;
+      if (!isApart)
+        awaitDevice();
       if (isStart && !next->isTimeShort && !task.isPrepared &&
           lab->worker.buildsAtOnce() > 1)
         prepareStandards();
       const Stopwatch turn;
-      std::size_t steps = isStart ? 1 : trialsPerTurn;
+      const double waitedBefore = waitedSeconds;
+      if (isApart) {
+        task.contest->prepare(task.maxTrials - task.contest->newTrials());
+        awaitDevice();
+      }
+      const Stopwatch held;
+      std::size_t steps = isStart ? 1 : task.contest->turnLength();
       do {
         task.contest->step(task.maxTrials - task.contest->newTrials());
         hasStepped = true;
-      } while (--steps > 0 && !task.isOver() && hasTime());
-      task.spentSeconds += turn.seconds();
+      } while (--steps > 0 && !task.isOver() && hasTime() &&
+               !(isApart && held.seconds() > longestGpuTurn));
+      task.spentSeconds += turn.seconds() - (waitedSeconds - waitedBefore);
       if (isStart)
         startingSeconds += task.spentSeconds;
       lock.unlock();
@@ -275,7 +288,7 @@ private:
       report();
       if (elapsed() >= options->budget.count())
         throw Cancelled();
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
       waitedSeconds += wait.seconds();
     }
   }

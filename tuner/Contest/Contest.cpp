@@ -148,12 +148,38 @@ void Contest::defend(format::VariantT incumbent) {
     crown(std::move(incumbent), trial, bout.ratio);
 }
 
+std::size_t Contest::turnLength() const {
+  return device().kind == format::DeviceKind::Gpu ? trialsPerGpuTurn
+                                                  : trialsPerTurn;
+}
+
+void Contest::refill(std::size_t room) {
+  if (!queued.variants.empty())
+    return;
+  queued.variants = propose(std::min(room, turnLength()));
+  lab.worker.prebuild({&queued, 1});
+}
+
+void Contest::prepare(std::size_t room) {
+  const Stopwatch preparing;
+  if (hasStarted()) {
+    refill(room);
+  } else {
+    const Batch first = opening();
+    lab.worker.prebuild({&first, 1});
+    problem = openingProblem();
+  }
+  if (problem) {
+    problem->modelWeightBytes = countWeightBytes(lab.package);
+    lab.worker.setProblem(problem);
+    lab.worker.sendProblem();
+  }
+  charge(preparing.seconds());
+}
+
 void Contest::tryAnother(std::size_t room) {
   std::vector<format::VariantT> &waiting = queued.variants;
-  if (waiting.empty()) {
-    waiting = propose(std::min(room, trialsPerTurn));
-    lab.worker.prebuild({&queued, 1});
-  }
+  refill(room);
   finished = waiting.empty();
   if (finished)
     return;

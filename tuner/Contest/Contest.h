@@ -40,6 +40,12 @@ public:
   /// this one included.
   void step(std::size_t room);
 
+  /// Does the work for the next steps that needs no device, so that another
+  /// tuner may have that meanwhile.
+  void prepare(std::size_t room);
+  /// The trials that follow each other.
+  std::size_t turnLength() const;
+
   /// What the first step will time first, so that it can be built ahead.
   Batch opening() {
     return {&kernel, {standardSeconds > 0 ? standard : makeStandard()}};
@@ -76,6 +82,8 @@ public:
 protected:
   /// Calls measureStandard() and open(), and then defends any incumbent.
   virtual void start() = 0;
+  /// The problem that start() will take first, if it is slow to make.
+  virtual std::shared_ptr<Problem> openingProblem() { return nullptr; }
   virtual format::VariantT makeStandard() = 0;
   /// Up to `count` new challengers. None means that the contest is over.
   virtual std::vector<format::VariantT> propose(std::size_t count) = 0;
@@ -114,6 +122,7 @@ private:
   /// False if its schedule was tried before.
   bool remember(const Trial &trial);
   void recall();
+  void refill(std::size_t room);
   void tryAnother(std::size_t room);
   void race(format::VariantT challenger);
 

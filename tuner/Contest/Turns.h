@@ -10,6 +10,8 @@ namespace tilewright::tuner {
 
 /// Trials in a row for one kernel, as changing kernels has a cost of its own.
 inline constexpr std::size_t trialsPerTurn = 4;
+/// A GPU's trials are short, and the cores build those of a turn together.
+inline constexpr std::size_t trialsPerGpuTurn = 8;
 
 /// How far one kernel's contest has come.
 struct Standing {

@@ -101,6 +101,8 @@ public:
       const auto request = channel->receive<message::RequestT>();
       if (request.build)
         channel->send(answer(*request.build));
+      else if (request.pose)
+        channel->send(answer(*request.pose));
       else if (request.prebuild)
         channel->send(answer(*request.prebuild));
       else if (request.model)
@@ -176,10 +178,8 @@ private:
 
   Measurement answer(const message::MeasureT &request) {
     try {
-      if (request.kernel)
-        receiveProblem(request);
-      if (request.example)
-        if (std::string fault = testbed->adopt(build(*request.standard));
+      if (const format::VariantT *standard = testbed->standard())
+        if (std::string fault = testbed->adopt(build(*standard));
             !fault.empty())
           return {Outcome::WrongResult, std::move(fault)};
       std::optional<BuiltVariant> candidate;
@@ -196,17 +196,25 @@ private:
     }
   }
 
-  void receiveProblem(const message::MeasureT &request) {
+  message::BuiltT answer(const message::PoseT &request) {
     testbed.reset();
     Problem problem{
         *request.kernel, {}, request.model_weight_bytes, request.outliers};
-    if (request.example)
+    if (request.example) {
       drawOperands(problem, *request.example);
+      problem.standard = *request.standard;
+    }
     while (problem.operands.size() < problem.kernel.operands.size())
       problem.operands.push_back(channel->receiveFrame());
-    if (!cold || coldFor != request.model_weight_bytes)
-      cold.emplace(*device, coldFor = request.model_weight_bytes);
-    testbed.emplace(*device, *cold, std::move(problem));
+    message::BuiltT reply;
+    try {
+      if (!cold || coldFor != request.model_weight_bytes)
+        cold.emplace(*device, coldFor = request.model_weight_bytes);
+      testbed.emplace(*device, *cold, std::move(problem));
+    } catch (const Error &error) {
+      reply.error = error.what();
+    }
+    return reply;
   }
 
   BuiltVariant build(const format::VariantT &variant) {

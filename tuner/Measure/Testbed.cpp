@@ -69,15 +69,20 @@ Testbed::Testbed(const Device &device, ColdMemory &cold, Problem problem)
     std::vector<std::byte> image = initialImage(operand, data);
     arrays.push_back({i, device.allocate(image.size()), std::move(image)});
   }
+  expectOutput();
+}
+
+void Testbed::expectOutput() {
+  bound = errorBound(kernel().operands.back()->type, problem.operands.back());
 }
 
 std::string Testbed::adopt(const BuiltVariant &standard) {
   if (std::string fault = check(enter(standard)); !fault.empty())
     return fault;
   problem.example.reset();
-  for (GuardedArray &array : arrays)
-    array.image = initialImage(*kernel().operands[array.operand],
-                               problem.operands[array.operand]);
+  arrays.back().image =
+      initialImage(*kernel().operands.back(), problem.operands.back());
+  expectOutput();
   return "";
 }
 
@@ -144,13 +149,16 @@ double Testbed::timeBurst(const Entrant &entrant, std::size_t runs) {
 std::string Testbed::check(const Entrant &entrant) {
   if (passed.contains(entrant.checksum))
     return "";
-  for (const GuardedArray &array : arrays)
-    queue->write({array.buffer.get(), 0}, array.image);
+  for (GuardedArray &array : arrays)
+    if (!std::exchange(array.isReady, false))
+      queue->write({array.buffer.get(), 0}, array.image);
   launch(entrant.run);
   queue->finish();
-  for (const GuardedArray &array : arrays)
+  for (GuardedArray &array : arrays) {
     if (std::string fault = inspect(array); !fault.empty())
       return fault;
+    array.isReady = !isWritten(*kernel().operands[array.operand]);
+  }
   passed.insert(entrant.checksum);
   return "";
 }
@@ -183,7 +191,7 @@ std::string Testbed::inspect(const GuardedArray &array) {
     return findFault(sample, operand.type, found);
   }
   const auto wrong =
-      findMismatch(operand.type, expected, found, problem.outliers);
+      findMismatch(operand.type, expected, found, problem.outliers, bound);
   if (!wrong)
     return "";
   return fmt::format("element {} of operand {} is {}, but should be {}", *wrong,

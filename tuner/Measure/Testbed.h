@@ -17,8 +17,12 @@ public:
 
   const format::KernelT &kernel() const { return problem.kernel; }
 
-  /// Checks `standard` against the problem's example, and takes its output as
-  /// the answer from then on. Says what is wrong with it, or returns nothing.
+  /// The variant whose output is to be the answer, until adopt() has had it.
+  const format::VariantT *standard() const {
+    return problem.example ? &problem.standard : nullptr;
+  }
+  /// Checks that against the problem's example, and takes its output as the
+  /// answer from then on. Says what is wrong with it, or returns nothing.
   std::string adopt(const BuiltVariant &standard);
 
   /// As Worker::measure. Throws an Error if the device fails.
@@ -43,8 +47,12 @@ private:
     std::unique_ptr<Buffer> buffer;
     /// What the whole buffer holds before a check.
     std::vector<std::byte> image;
+    /// Whether it holds that now, as an input does after a check that passed.
+    bool isReady = false;
   };
 
+  /// Takes the output operand for the answer.
+  void expectOutput();
   Entrant enter(const BuiltVariant &code);
   void launch(const Dispatches &run);
   double timeBurst(const Entrant &entrant, std::size_t runs);
@@ -60,6 +68,8 @@ private:
   /// The checksums of the variants that have passed their check.
   std::set<std::uint64_t> passed;
   std::vector<std::byte> readBack;
+  /// How far an output may be from the answer.
+  double bound = 0;
   std::unique_ptr<Queue> queue;
 };
 

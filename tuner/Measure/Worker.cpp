@@ -166,22 +166,34 @@ struct Worker::State {
     return reply;
   }
 
+  /// Sends the problem unless the process has it. Returns any error.
+  std::string pose(const Channel &channel) {
+    if (problemSent)
+      return "";
+    message::RequestT request;
+    message::PoseT &posed =
+        *(request.pose = std::make_unique<message::PoseT>());
+    posed.kernel = std::make_unique<format::KernelT>(problem->kernel);
+    posed.model_weight_bytes = problem->modelWeightBytes;
+    posed.outliers = problem->outliers;
+    if (problem->example) {
+      posed.example = std::make_unique<format::ExampleT>(*problem->example);
+      posed.standard = std::make_unique<format::VariantT>(problem->standard);
+    }
+    channel.send(request);
+    for (const std::vector<std::byte> &operand : problem->operands)
+      channel.sendFrame(operand);
+    std::string error = channel.receive<message::BuiltT>().error;
+    problemSent = error.empty();
+    return error;
+  }
+
   Measurement exchange(Channel &channel, message::MeasureT measure) {
-    if (!problemSent) {
-      measure.kernel = std::make_unique<format::KernelT>(problem->kernel);
-      measure.model_weight_bytes = problem->modelWeightBytes;
-      measure.outliers = problem->outliers;
-    }
-    if (!problemSent && problem->example) {
-      measure.example = std::make_unique<format::ExampleT>(*problem->example);
-      measure.standard = std::make_unique<format::VariantT>(problem->standard);
-    }
+    if (std::string error = pose(channel); !error.empty())
+      return {Outcome::RunFailed, std::move(error)};
     message::RequestT request;
     request.measure = std::make_unique<message::MeasureT>(std::move(measure));
     channel.send(request);
-    if (!std::exchange(problemSent, true))
-      for (const std::vector<std::byte> &operand : problem->operands)
-        channel.sendFrame(operand);
     const auto reply = channel.receive<message::MeasuredT>();
     return {static_cast<Outcome>(reply.outcome), reply.detail, reply.seconds,
             reply.rival_seconds, reply.ratio};
@@ -227,7 +239,9 @@ std::size_t Worker::buildsAtOnce() const {
 
 void Worker::prebuild(std::span<const Batch> batches) {
   const std::size_t width =
-      std::ranges::all_of(batches, suitsBuilders) ? buildsAtOnce() : 1;
+      buildsInThreads(device()) || std::ranges::all_of(batches, suitsBuilders)
+          ? buildsAtOnce()
+          : 1;
   message::RequestT request;
   request.prebuild = std::make_unique<message::PrebuildT>();
   message::PrebuildT &work = *request.prebuild;
@@ -237,7 +251,8 @@ void Worker::prebuild(std::span<const Batch> batches) {
     variants += batch.variants.size();
   }
   const bool isParallel = width > 1 && work.batches.size() > 1;
-  if (!isParallel && variants == work.batches.size())
+  if (!isParallel && variants == work.batches.size() &&
+      device().kind != format::DeviceKind::Gpu)
     return;
   std::unique_ptr<ChildProcess> process = state->take();
   if (isParallel && !buildsInThreads(device())) {
@@ -301,6 +316,13 @@ void Worker::setProblem(std::shared_ptr<const Problem> problem) {
   if (problem != state->problem)
     state->problemSent = false;
   state->problem = std::move(problem);
+}
+
+void Worker::sendProblem() {
+  std::unique_ptr<ChildProcess> process = state->take();
+  if (process->attempt(TimingOptions().timeout,
+                       [&](const Channel &channel) { state->pose(channel); }))
+    state->process = std::move(process);
 }
 
 Measurement Worker::measure(const format::VariantT &candidate,

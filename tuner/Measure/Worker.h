@@ -133,6 +133,8 @@ public:
 
   /// Sets what later calls measure. It is sent again after a restart.
   void setProblem(std::shared_ptr<const Problem> problem);
+  /// Sends it ahead of those calls, which are left to report a failure.
+  void sendProblem();
 
   /// Builds `candidate` and checks its result; if that is right, times it in
   /// alternation with `rival`, a variant that has passed before or is the

@@ -100,20 +100,34 @@ private:
     return standardCode;
   }
 
+  std::shared_ptr<Problem> pose(Signs signs) {
+    if (auto example = sampleKernel(source, kernel, signs))
+      return std::make_shared<Problem>(Problem{.kernel = kernel,
+                                               .example = std::move(example),
+                                               .standard = makeStandard()});
+    return makeProblem(workspace, kernel, signs, [&] { lab.worker.watch(); });
+  }
+
+  std::shared_ptr<Problem> openingProblem() override {
+    if (!mixed)
+      mixed = pose(Signs::Mixed);
+    return mixed;
+  }
+
   void start() override {
     format::VariantT variant = makeStandard();
     programs.insert(source.outline(standard).hash);
-    auto measureWith = [&](Signs signs) {
-      return measureStandard(variant, makeProblem(workspace, kernel, signs,
-                                                  [&] { lab.worker.watch(); }));
-    };
-    Measurement first = measureWith(Signs::Mixed);
+    Measurement first = measureStandard(variant, openingProblem());
     // Dividing by a sum that nearly cancels magnifies its rounding error.
     if (first.outcome == Outcome::WrongResult)
-      first = measureWith(Signs::Positive);
+      first = measureStandard(variant, pose(Signs::Positive));
+    mixed.reset();
     if (!open(first, profile.keepsToFamily ? variant.schedule : ""))
       return;
     defendIncumbents();
+    for (const std::string &text : campaign.options.auditions)
+      if (std::optional<Schedule> schedule = parse(text))
+        audition(source.generate(*schedule, profile));
   }
 
   std::optional<Schedule> parse(const std::string &text) const {
@@ -232,12 +246,8 @@ private:
   }
 
   std::vector<format::VariantT> propose(size_t count) override {
-    if (!campaign.options.auditions.empty()) {
-      for (const std::string &text : campaign.options.auditions)
-        if (std::optional<Schedule> schedule = parse(text))
-          audition(source.generate(*schedule, profile));
+    if (!campaign.options.auditions.empty())
       return {};
-    }
     if (!search) {
       search = makeSearch();
       // The plain searches promise to take what comes.
@@ -285,6 +295,8 @@ private:
   ScheduleSpace space;
   Schedule standard;
   format::VariantT standardCode;
+  /// The opening problem, until the contest has started.
+  std::shared_ptr<Problem> mixed;
   double cycles;
   /// Made at the first trial, which many of a model's kernels never get.
   std::optional<PrunedSpace> pruned;

@@ -1,6 +1,6 @@
 add_executable(tilewright-test-compiler
-  CodeAllowanceTest.cpp CostModelTest.cpp ExtentTest.cpp IndexTest.cpp KeyTest.cpp
-  ModelSketch.cpp
+  CodeAllowanceTest.cpp CostModelTest.cpp ExamplesTest.cpp ExtentTest.cpp IndexTest.cpp
+  KeyTest.cpp ModelSketch.cpp
   RandomModels.cpp RandomSchedules.cpp ScheduleTest.cpp SearchTest.cpp StrategyTest.cpp)
 target_link_libraries(tilewright-test-compiler
   PRIVATE TilewrightCatchMain TilewrightSearch)
