@@ -55,6 +55,21 @@ void Outlet::store(TermEmitter &terms, const Point &point, const Index &part,
                    value);
 }
 
+/// What lies under a condition, or in the array that is written, must wait.
+void Outlet::expect(TermEmitter &terms, const Point &point) const {
+  if (split > 1)
+    return;
+  llvm::SmallSetVector<const Term *, 16> reached;
+  reached.insert(terms.formula.result);
+  reached.insert(reduce.operands[0]);
+  for (size_t next = 0; next < reached.size(); ++next)
+    if (const Term *term = reached[next]; term->kind == Term::Kind::Compute)
+      reached.insert_range(term->operands);
+    else if (term->kind == Term::Kind::Read && term->lookups.empty() &&
+             term->input != target)
+      terms.value(term, point);
+}
+
 void Outlet::finish() {
   if (split == 1)
     return;

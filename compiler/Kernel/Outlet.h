@@ -18,6 +18,8 @@ public:
   /// value.
   void store(TermEmitter &terms, const Point &point, const Index &part,
              Value value) const;
+  /// Loads now what a later store at `point` will need.
+  void expect(TermEmitter &terms, const Point &point) const;
   /// Adds the second launch, if there is a split.
   void finish();
 

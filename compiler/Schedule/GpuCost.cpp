@@ -10,6 +10,8 @@ namespace {
 
 constexpr double launchCycles = 7000;
 constexpr double bytesPerUnitCycle = 24;
+/// The multiply-adds of a matrix unit, for each of the plain lanes'.
+constexpr double matrixSpeed = 12;
 /// For each value that an emulated lane loads.
 constexpr double emulatedLoadSlots = 10;
 /// For addresses, counters and bounds.
@@ -31,24 +33,30 @@ GpuWork::GpuWork(const Formula &formula, const Profile &profile, int64_t group,
 }
 
 double GpuWork::cycles(double localBytes) const {
+  bool usesMatrixUnit = matrixProducts > 0;
   double needed = registers + spareRegisters;
   double fit = std::min(
       {profile.unitItems / group, profile.unitRegisters / (needed * group),
        profile.unitLocalMemoryBytes / std::max(localBytes, 1.0)});
   double resident = std::max(std::floor(fit), 1.0);
   double rounds = parts(groups, profile.computeUnits);
-  double issuing = rounds * parts(group, profile.subgroupSize) *
-                   profile.subgroupSize * slots / profile.unitLanes;
-  double waiting = isOnCpu
-                       ? 0
-                       : parts(rounds, resident) *
-                             (roundTrips * loadLatency + slots * issueLatency);
+  double issuing =
+      rounds * parts(group, profile.subgroupSize) * profile.subgroupSize *
+      std::hypot(slots, matrixProducts / matrixSpeed, localTraffic) /
+      profile.unitLanes;
+  double waiting = isOnCpu ? 0
+                           : parts(rounds, resident) *
+                                 (roundTrips * loadLatency +
+                                  (slots + matrixChain) * issueLatency);
   double moving = rounds * group * bytes / bytesPerUnitCycle;
   double total = std::hypot(issuing, waiting, moving);
-  if (needed > profile.registers * profile.vectorWidth)
+  // A matrix unit is kept busy by a few subgroups that have many registers.
+  if (needed >
+      (usesMatrixUnit ? 2 : 1) * profile.registers * profile.vectorWidth)
     total *= starvation;
-  if (!isOnCpu && 4 * resident * std::max<double>(group, profile.subgroupSize) <
-                      profile.unitItems)
+  if (!isOnCpu && !usesMatrixUnit &&
+      4 * resident * std::max<double>(group, profile.subgroupSize) <
+          profile.unitItems)
     total *= starvation;
   return total + launchCycles;
 }
@@ -95,6 +103,17 @@ void GpuWork::addAccesses(Type type, double count, double width,
   bytes += count * size *
            (distance == 0 ? width / profile.subgroupSize
                           : std::clamp(distance, width, 2 * width));
+}
+
+void GpuWork::addMatrixProducts(double count, double rows, double columns,
+                                double steps) {
+  double items = profile.subgroupSize;
+  matrixProducts += count * rows * columns * steps / items;
+  matrixChain += count * steps;
+  localTraffic += count * (rows + columns) * steps * 2 / items;
+  slots += count * steps * (rows * columns / 2048 + (rows + columns) / 256);
+  // The sums, and the factors of two steps of the unit.
+  registers += (rows * columns + 16 * (rows + columns)) / items;
 }
 
 void GpuWork::addTerm(const Term *term, double count, int64_t lanes,

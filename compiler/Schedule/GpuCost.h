@@ -43,6 +43,10 @@ struct GpuWork {
   /// Adds `count` accesses of `width` elements, for which neighbouring
   /// work-items are `distance` elements apart.
   void addAccesses(Type type, double count, double width, double distance);
+  /// Adds `count` products of a subgroup on a matrix unit, of `rows` by
+  /// `columns` over `steps`, whose factors come from local memory.
+  void addMatrixProducts(double count, double rows, double columns,
+                         double steps);
   /// Adds `count` evaluations of one term, for `width` lanes along `lanes`, by
   /// work-items that are `apart` along `neighbours`.
   void addTerm(const Term *term, double count, int64_t lanes, double width,
@@ -65,6 +69,12 @@ struct GpuWork {
   /// From beyond the nearest cache.
   double bytes = 0;
   double registers = 0;
+  /// With a matrix unit: its multiply-adds, the steps of each sum, and the
+  /// bytes that pass through local memory, which moves one for each lane in a
+  /// cycle.
+  double matrixProducts = 0;
+  double matrixChain = 0;
+  double localTraffic = 0;
 };
 
 constexpr int64_t maxSplit = 1024;

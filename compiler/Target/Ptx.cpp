@@ -60,10 +60,13 @@ std::string ptxStatement(Operation *op, function_ref<std::string(Value)> name) {
     return eachWord(fmt::format(R"("{}"({}.s{{}}))", isSum(matrix) ? 'f' : 'r',
                                 name(matrix)));
   };
-  auto place = [&](auto access, Value buffer) {
-    return fmt::format(R"("l"((ulong)&{}[{}]), "r"({}))", name(buffer),
-                       name(access.getIndices()[0]),
-                       access.getLeadDimension().getSExtValue());
+  // The stride counts in the matrix's elements, which need not be the buffer's.
+  auto place = [&](auto access, Value buffer, int64_t bits) {
+    return fmt::format(
+        R"("l"((ulong)&{}[{}]), "r"({}))", name(buffer),
+        name(access.getIndices()[0]),
+        access.getLeadDimension().getSExtValue() *
+            cast<MemRefType>(buffer.getType()).getElementTypeBitWidth() / bits);
   };
   if (auto load = dyn_cast<gpu::SubgroupMmaLoadMatrixOp>(op)) {
     bool isLeft =
@@ -73,12 +76,12 @@ std::string ptxStatement(Operation *op, function_ref<std::string(Value)> name) {
         fmt::format(
             "wmma.load.{}.sync.aligned.{}.m16n16k16.shared.f16 {}, [%8], %9;",
             isLeft ? 'a' : 'b', layoutOf(load), registers(0)),
-        place(load, load.getSrcMemref()));
+        place(load, load.getSrcMemref(), 16));
   }
   if (auto store = dyn_cast<gpu::SubgroupMmaStoreMatrixOp>(op))
     return fmt::format(
         R"(__asm__ volatile("wmma.store.d.sync.aligned.row.m16n16k16.shared.f32 [%0], {}, %1;" : : {}, {} : "memory");)",
-        registers(2), place(store, store.getDstMemref()),
+        registers(2), place(store, store.getDstMemref(), 32),
         words(store.getSrc()));
   auto product = cast<gpu::SubgroupMmaComputeOp>(op);
   return producing(

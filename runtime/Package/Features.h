@@ -25,6 +25,9 @@ inline constexpr std::string_view vulkanSpecialHalves =
     "shaderSignedZeroInfNanPreserveFloat16";
 inline constexpr std::string_view vulkanSpecialDoubles =
     "shaderSignedZeroInfNanPreserveFloat64";
+/// f16 can round to the nearest even and keep its subnormals, whatever the
+/// other types do.
+inline constexpr std::string_view vulkanExactHalves = "exactFloat16";
 inline constexpr std::string_view vulkanSubgroups = "subgroupArithmetic";
 inline constexpr std::string_view vulkanDots = "shaderIntegerDotProduct";
 /// A work-item may go round its loops more than `shortLoopTrips` times in all.

@@ -58,6 +58,7 @@ public:
                 : basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_OTHER
                     ? format::DeviceKind::Other
                     : format::DeviceKind::Gpu;
+
     info.sharesHostMemory =
         basics.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     info.subgroupSize = subgroups.subgroupSize;
@@ -97,6 +98,14 @@ private:
         floats.shaderSignedZeroInfNanPreserveFloat16 != 0);
     add(feature::vulkanSpecialDoubles,
         floats.shaderSignedZeroInfNanPreserveFloat64 != 0);
+    constexpr auto apart = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+    add(feature::vulkanExactHalves,
+        halves.shaderFloat16 != 0 &&
+            floats.shaderSignedZeroInfNanPreserveFloat16 != 0 &&
+            floats.shaderRoundingModeRTEFloat16 != 0 &&
+            floats.shaderDenormPreserveFloat16 != 0 &&
+            floats.roundingModeIndependence == apart &&
+            floats.denormBehaviorIndependence == apart);
     add(feature::vulkanSubgroups,
         (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
             (subgroups.supportedOperations &

@@ -22,9 +22,17 @@ constexpr std::uint32_t opExecutionMode = 16;
 constexpr std::uint32_t opCapability = 17;
 constexpr std::uint32_t float16Capability = 9;
 constexpr std::uint32_t float64Capability = 10;
-constexpr std::uint32_t preserveCapability = 4466;
-constexpr std::uint32_t preserveMode = 4461;
 constexpr std::string_view extensionName = "SPV_KHR_float_controls";
+
+/// An execution mode, and the capability that it takes.
+struct Control {
+  std::uint32_t mode;
+  std::uint32_t capability;
+};
+
+constexpr Control keepsSubnormals{4459, 4464};
+constexpr Control keepsSpecials{4461, 4466};
+constexpr Control roundsToEven{4462, 4467};
 
 void append(Words &words, std::uint32_t opcode, const Words &operands) {
   words.push_back((static_cast<std::uint32_t>(operands.size() + 1) << 16) |
@@ -61,23 +69,33 @@ Words declareFloatControls(std::span<const std::uint32_t> module,
                            const DeviceInfo &device) {
   const Outline outline(module);
   Words modes;
-  for (const auto &[bits, isKept] :
-       {std::pair(32U, device.has(feature::vulkanSpecialFloats)),
-        std::pair(16U, device.has(feature::vulkanSpecialHalves) &&
-                           outline.capabilities.contains(float16Capability)),
-        std::pair(64U, device.has(feature::vulkanSpecialDoubles) &&
-                           outline.capabilities.contains(float64Capability))})
-    for (const std::uint32_t entry : isKept ? outline.entries : Words())
-      append(modes, opExecutionMode, {entry, preserveMode, bits});
+  std::set<std::uint32_t> capabilities;
+  const auto declare = [&](Control control, std::uint32_t bits,
+                           std::string_view offer) {
+    if (!device.has(offer))
+      return;
+    capabilities.insert(control.capability);
+    for (const std::uint32_t entry : outline.entries)
+      append(modes, opExecutionMode, {entry, control.mode, bits});
+  };
+  declare(keepsSpecials, 32, feature::vulkanSpecialFloats);
+  if (outline.capabilities.contains(float16Capability)) {
+    declare(keepsSpecials, 16, feature::vulkanSpecialHalves);
+    declare(keepsSubnormals, 16, feature::vulkanExactHalves);
+    declare(roundsToEven, 16, feature::vulkanExactHalves);
+  }
+  if (outline.capabilities.contains(float64Capability))
+    declare(keepsSpecials, 64, feature::vulkanSpecialDoubles);
 
   Words words(module.begin(), module.end());
   // Code in packages of version 2 may have declared them.
-  if (modes.empty() || outline.capabilities.contains(preserveCapability))
+  if (modes.empty() || outline.capabilities.contains(keepsSpecials.capability))
     return words;
   Words name((extensionName.size() / sizeof(std::uint32_t)) + 1);
   std::memcpy(name.data(), extensionName.data(), extensionName.size());
   Words needs;
-  append(needs, opCapability, {preserveCapability});
+  for (const std::uint32_t capability : capabilities)
+    append(needs, opCapability, {capability});
   append(needs, opExtension, name);
   const auto insert = [&](std::size_t at, const Words &more) {
     words.insert(words.begin() + static_cast<std::ptrdiff_t>(at), more.begin(),

@@ -140,6 +140,44 @@ def test_cooperative_matrices_run(tw, driver, g):
     assert sum("matrix = [8, 8, 8]" in step["schedule"] for step in steps) == 2
 
 
+def half_attention(g: Graph) -> None:
+    """The first query sees one key, and the last tile of keys is short."""
+    q, k, v = (g.op("Tanh", g.input(2, length, 32)) for length in (21, 150, 150))
+    mask = np.where(np.arange(150) <= 7 * np.arange(21)[:, None], 0, -np.inf)
+    scores = g.op("MatMul", q, g.op("Transpose", k, perm=[0, 2, 1]))
+    weights = g.op("Softmax", g.op("Add", scores, g.input_of(np.float32(mask))))
+    g.output(g.op("MatMul", g.op("MatMul", weights, v), g.weight(32, 8)))
+
+
+@pytest.mark.drivers("lavapipe-26")
+def test_attention_runs_on_cooperative_matrices(tw, driver, g):
+    half_attention(g)
+    tw.target = ["--target", 0, "--precision", "f16", "--family", "gpu-matrix"]
+    package = tw.compile(tw.save(g))
+    assert_close(tw.run(package, g.inputs), onnx_runtime(g.model(), g.inputs), 5e-3)
+    assert "matrix_attention" in str(tw.bench(package, "--profile")["profile"])
+
+
+def test_attention_assembles_for_tensor_cores(tw, g):
+    half_attention(g)
+    flags = ["--precision=f16", "--target=nvidia", "--emit=opencl-c", "--family=gpu-matrix"]
+    package = tw.compile(tw.save(g), *flags)
+    usages = [u for u in measure(code_of(tw, package), "sm_90") if u.tensor > 0]
+    assert (len(usages), [fault for u in usages for fault in u.faults()]) == (2, [])
+    assert_close(tw.run(package, g.inputs), onnx_runtime(g.model(), g.inputs), 5e-3)
+
+
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_vulkan_device_rounds_to_f16_only_if_it_does_so_exactly(tw, g, is_exact):
+    g.output(g.op("Cast", g.input(64), to=10))
+    features = ["shaderFloat16", *(["exactFloat16"] if is_exact else [])]
+    (tw.folder / "gpu.json").write_text(json.dumps({"family": "amd", "features": features}))
+    package = tw.compile(tw.save(g), "--target", "gpu.json", "--emit", "vulkan-spirv")
+    tw("inspect", package, "--extract", "code")
+    (listing,) = tw.folder.glob("code/*/*.spvasm")
+    assert ("OpFConvert" in listing.read_text()) == is_exact
+
+
 def test_cooperative_matrices_of_a_real_gpu_validate(tw, g):
     halves(g)
     profile = {"family": "amd", "features": ["cooperativeMatrix16x16x16", "shaderFloat16"]}

@@ -7,12 +7,9 @@
 //
 // Each work-item keeps the sums of its own keys' powers until the end.
 
-#include "compiler/Kernel/Approximations.h"
-#include "compiler/Kernel/Outlet.h"
-#include "compiler/Strategies/GroupAttention/GroupAttention.h"
+#include "compiler/Kernel/Launches.h"
+#include "compiler/Strategies/GroupAttention/TileSoftmax.h"
 #include "compiler/Strategies/GroupProduct/TileProduct.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::tw {
 namespace {
@@ -26,20 +23,18 @@ public:
         view(view), scores(view.scores), type(view.attend->type),
         plan(schedule.plan()), sizes(schedule.arrays()), item(item),
         valueColumns(schedule.groupTile[3]), top(place[1] * plan.rows),
-        start(place[2] * valueColumns), point(terms.formula.loopCount()),
+        start(place[2] * valueColumns), softmax(terms, view, place[0]),
         keyTile(terms, schedule, item, plan.columns),
         valueTile(terms, schedule, item, valueColumns),
         rowCount(keyTile.rows.size()),
         queries(code.allocateShared(type, sizes.queries)),
         keys(code.allocateShared(type, sizes.keys)),
-        weights(code.allocateShared(type, sizes.weights)) {
-    terms.place(point, scores.batch, place[0]);
-  }
+        weights(code.allocateShared(type, sizes.weights)) {}
 
   void run() {
     // For each row the largest score, then the sum of powers; then the result.
-    Values state(rowCount, number(-HUGE_VAL));
-    state.append(rowCount, number(0));
+    Values state(rowCount, softmax.number(-HUGE_VAL));
+    state.append(rowCount, softmax.number(0));
     state.append(valueTile.zeros(type));
     state =
         code.inChunks(scores.columns.extent().ceilDiv(plan.columns), 1, state,
@@ -47,38 +42,17 @@ public:
                         return addKeys(tile * plan.columns, before);
                       });
     Values totals = agree(ArrayRef(state).slice(rowCount, rowCount),
-                          [&](Value x, Value y) -> Value {
-                            return arith::AddFOp::create(b, x, y);
-                          });
+                          std::bind_front(&TileSoftmax::add, &softmax));
+    Indices columns = llvm::map_to_vector<4>(
+        valueTile.columns, [&](const Index &vector) { return start + vector; });
     for (size_t row = 0; row < rowCount; ++row)
-      storeRow(
-          top + keyTile.rows[row], totals[row],
+      softmax.storeRow(
+          top + keyTile.rows[row], totals[row], columns,
           ArrayRef(state).slice(2 * rowCount + row * valueTile.columns.size(),
                                 valueTile.columns.size()));
   }
 
 private:
-  Value number(double value) {
-    return code.constant(b.getFloatAttr(type, value));
-  }
-
-  Value choose(arith::CmpFPredicate test, Value x, Value y, Value yes,
-               Value no) {
-    int64_t width = widthOf(yes);
-    return arith::SelectOp::create(
-        b, code.widen(arith::CmpFOp::create(b, test, x, y), width), yes,
-        code.widen(no, width));
-  }
-
-  /// A NaN in `x` is passed over here, and reaches the sum through its power.
-  Value larger(Value y, Value x) {
-    return choose(arith::CmpFPredicate::OGT, x, y, x, y);
-  }
-
-  Value power(Value exponent, Value base) {
-    return emitExp(code, arith::SubFOp::create(b, exponent, base));
-  }
-
   /// Stores one value for each of the work-item's rows, on a line of `buffer`.
   void storeRows(Value buffer, const Index &line,
                  function_ref<Value(size_t)> valueAt) {
@@ -138,44 +112,16 @@ private:
         });
   }
 
-  /// Appends each lane's score, which is minus infinity past the last key.
-  void finishScores(Point at, const Index &key, Value product, Values &out) {
-    int64_t width = laneCount(key);
-    if (scores.columns.run() % width != 0) {
-      for (int64_t lane : llvm::seq(width))
-        finishScores(at, key.substitute(laneVariable, lane),
-                     code.lane(product, lane), out);
-      return;
-    }
-    auto finish = [&] {
-      terms.place(at, scores.columns,
-                  code.within(key, scores.columns.extent()));
-      if (scores.sum)
-        terms.define(scores.sum, at,
-                     withStart(terms, *scores.sum, at, product));
-      return Values{
-          code.widen(terms.value(view.attend->operands[0], at), width)};
-    };
-    Value score = code.branch(
-        Bound{key.substitute(laneVariable, 0), scores.columns.extent()}, finish,
-        [&] { return Values{code.widen(number(-HUGE_VAL), width)}; })[0];
-    for (int64_t lane : llvm::seq(width))
-      out.push_back(code.lane(score, lane));
-  }
-
   /// By row, and then by key.
   SmallVector<Values> computeScores(const Index &firstKey) {
     Values products =
         scores.sum ? multiplyQueriesAndKeys(firstKey) : keyTile.zeros(type);
     SmallVector<Values> all(rowCount);
-    for (auto [row, out] : llvm::enumerate(all)) {
-      Point at = point;
-      terms.place(at, scores.rows,
-                  code.clamped(top + keyTile.rows[row], scores.rows.extent()));
+    for (auto [row, out] : llvm::enumerate(all))
       for (auto [column, key] : llvm::enumerate(keyTile.columns))
-        finishScores(at, firstKey + key,
-                     products[row * keyTile.columns.size() + column], out);
-    }
+        softmax.finishScores(top + keyTile.rows[row], firstKey + key,
+                             products[row * keyTile.columns.size() + column],
+                             out);
     return all;
   }
 
@@ -214,21 +160,13 @@ private:
     Values largest(ArrayRef(state).take_front(rowCount));
     for (auto [best, row] : llvm::zip_equal(largest, powers))
       for (Value score : row)
-        best = larger(best, score);
-    largest = agree(largest, std::bind_front(&Emitter::larger, this));
+        best = softmax.larger(best, score);
+    largest = agree(largest, std::bind_front(&TileSoftmax::larger, &softmax));
 
     Values result(ArrayRef(state).drop_front(2 * rowCount));
     for (size_t row = 0; row < rowCount; ++row) {
-      // A row whose keys are all masked so far must not subtract infinities.
-      Value base = choose(arith::CmpFPredicate::OEQ, largest[row],
-                          number(-HUGE_VAL), number(0), largest[row]);
-      Value factor = power(std::exchange(state[row], largest[row]), base);
-      Value &sum = state[rowCount + row];
-      sum = arith::MulFOp::create(b, sum, factor);
-      for (Value &score : powers[row]) {
-        score = power(score, base);
-        sum = arith::AddFOp::create(b, sum, score);
-      }
+      Value factor = softmax.advance(state[row], largest[row],
+                                     state[rowCount + row], powers[row]);
       for (Value &value : MutableArrayRef(result).slice(
                row * valueTile.columns.size(), valueTile.columns.size()))
         value =
@@ -237,28 +175,6 @@ private:
     state.truncate(2 * rowCount);
     state.append(addValues(firstKey, powers, result));
     return state;
-  }
-
-  void storeRow(const Index &row, Value total, ArrayRef<Value> sums) {
-    code.when(Bound{row, scores.rows.extent()}, [&] {
-      Point at = point;
-      terms.place(at, scores.rows, code.within(row, scores.rows.extent()));
-      Value inverse = inverseOfSum(terms, *view.attend, total);
-      for (auto [columns, sum] : llvm::zip_equal(valueTile.columns, sums)) {
-        Value mean =
-            arith::MulFOp::create(b, sum, code.widen(inverse, widthOf(sum)));
-        if (view.attend->zeroesNaN)
-          mean = choose(arith::CmpFPredicate::OGT, total, number(0), mean,
-                        number(0));
-        storeLanes(code, start + columns, view.valueColumns.extent(),
-                   view.valueColumns.run(), mean,
-                   [&](const Index &column, Value value) {
-                     terms.place(at, view.valueColumns, column);
-                     terms.define(view.attend, at, value);
-                     terms.storeResult(at);
-                   });
-      }
-    });
   }
 
   TermEmitter &terms;
@@ -275,7 +191,8 @@ private:
   /// The group's first row, and its first column of values.
   Index top;
   Index start;
-  Point point;
+  TileSoftmax softmax;
+  const Point &point = softmax.point;
   ItemTile keyTile;
   ItemTile valueTile;
   size_t rowCount;

@@ -37,15 +37,22 @@ void GroupProduct::emit(Launches &launches) const {
       return makeFactor(terms, plan().usesMatrixUnit ? term->operands[0] : term,
                         point, own, view.steps, bounds);
     };
-    product.emit(terms, place[2], item, place[1],
-                 factor(view.left, view.rows, view.columns),
-                 factor(view.right, copied, view.rows), view.columns.run(),
-                 [&](const Index &row, const Index &columns, Value sums) {
-                   Point at = point;
-                   terms.place(at, view.rows, row);
-                   terms.place(at, view.columns, columns);
-                   outlet.store(terms, at, place[1], sums);
-                 });
+    auto at = [&](const Index &row, const Index &columns) {
+      Point result = point;
+      terms.place(result, view.rows, row);
+      terms.place(result, view.columns, columns);
+      return result;
+    };
+    product.emit(
+        terms, place[2], item, place[1],
+        factor(view.left, view.rows, view.columns),
+        factor(view.right, copied, view.rows), view.columns.run(),
+        [&](const Index &row, const Index &columns, Value sums) {
+          outlet.store(terms, at(row, columns), place[1], sums);
+        },
+        [&](const Index &row, const Index &columns) {
+          outlet.expect(terms, at(row, columns));
+        });
   };
   launches.addGroups(outlet.array(), productOf(grid), emitGroup);
   outlet.finish();

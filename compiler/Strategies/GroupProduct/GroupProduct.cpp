@@ -24,7 +24,7 @@ Schedules deepened(const ScheduleSpace &space, const Schedules &tiles,
                    int64_t extent) {
   Schedules all;
   for (const Schedule &tile : tiles)
-    for (int64_t steps : powersOfTwo(shallowestDeepTile, 128, extent))
+    for (int64_t steps : powersOfTwo(shallowestDeepTile, maxTileSize, extent))
       for (int64_t team : powersOfTwo(1, 16, steps / tilesOf(tile).itemTile[2]))
         all.push_back(space.edited(tilesOf(tile), [&](GroupProduct &s) {
           s.groupTile[2] = steps;
@@ -63,6 +63,7 @@ Knobs GroupProduct::knobs() {
   all.append({
       Knob{"vector_loop", &vectorLoop, Knob::VectorLoop},
       Knob{"double_buffer", &doubleBuffer}.weighing(0.03).outer(),
+      Knob{"stages", &stages, Knob::PowerOfTwo}.within(1, 4).outer(),
       Knob{"team", &team, Knob::PowerOfTwo},
       Knob{"pack", &packs}.weighing(0.03),
       Knob{"split", &split, Knob::Size}.outer(),

@@ -43,7 +43,8 @@ GroupTilePlan GroupTile::plan() const {
           .across = std::max<int64_t>(groupTile[1] / itemTile[1], 1),
           .team = team,
           .padding = vectorWidth,
-          .copies = doubleBuffer ? 2 : 1};
+          .copies = doubleBuffer ? 2 : 1,
+          .leavingElements = team > 1 ? team * groupTile[0] * groupTile[1] : 0};
 }
 
 Flaw GroupTile::findTileFlaw(size_t rank) const {
@@ -55,7 +56,7 @@ Flaw GroupTile::findTileFlaw(size_t rank) const {
     if (part > whole)
       return "expected an item's tile to lie within its group's";
   GroupTilePlan sizes = plan();
-  if ((sizes.rows + sizes.columns) * sizes.steps >
+  if ((sizes.rows + sizes.columns) * sizes.steps * stages >
       maxCopiedVectors * std::min(vectorWidth, sizes.steps) * group)
     return "expected enough work-items to copy a group's tile";
   if (itemTile[2] * team > sizes.steps)
@@ -98,6 +99,8 @@ void GroupTile::tidy(const ScheduleSpace &space) {
   group =
       sizes.members() * (sizes.usesMatrixUnit ? space.profile.subgroupSize : 1);
   prefetch &= !doubleBuffer;
+  if (!prefetch && !doubleBuffer)
+    stages = 1;
 }
 
 size_t GroupTile::shape() const {
@@ -142,8 +145,13 @@ void GroupTile::addCopying(GpuWork &work, const Term *factor, const Axis &own,
     work.slots += tiles * share / lanes * 4.0 * double(steps.loops.size());
     work.registers += share / lanes * double(own.loops.size());
   }
-  work.slots += tiles * share * work.sharedSlots();
-  work.registers += prefetch || doubleBuffer ? share : 0;
+  // A matrix unit's factors stay in pairs.
+  double packed = plan().usesMatrixUnit ? 0.5 : 1;
+  if (plan().usesMatrixUnit)
+    work.localTraffic += tiles * share * 2;
+  else
+    work.slots += tiles * share * work.sharedSlots();
+  work.registers += prefetch || doubleBuffer ? stages * share * packed : 0;
 }
 
 void GroupTile::addMultiplying(GpuWork &work, double columns,
@@ -151,24 +159,22 @@ void GroupTile::addMultiplying(GpuWork &work, double columns,
   GroupTilePlan sizes = plan();
   double rows = itemTile[0];
   double across = columns / sizes.across;
-  double items = work.group / sizes.members();
-  double speed = sizes.usesMatrixUnit ? 8 : 1;
+
   // In a kernel with barriers, OpenCL on a CPU saves the sums at each round of
   // a loop.
   double trip = work.isOnCpu && !work.isEmulated ? 2 * rows * across : 2;
   double step =
-      (rows * across / speed + (rows + across) * work.sharedSlots()) / items +
-      trip / itemTile[2];
+      rows * across + (rows + across) * work.sharedSlots() + trip / itemTile[2];
   double round = sizes.steps * (step / team);
   work.slots +=
       tiles * (round + GpuWork::barrierSlots * (doubleBuffer ? 1 : 2));
   double hidden = round * GpuWork::issueLatency / GpuWork::loadLatency;
   work.roundTrips +=
-      tiles * (prefetch || doubleBuffer ? std::max(1 - hidden, 0.1) : 1);
+      tiles *
+      (prefetch || doubleBuffer ? std::max(1.0 / stages - hidden, 0.1) : 1);
   // Compilers load ahead within the steps that are unrolled.
-  double stepsHeld =
-      sizes.usesMatrixUnit ? 8 : std::min<double>(itemTile[2], 2.5);
-  work.registers += (rows * across + stepsHeld * (rows + across)) / items;
+  double stepsHeld = std::min<double>(itemTile[2], 2.5);
+  work.registers += rows * across + stepsHeld * (rows + across);
 }
 
 } // namespace mlir::tw

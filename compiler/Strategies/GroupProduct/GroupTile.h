@@ -49,17 +49,28 @@ struct GroupTilePlan {
   /// memory. Transposing so deep a tile would write to few banks.
   bool keepsLines = false;
   bool usesMatrixUnit = false;
+  /// The room that sums take on their way out, if they pass through local
+  /// memory.
+  int64_t leavingElements = 0;
 
+  /// A matrix unit wants its lines a multiple of 16 bytes apart.
+  GroupTilePlan withMatrixUnit() && {
+    padding = 8;
+    keepsLines = usesMatrixUnit = true;
+    return *this;
+  }
   /// Work-items, or with a matrix unit subgroups, in the group.
   int64_t members() const { return down * across * team; }
   /// The room for one copy of a factor's tile, whichever way it lies.
   int64_t elements(int64_t own) const {
     return own * steps + padding * (keepsLines ? std::max(own, steps) : steps);
   }
-  /// The room for both factors, which a team's sums take over at the end.
+  /// The room for both factors, which leaving sums take over at the end.
+  int64_t factorElements() const {
+    return copies * (elements(rows) + elements(columns));
+  }
   int64_t allElements() const {
-    return std::max(copies * (elements(rows) + elements(columns)),
-                    team > 1 && !usesMatrixUnit ? team * rows * columns : 0);
+    return std::max(factorElements(), leavingElements);
   }
 };
 
@@ -73,6 +84,8 @@ struct GroupTile : Strategy {
   /// registers; or goes to a second copy in local memory.
   bool prefetch = false;
   bool doubleBuffer = false;
+  /// With either, the tiles that are on their way at a time.
+  int64_t stages = 1;
   /// Work-items that share the steps of each item's tile.
   int64_t team = 1;
 
@@ -98,7 +111,8 @@ struct GroupTile : Strategy {
   /// the arithmetic on `tiles` tiles of `columns` columns.
   void addCopying(GpuWork &work, const Term *factor, const Axis &own,
                   const Axis &steps, double size, double tiles) const;
-  void addMultiplying(GpuWork &work, double columns, double tiles) const;
+  virtual void addMultiplying(GpuWork &work, double columns,
+                              double tiles) const;
 
   /// More would only make the driver's compiler slow.
   static constexpr int64_t maxUnrolledVectors = 512;

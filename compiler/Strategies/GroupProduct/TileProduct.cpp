@@ -8,9 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::tw {
-namespace {
 
-/// The vectors of work-item `item` among `items`, along `size` elements.
 Indices dealOut(const Index &item, int64_t items, int64_t size,
                 int64_t maxWidth) {
   int64_t width = std::min(size / items, maxWidth);
@@ -19,8 +17,6 @@ Indices dealOut(const Index &item, int64_t items, int64_t size,
     vectors.push_back(item * width + start + lanes(width));
   return vectors;
 }
-
-} // namespace
 
 ItemTile::ItemTile(TermEmitter &terms, const GroupTile &schedule,
                    const Index &item, int64_t columnCount, bool rowsAreLines)
@@ -85,27 +81,6 @@ Values ItemTile::multiply(const Values &sums, Load left, Load right) const {
 
 /// Parts are added in the order of the members, so that every run gives the
 /// same bits.
-void forEachTeamSum(CodeBuilder &code, const GroupTile &schedule,
-                    const Index &item, Value shared, int64_t count,
-                    int64_t width,
-                    function_ref<void(const Index &, Value)> use) {
-  int64_t vectors = count / width;
-  auto addUp = [&](const Index &number) {
-    Index position = number * width + lanes(width);
-    Value total = code.load(shared, position);
-    for (int64_t member = 1; member < schedule.team; ++member)
-      total = Number(code, total) +
-              Number(code, code.load(shared, position + member * count));
-    use(number, total);
-  };
-  code.forEach(llvm::divideCeilSigned(vectors, schedule.group),
-               [&](const Index &round) {
-                 Index number = round * schedule.group + item;
-                 code.when(Bound{number, vectors},
-                           [&] { addUp(code.within(number, vectors)); });
-               });
-}
-
 void ItemTile::unload(const Values &sums, Value shared, StoreSums store) const {
   int64_t area = plan.rows * plan.columns;
   for (auto [at, sum] : llvm::enumerate(sums)) {
@@ -120,12 +95,22 @@ void ItemTile::unload(const Values &sums, Value shared, StoreSums store) const {
     return;
   code.barrier();
   int64_t width = laneCount(columns[0]);
-  forEachTeamSum(
-      code, schedule, item, shared, area, width,
-      [&](const Index &number, Value sum) {
-        store(number.floorDiv(plan.columns / width),
-              number.mod(plan.columns / width) * width + lanes(width), sum);
-      });
+  int64_t vectors = area / width;
+  auto addUp = [&](const Index &number) {
+    Index position = number * width + lanes(width);
+    Value total = code.load(shared, position);
+    for (int64_t other = 1; other < plan.team; ++other)
+      total = Number(code, total) +
+              Number(code, code.load(shared, position + other * area));
+    store(number.floorDiv(plan.columns / width),
+          number.mod(plan.columns / width) * width + lanes(width), total);
+  };
+  code.forEach(llvm::divideCeilSigned(vectors, schedule.group),
+               [&](const Index &round) {
+                 Index number = round * schedule.group + item;
+                 code.when(Bound{number, vectors},
+                           [&] { addUp(code.within(number, vectors)); });
+               });
 }
 
 Values
@@ -151,37 +136,47 @@ forEachTile(CodeBuilder &code, const GroupTile &schedule,
     }
   };
 
-  // When fetching ahead, the loop carries the next tile after the sums.
-  bool fetchesAhead =
-      (schedule.prefetch || schedule.doubleBuffer) && !count.atMost(1);
-  bool alternates = schedule.doubleBuffer && fetchesAhead;
+  // The loop carries, after the sums, a queue of the tiles that were fetched
+  // ahead. It is unrolled until each is back in its place, as moving a register
+  // would wait for its load.
+  int64_t ahead = 0;
+  if ((schedule.prefetch || schedule.doubleBuffer) && !count.atMost(1))
+    ahead = count.isFixed() ? std::min(schedule.stages, count.fixed())
+                            : schedule.stages;
+  bool alternates = schedule.doubleBuffer && ahead > 0;
+  auto addTile = [&](const Index &number, ArrayRef<Value> state) {
+    ArrayRef<Value> queue = state.drop_front(sums.size());
+    Values waiting = ahead > 0 ? Values(queue.take_front(llvm::sum_of(shares)))
+                               : fetch(number);
+    Index copy = alternates ? number.mod(2) : Index();
+    store(waiting, copy);
+    code.barrier();
+    Values later;
+    if (ahead > 0) {
+      later.assign(queue.drop_front(waiting.size()));
+      later.append(code.branch(
+          Bound{number + ahead, count},
+          [&] { return fetch(code.within(number + ahead, count)); },
+          [&] { return waiting; }));
+    }
+    Values after =
+        multiply(Values(state.take_front(sums.size())), number, copy);
+    // With two copies, the next round's barrier keeps this one from being
+    // overwritten.
+    if (!alternates)
+      code.barrier();
+    after.append(later);
+    return after;
+  };
   Values carried = sums;
-  if (fetchesAhead)
-    carried.append(fetch(0));
-  carried = code.inChunks(
-      count, 1, carried,
-      [&](const Index &number, int64_t, const Values &state) {
-        Values waiting = fetchesAhead
-                             ? Values(ArrayRef(state).drop_front(sums.size()))
-                             : fetch(number);
-        Index copy = alternates ? number.mod(2) : Index();
-        store(waiting, copy);
-        code.barrier();
-        Values next;
-        if (fetchesAhead)
-          next = code.branch(
-              Bound{number + 1, count},
-              [&] { return fetch(code.within(number + 1, count)); },
-              [&] { return waiting; });
-        Values after = multiply(Values(ArrayRef(state).take_front(sums.size())),
-                                number, copy);
-        // With two copies, the next round's barrier keeps this one from being
-        // overwritten.
-        if (!alternates)
-          code.barrier();
-        after.append(next);
-        return after;
-      });
+  for (int64_t number : llvm::seq(ahead))
+    carried.append(fetch(number));
+  carried = code.inChunks(count, std::max<int64_t>(ahead, 1), carried,
+                          [&](const Index &start, int64_t size, Values state) {
+                            for (int64_t number : llvm::seq(size))
+                              state = addTile(start + number, state);
+                            return state;
+                          });
   if (alternates)
     code.barrier();
   carried.truncate(sums.size());
@@ -215,10 +210,11 @@ MatrixProduct::MatrixProduct(const GroupTile &schedule, const Extent &rows,
       rowTiles(rows.ceilDiv(schedule.groupTile[0])),
       columnTiles(columns.ceilDiv(schedule.groupTile[1])) {}
 
-void MatrixProduct::emit(TermEmitter &terms, const Index &group,
-                         const Index &item, const Index &part,
-                         const Factor &left, const Factor &right, int64_t run,
-                         StoreSums store) const {
+void MatrixProduct::emit(
+    TermEmitter &terms, const Index &group, const Index &item,
+    const Index &part, const Factor &left, const Factor &right, int64_t run,
+    StoreSums store,
+    function_ref<void(const Index &, const Index &)> expect) const {
   CodeBuilder &code = terms.code;
   GroupTilePlan plan = schedule.plan();
   // Groups that run together share the tiles of the larger factor.
@@ -232,7 +228,7 @@ void MatrixProduct::emit(TermEmitter &terms, const Index &group,
                   columnTiles) *
       plan.columns;
   // Apart, each array can have the widest vectors that its own accesses allow.
-  Value joint = plan.team > 1 && !plan.usesMatrixUnit
+  Value joint = plan.leavingElements > 0
                     ? code.allocateShared(left.type, plan.allElements())
                     : Value();
   auto stage = [&](Factor factor, bool mayKeepLines, const Index &first,
@@ -263,8 +259,22 @@ void MatrixProduct::emit(TermEmitter &terms, const Index &group,
     });
   };
 
+  auto aim = [&](const Index &row,
+                 const Index &columns) -> std::function<void(Value)> {
+    if (!expect || run % laneCount(columns) != 0)
+      return std::bind_front(storeSums, row, columns);
+    Index down = code.clamped(top + row, left.extent);
+    Index across = code.clamped(start + columns, columnCount);
+    expect(down, across);
+    return [=, this, &code, &left](Value sums) {
+      code.when(
+          {Bound{top + row, left.extent},
+           Bound{(start + columns).substitute(laneVariable, 0), columnCount}},
+          [&] { store(down, across, sums); });
+    };
+  };
   schedule.multiply(
-      {terms, item, leftTile, rightTile, joint, addUp, storeSums});
+      {terms, item, leftTile, rightTile, joint, addUp, storeSums, aim});
 }
 
 void GroupTile::multiply(const LocalProduct &product) const {

@@ -6,6 +6,10 @@
 
 namespace mlir::tw {
 
+/// The vectors of work-item `item` among `items`, along `size` elements.
+Indices dealOut(const Index &item, int64_t items, int64_t size,
+                int64_t maxWidth);
+
 /// A work-item's part of its group's tile. Its vectors alternate with those of
 /// its neighbours, so that their accesses lie side by side.
 class ItemTile {
@@ -51,14 +55,6 @@ forEachTile(CodeBuilder &code, const GroupTile &schedule,
             function_ref<Values(const Values &, const Index &, const Index &)>
                 multiply);
 
-/// The last step of a product whose sums have gone to `shared`, `count` of each
-/// member of a team in turn. Gives `use` the number and the total of each
-/// vector of `width` that falls to work-item `item`.
-void forEachTeamSum(CodeBuilder &code, const GroupTile &schedule,
-                    const Index &item, Value shared, int64_t count,
-                    int64_t width,
-                    function_ref<void(const Index &, Value)> use);
-
 /// One group's product, for a strategy to do the arithmetic of.
 struct LocalProduct {
   using Multiply = function_ref<Values(const Values &, const Index &)>;
@@ -67,12 +63,15 @@ struct LocalProduct {
   Index item;
   const LocalTile &left;
   const LocalTile &right;
-  /// Room for a team's sums, if it takes over that of the factors.
+  /// Room for leaving sums, which take over that of the factors.
   Value shared;
   /// Copies each tile in turn, from the given zeros. Multiply gets the sums so
   /// far, and the copy in local memory that holds the tile.
   function_ref<Values(const Values &, Multiply)> addUp;
   StoreSums store;
+  /// The same as `store`, with the loads of what the sums will be combined with
+  /// done now, so that they overlap.
+  function_ref<std::function<void(Value)>(const Index &, const Index &)> aim;
 };
 
 /// The product of two matrices, a tile for each group.
@@ -83,10 +82,12 @@ struct MatrixProduct {
   Extent groups() const { return rowTiles * columnTiles; }
 
   /// Emits group number `group`, for `part` of the split. `store` gets a row, a
-  /// vector of columns that divides `run`, and their sums.
+  /// vector of columns that divides `run`, and their sums. `expect` may be told
+  /// of that place earlier.
   void emit(TermEmitter &terms, const Index &group, const Index &item,
             const Index &part, const Factor &left, const Factor &right,
-            int64_t run, StoreSums store) const;
+            int64_t run, StoreSums store,
+            function_ref<void(const Index &, const Index &)> expect = {}) const;
 
   const GroupTile &schedule;
   int64_t split;

@@ -7,6 +7,17 @@
 
 namespace mlir::tw {
 
+/// The sums that each subgroup has in local memory at a time, on their way out.
+struct LeavingBlock {
+  int64_t rows;
+  int64_t columns;
+  /// Between its rows, which then start in different banks.
+  int64_t stride = columns + 8;
+};
+
+/// That of a strategy which needs a matrix unit.
+Standing standingOfMatrices(const Profile &profile);
+
 struct MatrixUnit : StrategyOf<MatrixUnit, GroupProduct> {
   /// The rows, columns and steps of the unit.
   Sizes matrix;
@@ -16,17 +27,20 @@ struct MatrixUnit : StrategyOf<MatrixUnit, GroupProduct> {
   Flaw findFlaw(const Formula &formula) const override;
   bool fits(const Formula &formula, const Profile &profile) const override;
   Standing standing(const Profile &profile) const override {
-    return profile.family == Family::GpuMatrix ? Standing::Preferred
-                                               : Standing::Unproven;
+    return standingOfMatrices(profile);
   }
   GroupTilePlan plan() const override;
   int64_t localBytes(const Formula &formula) const override;
+  Schedules openings(const ScheduleSpace &space,
+                     const Schedules &promising) const override;
+  void tidy(const ScheduleSpace &space) override;
   Schedules itemTiles(const ScheduleSpace &space, const MatrixView &view,
                       bool isDeep) const override;
+  void addMultiplying(GpuWork &work, double columns,
+                      double tiles) const override;
   void multiply(const LocalProduct &product) const override;
 
-  /// Of each subgroup's sums, how many matrices leave at a time.
-  int64_t matricesAtOnce() const;
+  LeavingBlock leavingBlock() const;
 };
 
 } // namespace mlir::tw

@@ -10,6 +10,7 @@
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
 #include "mlir/Conversion/UBToSPIRV/UBToSPIRV.h"
 #include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
 #include "mlir/Target/SPIRV/Serialization.h"
@@ -36,6 +37,9 @@ struct Needs {
     module.walk([&](Operation *op) {
       for (Type type : op->getResultTypes())
         add(type);
+      if (profile.isVulkan() && isa<arith::TruncFOp>(op) &&
+          op->getResult(0).getType().isF16())
+        features.emplace(feature::vulkanExactHalves);
       if (isa<spirv::GroupFAddOp>(op))
         add(Capability::Groups, profile.subgroupFeature());
       if (isa<spirv::GroupNonUniformFAddOp>(op))

@@ -120,7 +120,9 @@ LogicalResult emitSpirv(gpu::GPUModuleOp module, const Profile &profile,
   std::set<std::string> features;
   for (auto [function, launch] : llvm::zip_equal(functions, variant.launches)) {
     // Vulkan can widen even without f16; see splitIntoWords.
-    bool hasHalves = !profile.isVulkan() && !profile.halfFeature().empty();
+    bool hasHalves = profile.isVulkan()
+                         ? profile.has(tilewright::feature::vulkanExactHalves)
+                         : !profile.halfFeature().empty();
     holdShortFloatsAsBits(function, {.widen = hasHalves || profile.isVulkan(),
                                      .narrow = hasHalves});
     spv::expandOperations(function, profile);

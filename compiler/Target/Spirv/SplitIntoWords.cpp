@@ -232,7 +232,7 @@ private:
   Value rebuild(Operation *op, int64_t lane) {
     Type from = getElementTypeOrSelf(op->getOperand(0));
     Type to = getElementTypeOrSelf(op->getResult(0));
-    if (isa<CastOpInterface>(op) && (from.isF16() || to.isF16()))
+    if (isa<ExtFOp, BitcastOp>(op) && (from.isF16() || to.isF16()))
       return rebuildHalfCast(op, lane);
     Values operands =
         llvm::map_to_vector(op->getOperands(), [&](Value operand) -> Value {

@@ -158,6 +158,28 @@ void drawAttention(ModelSketch &model, Dice &dice) {
   model.node("MatMul", {weights, model.input({heads, keys, dice.extent()})});
 }
 
+void drawWideAttention(ModelSketch &model, Dice &dice) {
+  int64_t heads = dice.between(1, 2);
+  int64_t rows = dice.extent() + dice.oneOf({0, 24});
+  int64_t keys = dice.oneOf({5, 16, 37, 72, 150});
+  int64_t depth = dice.oneOf({16, 32, 48});
+  int64_t width = dice.oneOf({8, 16, 22, 40});
+  auto computed = [&](int64_t height, int64_t length) {
+    if (dice.flip())
+      return model.node("Tanh", {model.input({heads, height, length})});
+    return model.node(
+        "Transpose",
+        {model.node("Tanh", {model.input({heads, length, height})})},
+        {{"perm", Integers{0, 2, 1}}});
+  };
+  std::string queries = computed(rows, depth);
+  std::string scores = model.node("MatMul", {queries, computed(depth, keys)});
+  std::string weights = model.node(
+      "Softmax", {model.node("Add", {scores, model.input({rows, keys})})});
+  std::string means = model.node("MatMul", {weights, computed(keys, width)});
+  model.node("MatMul", {means, model.input({width, 3})});
+}
+
 void drawDecoding(ModelSketch &model, Dice &dice) {
   int64_t heads = dice.between(1, 3);
   int64_t rows = dice.between(1, 4);

@@ -34,6 +34,9 @@ void drawNestedProduct(ModelSketch &model, Dice &dice);
 void drawPool(ModelSketch &model, Dice &dice);
 void drawReduction(ModelSketch &model, Dice &dice);
 void drawAttention(ModelSketch &model, Dice &dice);
+/// Between layers, so that its tensors can be f16, and with whole matrices in a
+/// query.
+void drawWideAttention(ModelSketch &model, Dice &dice);
 void drawConcatenation(ModelSketch &model, Dice &dice);
 /// A layer whose rows are written between those of another's.
 void drawJoinedPart(ModelSketch &model, Dice &dice);

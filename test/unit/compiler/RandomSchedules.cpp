@@ -60,8 +60,7 @@ std::optional<Schedule> drawOf(const Schedule &strategy,
   if (strategy->name() == "direct" && !space.formula.scatters())
     return walk(space, dice, {wildDirect(space, dice)}, dice.between(1, 2));
   Schedules starts;
-  if ((strategy->name() == "group_product" ||
-       strategy->name() == "matrix_unit") &&
+  if (strategy->name() == "group_product" &&
       space.profile.kind != format::DeviceKind::Cpu && dice.between(0, 2) == 0)
     starts = static_cast<const GroupProduct &>(*strategy).list(space,
                                                                /*isDeep=*/true);

@@ -173,6 +173,7 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     check(profile,
           {0, 1, drawDeepProduct, "group_product", {{"double_buffer", 0}}});
     check(profile, {0, 1, drawDeepProduct, "group_product", {{"split", 1}}});
+    check(profile, {0, 1, drawDeepProduct, "group_product", {{"stages", 1}}});
     check(profile, {0, 1, drawThreeByThree, "group_winograd"});
     check(profile, {0, 1, drawAttention, "group_attention"});
     check(profile, {0, 1, drawDecoding, "split_attention"});
@@ -190,6 +191,9 @@ void checkGpuSchedules(tuner::Worker &worker, Profile profile,
     for (int count = 0; count < 3; ++count)
       check(profile, {0, 1, drawLayers, "matrix_unit", {}, true});
     check(real, {0, 2, drawWideLayers, "matrix_unit", {{"team", 1}}, true});
+    check(real, {0, 2, drawWideLayers, "matrix_unit", {{"stages", 1}}, true});
+    for (int count = 0; count < 2; ++count)
+      check(real, {0, 2, drawWideAttention, "matrix_attention", {}, true});
   }
 }
 

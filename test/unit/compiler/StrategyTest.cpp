@@ -36,16 +36,17 @@ TEST_CASE("every strategy turns each of its knobs, and reads its own text") {
   gpu.features.insert("cooperativeMatrix16x16x16");
   uint64_t seed = 0;
   for (const Profile &profile : {*builtInProfile("generic-cpu"), gpu})
-    for (Draw draw :
-         {drawThreeByThree, drawThreeByThree, drawDeepProduct, drawAttention,
-          drawRows, drawScatter, drawScatter, drawScatter, drawLayers,
-          drawWideLayers, drawWideLayers, drawWideLayers, drawDecoding}) {
+    for (Draw draw : {drawThreeByThree, drawThreeByThree, drawDeepProduct,
+                      drawAttention, drawRows, drawScatter, drawScatter,
+                      drawScatter, drawLayers, drawWideLayers, drawWideLayers,
+                      drawWideLayers, drawDecoding, drawWideAttention}) {
       Dice dice(seed++);
       ModelSketch model;
       draw(model, dice);
       Workspace workspace;
       format::PackageT package =
-          model.compile(workspace, {.storesHalves = draw == drawWideLayers});
+          model.compile(workspace, {.storesHalves = draw == drawWideLayers ||
+                                                    draw == drawWideAttention});
       for (const auto &kernel : package.kernels) {
         KernelSource source(workspace, *kernel);
         ScheduleSpace space(source.formula(), profile);
