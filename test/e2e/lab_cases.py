@@ -153,8 +153,8 @@ def byte_product(g: Graph) -> str:
     return g.op("MatMulInteger", rows, g.constant(codes(g, np.int8, 1040, 72)))
 
 
-def attention(g: Graph, queries=70, keys=70) -> str:
-    q, k, v = (g.input(3, length, 32) for length in (queries, keys, keys))
+def attention(g: Graph, queries=70, keys=70, is_half=False) -> str:
+    q, k, v = (operand(g, is_half, 3, length, 32) for length in (queries, keys, keys))
     scores = g.op("MatMul", q, g.op("Transpose", k, perm=[0, 2, 1]))
     return g.op("MatMul", g.op("Softmax", scores), v)
 
@@ -168,6 +168,7 @@ KERNELS = {
     "convolution_f16": lambda g: convolution(g, is_half=True),
     "depthwise": lambda g: convolution(g, group=64),
     "attention": attention,
+    "attention_f16": lambda g: g.op("MatMul", attention(g, 70, 150, True), g.weight(32, 32)),
     "decoding": lambda g: attention(g, 3, 2000),
     "byte_product": byte_product,
     "block_product": lambda g: block_product(g, g.input(1, 1024), 1024, 520),

@@ -11,6 +11,7 @@ import pytest
 import lab_cases
 from bootstrap.folders import BUILD, ROOT
 from gpu_lab import cases, language, models, plan, report, trials
+from gpu_lab.__main__ import matching
 from gpu_lab.kit import Kit
 from gpu_lab.part import Part, TimeIsUpError
 from gpu_lab.plan import Job
@@ -95,6 +96,22 @@ def test_job_that_hangs_on_a_gpu_is_given_up_on(kit, monkeypatch):
     Part(kit, found, math.inf).run([replace(job, needs=(stuck,), is_tolerant=True)])
     assert found.results["stuck"]["faults"] == ["it gave no result in 0 s"]
     assert found.failures() == ["stuck"]
+
+
+def test_plan_lets_only_a_gpus_tuners_and_races_overlap(kit):
+    settings = plan.Settings(False, ["vit", "minilm"], [1], ["f16"], 1, 2)
+
+    def jobs_on(kind):
+        stages = plan.model_jobs(kit, HOST | {"kind": kind}, settings)
+        return [job for stage in stages for job in stage]
+
+    assert [job.company for job in jobs_on("gpu")] == ["tuners"] * 2 + ["races"] * 2
+    assert [job.company for job in jobs_on("cpu")] == [None] * 4
+    chosen = matching(jobs_on("gpu"), ["*/compile/vit*", "*/race/minilm*"])
+    assert [job.name for job in chosen] == [
+        "host/compile/vit-batch1-f16",
+        "host/race/minilm-batch1",
+    ]
 
 
 def test_trials_outlive_the_work_folder(kit):

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,7 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--models", nargs="+", help=f"timm architectures, or of {' '.join(plan.MODELS)} (default)")
     add("--batches", nargs="+", type=int, metavar="N", help="(default: 1 32, and on a CPU 1)")
-    add("--budget", type=float, metavar="SECONDS", help="to tune each package (default: 8)")
+    add("--precisions", nargs="+", choices=plan.PRECISIONS, help="of the networks (default: all)")
+    add("--budget", type=float, metavar="SECONDS", help="to tune each package (default: 30)")
     add("--rounds", type=int, metavar="N", help="turns of each contender (default: 3)")
     add("--small", action="store_true", help="a sample of the cases, and two tiny models")
     add("--only", nargs="+", default=["*"], metavar="GLOB", help="jobs' names, such as '*/race/*'")
@@ -82,6 +84,15 @@ def choose_devices(kit: Kit, addresses: list[str] | None) -> list[Facts]:
     return chosen
 
 
+def matching(jobs: Sequence[plan.Job], globs: list[str]) -> list[plan.Job]:
+    """Those whose names match; and in the place of any other, those of its needs that do."""
+    found = []
+    for job in jobs:
+        is_wanted = any(fnmatchcase(job.name, glob) for glob in globs)
+        found += [job] if is_wanted else matching(job.needs, globs)
+    return list({job.name: job for job in found}.values())
+
+
 def run_part(kit: Kit, options: argparse.Namespace, deadline: float) -> int:
     kit.unpack()
     kit.lend_loaders()
@@ -90,13 +101,11 @@ def run_part(kit: Kit, options: argparse.Namespace, deadline: float) -> int:
         is_small=options.small,
         models=options.models or (plan.SMALL_MODELS if options.small else plan.MODELS),
         batches=options.batches,
-        tuning_seconds=options.budget or (1 if options.small else 8),
+        precisions=options.precisions or plan.PRECISIONS,
+        tuning_seconds=options.budget or (1 if options.small else 30),
         rounds=options.rounds or (2 if options.small else 3),
     )
-    stages = [
-        [job for job in stage if any(fnmatchcase(job.name, glob) for glob in options.only)]
-        for stage in plan.stages(kit, devices, settings)
-    ]
+    stages = [matching(stage, options.only) for stage in plan.stages(kit, devices, settings)]
     if not any(stages):
         raise JobError(f"no job's name matches {' or '.join(options.only)}")
     file, export = options.results / "report.json", options.results / "trials.jsonl.xz"

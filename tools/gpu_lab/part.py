@@ -17,7 +17,7 @@ from gpu_lab.plan import Job
 from gpu_lab.report import Report
 
 # A job that is not timed may use a few cores, and a few GB of memory.
-WIDTH = max(2, min(8, len(os.sched_getaffinity(0)) // 2))
+WIDTH = max(2, min(12, len(os.sched_getaffinity(0)) * 3 // 4))
 LOG_CHARACTERS = 1500
 DRIVER_CACHES = ["POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH"]
 
@@ -44,6 +44,10 @@ class Attempt:
         folders = {"TMPDIR": self._scratch.name, "XDG_CACHE_HOME": self._scratch.name}
         caches = dict.fromkeys(DRIVER_CACHES, str(kit.work / "drivers"))
         (kit.work / "drivers").mkdir(exist_ok=True)
+        # Tuners take turns by the files in this folder.
+        (kit.work / "locks").mkdir(exist_ok=True)
+        Path(self._scratch.name, "tilewright").mkdir()
+        Path(self._scratch.name, "tilewright/locks").symlink_to(kit.work / "locks")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "gpu_lab.job", json.dumps(order)],
@@ -93,8 +97,8 @@ class Part:
             self.run(sorted(needs, key=lambda need: need.is_timed))
         # Some were the needs of others.
         waiting = [job for job in waiting if not self.is_done(job)]
-        for is_timed, group in groupby(waiting, lambda job: job.is_timed):
-            self._run_at_once(list(group), 1 if is_timed else WIDTH)
+        for company, group in groupby(waiting, lambda job: job.company):
+            self._run_at_once(list(group), WIDTH if company else 1)
 
     def _record(self, job: Job, result: Facts) -> None:
         self._report.add(job.name, result | {"build": self._kit.build})

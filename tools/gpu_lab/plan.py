@@ -12,7 +12,7 @@ MODELS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2", 
 SMALL_MODELS = ["tiny-bert", "tiny-llama"]
 LANGUAGE_MODELS = {"smollm2", "tiny-llama"}
 ALSO_IN_INT8 = {"resnet50", "mobilenetv2", "minilm", "tiny-bert"}
-PRECISIONS = ["f32", "f16"]
+PRECISIONS = ["f32", "f16", "int8"]
 GPU_SECONDS = {
     "cases.run_case": 90,
     "trials.cover_schedules": 90,
@@ -21,6 +21,12 @@ GPU_SECONDS = {
     "models.compile_model": 180,
     "race.race": 300,
     "language.decode": 300,
+}
+# Most of their time goes on the cores. Those of one kind take turns on a GPU for the rest.
+TURN_TAKERS = {
+    "trials.cover_schedules": "tuners",
+    "trials.tune_package": "tuners",
+    "race.race": "races",
 }
 DOUBLES = {"cl_khr_fp64", "shaderFloat64"}
 
@@ -32,7 +38,7 @@ class Job:
     arguments: Facts
     product: Path | None = None  # A file that it makes for other jobs, which may get lost.
     needs: tuple["Job", ...] = field(default=(), repr=False)  # Those whose products it reads.
-    is_timed: bool = False  # If so, it has the machine to itself.
+    is_timed: bool = False  # If so, it has the machine to itself, or with jobs that take turns.
     is_tolerant: bool = False  # If so, it runs even though some of `needs` have failed.
 
     def with_needs(self) -> Iterator["Job"]:
@@ -41,9 +47,20 @@ class Job:
             yield from need.with_needs()
 
     @property
+    def is_on_gpu(self) -> bool:
+        return bool(self.arguments.get("device", {}).get("kind") == "gpu")
+
+    @property
+    def company(self) -> str | None:
+        """Jobs that have the same may run side by side. None is for one that runs alone."""
+        if not self.is_timed:
+            return "untimed"
+        return TURN_TAKERS.get(self.function) if self.is_on_gpu else None
+
+    @property
     def seconds_allowed(self) -> float:
         """A driver that hangs must not use up the time that a GPU is at hand for."""
-        if self.arguments.get("device", {}).get("kind") != "gpu":
+        if not self.is_on_gpu:
             return inf
         return float(GPU_SECONDS[self.function] + self.arguments.get("seconds", 0))
 
@@ -53,6 +70,7 @@ class Settings:
     is_small: bool
     models: list[str]
     batches: list[int] | None  # None leaves them to the kind of device.
+    precisions: list[str]
     tuning_seconds: float
     rounds: int
 
@@ -111,9 +129,9 @@ def network_jobs(
     on_device, network = {"device": device}, {"name": name, "batch": batch}
     model, roofs = kit.work / label / "model.onnx", kit.own / f"{address}-roofs.json"
     export = Job(f"export/{label}", "models.export", network, model)
-    sources = dict.fromkeys(PRECISIONS, export)
+    sources = dict.fromkeys([each for each in settings.precisions if each != "int8"], export)
     quantized = kit.work / f"{label}-int8.onnx"
-    if name in ALSO_IN_INT8:
+    if "int8" in settings.precisions and name in ALSO_IN_INT8:
         wide = network | {"model": str(model)}
         sources["int8"] = Job(f"quantize/{label}", "models.quantize", wide, quantized, (export,))
     needs = [Job(f"{address}/roofs", "roofline.measure", on_device, roofs, is_timed=True)]
@@ -124,6 +142,8 @@ def network_jobs(
         needs.append(made)
         packages[precision] = str(made.product)
         yield tuning
+    if not packages:
+        return
     race = {"packages": packages, "quantized": str(quantized), "roofs": str(roofs)}
     title = f"{address}/race/{label}"
     arguments = on_device | network | race | {"rounds": settings.rounds}
@@ -144,16 +164,20 @@ def language_jobs(kit: Kit, device: Facts, name: str, settings: Settings) -> Ite
 
 
 def model_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[list[Job]]:
-    """A stage for each batch. Language models come after the first."""
+    """Networks are tuned and then race, the smallest batch first. Language models follow."""
     languages = [name for name in settings.models if name in LANGUAGE_MODELS]
-    networks = [name for name in settings.models if name not in LANGUAGE_MODELS]
-    first, *others = (
-        [job for name in networks for job in network_jobs(kit, device, name, batch, settings)]
+    networks = [
+        job
         for batch in batches_for(device, settings)
-    )
-    yield first
-    yield [job for name in languages for job in language_jobs(kit, device, name, settings)]
-    yield from others
+        for name in settings.models
+        if name not in LANGUAGE_MODELS
+        for job in network_jobs(kit, device, name, batch, settings)
+    ]
+    for jobs in (
+        networks,
+        [job for name in languages for job in language_jobs(kit, device, name, settings)],
+    ):
+        yield sorted(jobs, key=lambda job: job.function != "trials.tune_package")
 
 
 def batches_for(device: Facts, settings: Settings) -> list[int]:

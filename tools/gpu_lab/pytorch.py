@@ -1,7 +1,7 @@
 """A network in PyTorch, in the ways that its users run one. Without CUDA that is on the CPU."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import transformers.masking_utils
 
+from benchmark.baseline import Arrays
 from benchmark.networks import Network
 from benchmark.peers import Run
 from benchmark.turns import take_turn
@@ -34,6 +35,13 @@ MODES = {
     for precision in ("f32", "tf32", "f16")
     if HAS_CUDA or (precision, is_graph) == ("f32", False)
 }
+
+
+def rivals_of(precisions: Iterable[str]) -> dict[str, Mode]:
+    """The modes that packages of these precisions race against."""
+    kinds = {"f32": ["f32", "tf32"], "f16": ["f16"], "int8": ["f16"]}
+    wanted = {kind for precision in precisions for kind in kinds[precision]}
+    return {label: mode for label, mode in MODES.items() if mode.precision in wanted} or MODES
 
 
 def describe_place() -> str:
@@ -114,6 +122,18 @@ def make_run(network: Network, mode: Mode, rewrite: Rewrite | None) -> Run:
         return arrays
 
     return run
+
+
+def answer(network: Network) -> Arrays:
+    """In eager f32. cuDNN is only loaded, as it would keep the algorithms that it timed now."""
+    if HAS_CUDA:
+        image = torch.zeros(1, 8, 8, 8, device=PLACE, dtype=torch.float16)
+        torch.nn.functional.conv2d(image, image)
+    torch.backends.cudnn.enabled = False
+    try:
+        return dict(make_run(network, MODES["eager f32"], None)())
+    finally:
+        torch.backends.cudnn.enabled = True
 
 
 def prepare(network: Network, mode: Mode) -> Run:

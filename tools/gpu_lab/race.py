@@ -1,8 +1,10 @@
 """Checks a network's packages against PyTorch, and times them all in alternating turns.
 
-A contender that fails is a fault, and the others go on without it.
+A contender that fails is a fault, and the others go on without it. Several races may get ready at
+once, but only one is timed, and none gets ready meanwhile.
 """
 
+import fcntl
 import json
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -24,7 +26,6 @@ from gpu_lab.kit import Facts, Kit, noting
 TOLERANCES = {"f32": TOLERANCE, "f16": 5e-2}
 # In int8, over the error that ONNX Runtime has with the same file.
 QUANTIZED_ERROR = 2
-STANDARD = "eager f32"
 
 
 @dataclass(frozen=True)
@@ -65,49 +66,53 @@ def race(
     rounds: int,
 ) -> Facts:
     """`packages` are by precision, and that of int8 is made of the model in `quantized`."""
-    network = networks.create(name, batch)
-    arrays = {port: x.numpy() for port, x in network.inputs.items()}
     entrants = {
         f"{precision} {state}": Entrant(precision, Path(package), database)
         for precision, package in packages.items()
         for state, database in [("untuned", None), ("tuned", trials.database(kit))]
         if not database or database.exists()
     }
-    runs = {STANDARD: pytorch.prepare(network, pytorch.MODES[STANDARD])}
-    expected = {port: y.copy() for port, y in runs[STANDARD]().items()}
+    runs: dict[str, Run] = {}
     faults: list[str] = []
-    for label in [label for label in pytorch.MODES if label != STANDARD]:
-        with noting(faults, f"PyTorch, {label}"):
-            runs[label] = pytorch.prepare(network, pytorch.MODES[label])
-    rivals = list(runs)
-
-    with ExitStack() as lifetime:
-        for label, entrant in entrants.items():
-            with noting(faults, label):
-                runs[label] = entrant.load(lifetime, kit, device, arrays)
-        # On a CPU that plays a GPU, one run can take many seconds.
-        turns = {label: partial(take_turn, run, fewest=1) for label, run in runs.items()}
-        seconds = alternate(turns, rounds)
-        # After many runs, so that one which corrupts the next is caught too.
-        errors = {label: relative_error(run(), expected) for label, run in runs.items()}
+    profiles: dict[str, Facts] = {}
+    with (kit.work / "race").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        network = networks.create(name, batch)
+        arrays = {port: x.numpy() for port, x in network.inputs.items()}
+        expected = pytorch.answer(network)
+        tolerances = dict(TOLERANCES)
+        if "int8" in packages and Path(quantized).exists():
+            theirs = relative_error(Baseline(Path(quantized), {}).run(arrays), expected)
+            tolerances["int8"] = QUANTIZED_ERROR * theirs
+        with ExitStack() as lifetime:
+            for label, entrant in entrants.items():
+                with noting(faults, label):
+                    runs[label] = entrant.load(lifetime, kit, device, arrays)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for label, mode in pytorch.rivals_of(packages).items():
+                with noting(faults, f"PyTorch, {label}"):
+                    runs[label] = pytorch.prepare(network, mode)
+            # On a CPU that plays a GPU, one run can take many seconds.
+            turns = {label: partial(take_turn, run, fewest=1) for label, run in runs.items()}
+            seconds = alternate(turns, rounds)
+            # After many runs, so that one which corrupts the next is caught too.
+            errors = {label: relative_error(run(), expected) for label, run in runs.items()}
+        for label in entrants.keys() & runs.keys():
+            with noting(faults, f"the profile of {label}"):
+                profiles[label] = entrants[label].profile(kit, device, arrays, Path(roofs))
+    rivals = [label for label in runs if label not in entrants]
 
     def figures(label: str) -> Facts:
         times = Spread.of([1e3 * time for time in seconds[label]])
         return {"ms": asdict(times), "error": errors[label] if np.isfinite(errors[label]) else None}
 
-    tolerances = dict(TOLERANCES)
-    if "int8 untuned" in runs:
-        theirs = relative_error(Baseline(Path(quantized), {}).run(arrays), expected)
-        tolerances["int8"] = QUANTIZED_ERROR * theirs
-    ours = {label: figures(label) for label in entrants if label in runs}
+    ours = {label: figures(label) | profiles.get(label, {}) for label in entrants if label in runs}
     for label, found in ours.items():
         if not errors[label] <= tolerances[entrants[label].precision]:
             faults.append(f"{label} is {errors[label]:.1e} from PyTorch's answer in f32")
         found["speed_over"] = {
             rival: asdict(Spread.of_ratios(seconds[rival], seconds[label])) for rival in rivals
         }
-        with noting(faults, f"the profile of {label}"):
-            found |= entrants[label].profile(kit, device, arrays, Path(roofs))
     return {
         "rounds": rounds,
         "tolerances": tolerances,

@@ -99,7 +99,7 @@ def describe_race(name: str, result: Facts) -> Iterator[str]:
         line = f"  {label:14}{figures['ms']['median']:10.3f} ms  {describe_error(figures)}"
         if "speed_over" in figures:
             graph = "graph f32" if label.startswith("f32") else "graph f16"
-            rival = graph if graph in figures["speed_over"] else "eager f32"
+            rival = graph if graph in figures["speed_over"] else next(iter(figures["speed_over"]))
             line += f"  {figures['speed_over'][rival]['median']:5.2f} times {rival}'s speed"
         kernels = figures.get("kernels", [])
         if at_roof := sum(k["ms"] * k.get("share_of_roofline", 0) for k in kernels):
