@@ -4,7 +4,8 @@
 //    would evaluate each element (a Reach).
 // 2. If all uses agree, and the kernel has room, the producer joins it.
 // 3. Otherwise the producer starts a kernel of its own. Views never do: they
-//    are copied into every kernel that reads through them.
+//    are copied into every kernel that reads through them. So is what costs
+//    less to repeat than to store.
 
 #include "compiler/Graph/Fusion.h"
 
@@ -26,6 +27,8 @@ constexpr size_t maxKernelOperations = 96;
 /// can nearly double the size of the indices behind it.
 constexpr size_t maxKernelDepth = 128;
 constexpr size_t reshapeDepth = 14;
+/// A window of up to 5x5 reads each element at most this often.
+constexpr int64_t maxRereads = 25;
 
 /// How an operation's loops read one of its operands.
 enum class Reading : uint8_t {
@@ -136,6 +139,53 @@ bool isNumber(Operation *op) {
          elementsOf(op->getResult(0)) == 1 && tensorsReadBy(op).empty();
 }
 
+/// Whether `op` only compares and chooses.
+bool chooses(Operation *op) {
+  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+  return generic && !isReduction(op) && !isView(op) &&
+         llvm::all_of(
+             generic.getBody()->without_terminator(),
+             llvm::IsaPred<arith::ConstantOp, arith::CmpFOp, arith::SelectOp,
+                           arith::MaximumFOp, arith::MinimumFOp>);
+}
+
+/// The operations that end in `op`, if they only clamp one tensor, as a ReLU
+/// does, and that tensor has other uses too. Otherwise none.
+SmallVector<Operation *> clampOfShared(Operation *op) {
+  constexpr size_t mostOperations = 4;
+  SmallVector<Operation *> clamp{op};
+  llvm::SetVector<Value> sources;
+  for (size_t next = 0; next < clamp.size(); ++next) {
+    if (next == mostOperations || !chooses(clamp[next]))
+      return {};
+    for (Value tensor : tensorsReadBy(clamp[next]))
+      if (tensor.hasOneUse() && chooses(tensor.getDefiningOp()))
+        clamp.push_back(tensor.getDefiningOp());
+      else
+        sources.insert(tensor);
+  }
+  if (sources.size() != 1 ||
+      llvm::all_of(sources[0].getUsers(), [&](Operation *user) {
+        return llvm::is_contained(clamp, user);
+      }))
+    return {};
+  return clamp;
+}
+
+/// Whether only small windows read `tensor`, each within one channel, as in a
+/// pool or a depthwise convolution. They wait for memory, not for arithmetic.
+bool feedsOnlyWindows(Value tensor) {
+  return llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isView(user))
+      return feedsOnlyWindows(user->getResult(0));
+    return isReduction(user) && classify(use) == Reading::Repeated &&
+           productOf(loopExtents(cast<linalg::GenericOp>(user))).typical() <=
+               maxRereads * std::min(elementsOf(tensor).typical(),
+                                     elementsOf(user->getResult(0)).typical());
+  });
+}
+
 /// What can be learnt of each operation from those before it.
 class Ancestry {
 public:
@@ -233,8 +283,9 @@ private:
     depth += isa<tensor::ExpandShapeOp>(op) ? reshapeDepth : 1;
     if (depth < maxKernelDepth && !isa<ScatterOp>(op) &&
         !op->hasAttr(storedAttrName) &&
-        (isView(op) || isNumber(op) ? !mustBeStored(op)
-                                    : reach && join(op, *reach))) {
+        (isView(op) || isNumber(op) || isWorthRepeating(op)
+             ? !mustBeStored(op)
+             : reach && join(op, *reach))) {
       reaches[op] = reach;
       depths[op] = depth;
       return;
@@ -260,6 +311,15 @@ private:
         .inputs = outer.inputs + 1, .holdsScores = true, .jumps = jumps};
     outer.inputs = maxKernelInputs;
     kernels[weights] = inner;
+  }
+
+  /// Such a clamp would be a kernel that does little more than copy.
+  bool isWorthRepeating(Operation *op) {
+    if (SmallVector<Operation *> clamp = clampOfShared(op);
+        !clamp.empty() && !ancestry.isEpilogue(op) &&
+        feedsOnlyWindows(op->getResult(0)))
+      repeated.insert_range(clamp);
+    return repeated.contains(op);
   }
 
   static bool mustBeStored(Operation *op) {
@@ -357,6 +417,7 @@ private:
   /// The longest way from each operation to a root that it is inlined in.
   DenseMap<Operation *, size_t> depths;
   DenseSet<Operation *> softmaxes;
+  DenseSet<Operation *> repeated;
   unsigned frames = 0;
   size_t jumps = 0;
 };

@@ -33,6 +33,20 @@ def test_epilogue_costs_no_launch(tw, epilogue, group):
     assert fused["launches"] == bare["launches"]
 
 
+@pytest.mark.parametrize(("group", "extra"), [(16, 0), (1, 2)], ids=["depthwise", "dense"])
+def test_relu_that_opens_a_residual_branch_is_repeated_only_in_windows(tw, group, extra):
+    def launches(activate):
+        g = Graph()
+        x = g.conv(g.input(1, 4, 9, 7), 16, 4, 1, 1)
+        for _ in range(2):
+            y = g.conv(activate(g, x), 16, 16 // group, 3, 3, pads=[1] * 4, group=group)
+            x = g.op("Add", x, y)
+        g.output(g.conv(x, 4, 16, 1, 1))
+        return tw.bench(tw.check(g))["launches"]
+
+    assert launches(lambda g, x: g.op("Relu", x)) == launches(lambda g, x: x) + extra
+
+
 def test_identical_layers_share_a_kernel(tw):
     short = tw.bench(tw.check(chain(2)))
     long = tw.bench(tw.check(chain(6)))
