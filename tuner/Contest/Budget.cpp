@@ -123,7 +123,8 @@ public:
         task.contest->step(task.maxTrials - task.contest->newTrials());
         hasStepped = true;
       } while (--steps > 0 && !task.isOver() && hasTime() &&
-               !(isApart && held.seconds() > longestGpuTurn));
+               (!isApart || (task.contest->hasPreparedTrial() &&
+                             held.seconds() < longestGpuTurn)));
       task.spentSeconds += turn.seconds() - (waitedSeconds - waitedBefore);
       if (isStart)
         startingSeconds += task.spentSeconds;

@@ -54,7 +54,31 @@ Measurement Contest::measure(const format::VariantT &candidate,
   if (standardSeconds > 0)
     options.timeout =
         std::chrono::duration<double>(15 + (50 * standardSeconds));
-  return lab.worker.measure(candidate, rival, options);
+  Measurement result = lab.worker.measure(candidate, rival, options);
+  // Outside the sample, the standard may be the one that is wrong.
+  std::shared_ptr<Problem> whole;
+  if (result.outcome == Outcome::WrongResult && problem->example)
+    whole = wholeProblem();
+  if (!whole)
+    return result;
+  adopt(std::move(whole));
+  if (candidate.checksum != standard.checksum)
+    if (const Measurement own = measure(standard, standard, glance, Aim::Ratio);
+        own.outcome != Outcome::Ok) {
+      record(standard, own, 1);
+      fail(own);
+    }
+  return measure(candidate, rival, effort, aim);
+}
+
+void Contest::adopt(std::shared_ptr<Problem> next) {
+  problem = std::move(next);
+  problem->modelWeightBytes = countWeightBytes(lab.package);
+}
+
+void Contest::fail(const Measurement &verdict) {
+  finished = true;
+  fault = std::string(outcomeName(verdict.outcome)) + ": " + verdict.detail;
 }
 
 Trial Contest::record(const format::VariantT &variant,
@@ -119,8 +143,7 @@ void Contest::recall() {
 Measurement Contest::measureStandard(format::VariantT variant,
                                      std::shared_ptr<Problem> sample) {
   standard = std::move(variant);
-  problem = std::move(sample);
-  problem->modelWeightBytes = countWeightBytes(lab.package);
+  adopt(std::move(sample));
   return measure(standard, standard, glance, Aim::Ratio);
 }
 
@@ -128,9 +151,8 @@ bool Contest::open(const Measurement &first, std::string name) {
   baseline = std::move(name);
   recall();
   standardTrial = record(standard, first, 1);
-  finished = first.outcome != Outcome::Ok;
-  if (finished)
-    fault = std::string(outcomeName(first.outcome)) + ": " + first.detail;
+  if (first.outcome != Outcome::Ok)
+    fail(first);
   standardSeconds = first.seconds;
   return !finished;
 }
@@ -167,10 +189,10 @@ void Contest::prepare(std::size_t room) {
   } else {
     const Batch first = opening();
     lab.worker.prebuild({&first, 1});
-    problem = openingProblem();
+    if (std::shared_ptr<Problem> sample = openingProblem())
+      adopt(std::move(sample));
   }
   if (problem) {
-    problem->modelWeightBytes = countWeightBytes(lab.package);
     lab.worker.setProblem(problem);
     lab.worker.sendProblem();
   }

@@ -45,6 +45,7 @@ public:
   void prepare(std::size_t room);
   /// The trials that follow each other.
   std::size_t turnLength() const;
+  bool hasPreparedTrial() const { return !queued.variants.empty(); }
 
   /// What the first step will time first, so that it can be built ahead.
   Batch opening() {
@@ -84,6 +85,9 @@ protected:
   virtual void start() = 0;
   /// The problem that start() will take first, if it is slow to make.
   virtual std::shared_ptr<Problem> openingProblem() { return nullptr; }
+  /// For a contest whose problem has only a sample of the answer: one that has
+  /// it all, if that can be had.
+  virtual std::shared_ptr<Problem> wholeProblem() { return nullptr; }
   virtual format::VariantT makeStandard() = 0;
   /// Up to `count` new challengers. None means that the contest is over.
   virtual std::vector<format::VariantT> propose(std::size_t count) = 0;
@@ -126,6 +130,9 @@ private:
   void tryAnother(std::size_t room);
   void race(format::VariantT challenger);
 
+  void adopt(std::shared_ptr<Problem> next);
+  /// Ends the contest, as the standard cannot be used.
+  void fail(const Measurement &verdict);
   Measurement measure(const format::VariantT &candidate,
                       const format::VariantT &rival, double effort,
                       Aim aim = Aim::Verdict);

@@ -35,6 +35,16 @@ bool sameBytes(Bytes a, Bytes b) {
   return std::memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
+/// The first float that is poison, which a kernel has skipped or passed on.
+std::optional<std::size_t> findPoison(format::ElementType type, Bytes array) {
+  const std::size_t size = elementBytes(type);
+  const std::vector<std::byte> poison(size, nanByte);
+  for (std::size_t at = 0; isFloat(type) && at < array.size(); at += size)
+    if (array[at] == nanByte && sameBytes(poison, array.subspan(at, size)))
+      return at / size;
+  return std::nullopt;
+}
+
 std::vector<std::byte> initialImage(const format::OperandT &operand,
                                     Bytes data) {
   const bool isOutput = isWritten(operand);
@@ -149,16 +159,13 @@ double Testbed::timeBurst(const Entrant &entrant, std::size_t runs) {
 std::string Testbed::check(const Entrant &entrant) {
   if (passed.contains(entrant.checksum))
     return "";
-  for (GuardedArray &array : arrays)
-    if (!std::exchange(array.isReady, false))
-      queue->write({array.buffer.get(), 0}, array.image);
+  for (const GuardedArray &array : arrays)
+    queue->write({array.buffer.get(), 0}, array.image);
   launch(entrant.run);
   queue->finish();
-  for (GuardedArray &array : arrays) {
+  for (const GuardedArray &array : arrays)
     if (std::string fault = inspect(array); !fault.empty())
       return fault;
-    array.isReady = !isWritten(*kernel().operands[array.operand]);
-  }
   passed.insert(entrant.checksum);
   return "";
 }
@@ -183,6 +190,9 @@ std::string Testbed::inspect(const GuardedArray &array) {
   const Bytes expected = problem.operands[array.operand];
   const Bytes found = after.subspan(guardBytes, expected.size());
   if (problem.example) {
+    if (const auto poisoned = findPoison(operand.type, found))
+      return fmt::format("element {} was skipped, or read from out of bounds",
+                         *poisoned);
     const format::ExpectationT &sample = *problem.example->outputs.front();
     problem.operands[array.operand].assign(found.begin(), found.end());
     // The same share of the whole as of the sample.

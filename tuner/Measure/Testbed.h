@@ -47,8 +47,6 @@ private:
     std::unique_ptr<Buffer> buffer;
     /// What the whole buffer holds before a check.
     std::vector<std::byte> image;
-    /// Whether it holds that now, as an input does after a check that passed.
-    bool isReady = false;
   };
 
   /// Takes the output operand for the answer.

@@ -251,8 +251,9 @@ void Worker::prebuild(std::span<const Batch> batches) {
     variants += batch.variants.size();
   }
   const bool isParallel = width > 1 && work.batches.size() > 1;
-  if (!isParallel && variants == work.batches.size() &&
-      device().kind != format::DeviceKind::Gpu)
+  // A GPU's code is built ahead even alone, while another tuner has the device.
+  const bool isSaving = isParallel || variants > work.batches.size();
+  if (variants == 0 || !(isSaving || device().kind == format::DeviceKind::Gpu))
     return;
   std::unique_ptr<ChildProcess> process = state->take();
   if (isParallel && !buildsInThreads(device())) {

@@ -100,18 +100,24 @@ private:
     return standardCode;
   }
 
-  std::shared_ptr<Problem> pose(Signs signs) {
-    if (auto example = sampleKernel(source, kernel, signs))
-      return std::make_shared<Problem>(Problem{.kernel = kernel,
-                                               .example = std::move(example),
-                                               .standard = makeStandard()});
+  std::shared_ptr<Problem> wholeProblem() override {
     return makeProblem(workspace, kernel, signs, [&] { lab.worker.watch(); });
   }
 
+  std::shared_ptr<Problem> quickProblem() {
+    std::optional<format::ExampleT> example =
+        sampleKernel(source, kernel, signs);
+    if (!example)
+      return wholeProblem();
+    return std::make_shared<Problem>(Problem{.kernel = kernel,
+                                             .example = std::move(example),
+                                             .standard = makeStandard()});
+  }
+
   std::shared_ptr<Problem> openingProblem() override {
-    if (!mixed)
-      mixed = pose(Signs::Mixed);
-    return mixed;
+    if (!firstProblem)
+      firstProblem = quickProblem();
+    return firstProblem;
   }
 
   void start() override {
@@ -119,9 +125,11 @@ private:
     programs.insert(source.outline(standard).hash);
     Measurement first = measureStandard(variant, openingProblem());
     // Dividing by a sum that nearly cancels magnifies its rounding error.
-    if (first.outcome == Outcome::WrongResult)
-      first = measureStandard(variant, pose(Signs::Positive));
-    mixed.reset();
+    if (first.outcome == Outcome::WrongResult) {
+      signs = Signs::Positive;
+      first = measureStandard(variant, wholeProblem());
+    }
+    firstProblem.reset();
     if (!open(first, profile.keepsToFamily ? variant.schedule : ""))
       return;
     defendIncumbents();
@@ -295,8 +303,9 @@ private:
   ScheduleSpace space;
   Schedule standard;
   format::VariantT standardCode;
-  /// The opening problem, until the contest has started.
-  std::shared_ptr<Problem> mixed;
+  /// Kept until the contest has started.
+  std::shared_ptr<Problem> firstProblem;
+  Signs signs = Signs::Mixed;
   double cycles;
   /// Made at the first trial, which many of a model's kernels never get.
   std::optional<PrunedSpace> pruned;

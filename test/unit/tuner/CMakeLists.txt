@@ -1,5 +1,5 @@
 add_executable(tilewright-test-tuner
-  ChannelTest.cpp
+  ArbitrationTest.cpp ChannelTest.cpp
   ConfirmationTest.cpp
   DatabaseTest.cpp
   MergeTest.cpp
