@@ -105,7 +105,7 @@ def test_plan_lets_only_a_gpus_tuners_and_races_overlap(kit):
         stages = plan.model_jobs(kit, HOST | {"kind": kind}, settings)
         return [job for stage in stages for job in stage]
 
-    assert [job.company for job in jobs_on("gpu")] == ["tuners"] * 2 + ["races"] * 2
+    assert [job.company for job in jobs_on("gpu")] == ["host tuners"] * 2 + ["host races"] * 2
     assert [job.company for job in jobs_on("cpu")] == [None] * 4
     chosen = matching(jobs_on("gpu"), ["*/compile/vit*", "*/race/minilm*"])
     assert [job.name for job in chosen] == [

@@ -39,8 +39,8 @@ class Gpt(nn.Module):  # type: ignore[misc]
         self.norm = nn.LayerNorm(width)
 
     def forward(self, ids: Any) -> Any:
-        x = self.tokens(ids) + self.places(torch.arange(ids.shape[1]))
-        mask = nn.Transformer.generate_square_subsequent_mask(ids.shape[1])
+        x = self.tokens(ids) + self.places(torch.arange(ids.shape[1], device=ids.device))
+        mask = nn.Transformer.generate_square_subsequent_mask(ids.shape[1], ids.device)
         for block in self.blocks:
             x = block(x, mask, is_causal=True)
         return functional.linear(self.norm(x), self.tokens.weight)

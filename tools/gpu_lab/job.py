@@ -11,6 +11,7 @@ from gpu_lab.kit import JobError, Kit
 def main() -> None:
     order = json.loads(sys.argv[1])
     kit = Kit(Path(order["kit"]), Path(order["work"]))
+    kit.use_machine(alone=False)
     # The wheel's Python package.
     sys.path.insert(0, str(kit.own))
     module, name = order["function"].split(".")

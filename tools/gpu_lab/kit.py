@@ -1,6 +1,7 @@
 """A packed kit, and the folder that it is unpacked into. All in that folder can be made again."""
 
 import ctypes
+import fcntl
 import hashlib
 import json
 import os
@@ -59,6 +60,15 @@ class Kit:
     @property
     def cases(self) -> Path:
         return self.own / "cases"
+
+    @cached_property
+    def _machine_lock(self) -> int:
+        """Never closed, so that it is held for as long as the process takes to end."""
+        return os.open(self.work / "machine", os.O_CREAT | os.O_RDWR)
+
+    def use_machine(self, *, alone: bool) -> None:
+        """Waits until no other job is alone on the machine or, to be so, until none is at work."""
+        fcntl.flock(self._machine_lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
 
     def unpack(self) -> None:
         if self.own.exists():

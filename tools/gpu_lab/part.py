@@ -29,8 +29,8 @@ class TimeIsUpError(Exception):
 class Attempt:
     """A job in a process group of its own."""
 
-    def __init__(self, kit: Kit, job: Job, is_first: bool) -> None:
-        self.job, self.is_first, self.start = job, is_first, time.monotonic()
+    def __init__(self, kit: Kit, job: Job) -> None:
+        self.job, self.start = job, time.monotonic()
         self._scratch = TemporaryDirectory(dir=kit.work)
         self._result, self._log = (Path(self._scratch.name, name) for name in ("result", "log"))
         order = {
@@ -58,11 +58,13 @@ class Attempt:
                 start_new_session=True,
             )
 
-    def find_overrun(self, is_late: bool) -> str | None:
-        if time.monotonic() - self.start > self.job.seconds_allowed:
+    def find_overrun(self, last_end: float | None, is_late: bool) -> str | None:
+        """`last_end` is when a job of this part last ended. A timed one may have waited for it."""
+        since = max(self.start, last_end or 0) if self.job.is_timed else self.start
+        if time.monotonic() - since > self.job.seconds_allowed:
             return f"it gave no result in {self.job.seconds_allowed:.0f} s"
         # One that has had a whole part would do no better in the next.
-        if is_late and self.is_first:
+        if is_late and last_end is None:
             return "it outlasted a part; give more --minutes, and --retry"
         return None
 
@@ -83,7 +85,7 @@ class Attempt:
 class Part:
     def __init__(self, kit: Kit, report: Report, deadline: float) -> None:
         self._kit, self._report, self._deadline = kit, report, deadline
-        self._has_finished_any = False
+        self._last_end: float | None = None
 
     def is_done(self, job: Job) -> bool:
         if job.name not in self._report.results:
@@ -102,7 +104,7 @@ class Part:
 
     def _record(self, job: Job, result: Facts) -> None:
         self._report.add(job.name, result | {"build": self._kit.build})
-        self._has_finished_any = True
+        self._last_end = time.monotonic()
 
     def _start(self, job: Job) -> list[Attempt]:
         failed = [need.name for need in job.needs if self._report.has_failed(need.name)]
@@ -111,7 +113,7 @@ class Part:
         elif job.product and job.product.exists() and not job.is_timed:
             self._record(job, {"seconds": 0, "faults": []})
         else:
-            return [Attempt(self._kit, job, is_first=not self._has_finished_any)]
+            return [Attempt(self._kit, job)]
         return []
 
     def _run_at_once(self, waiting: list[Job], width: int) -> None:
@@ -124,7 +126,7 @@ class Part:
                 is_late = time.monotonic() > self._deadline
                 for attempt in list(running):
                     has_ended = attempt.process.poll() is not None
-                    overrun = None if has_ended else attempt.find_overrun(is_late)
+                    overrun = None if has_ended else attempt.find_overrun(self._last_end, is_late)
                     if has_ended or overrun:
                         running.remove(attempt)
                         verdict = {"faults": [overrun]} if overrun else {}

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from gpu_lab.kit import Facts, Kit, precision_flag
 
-MODELS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2", "smollm2"]
+NETWORKS = ["resnet50", "xception", "mobilenetv2", "minilm", "vit", "distilgpt2"]
+LEARNERS = ["train-resnet18", "train-mobilenetv2", "train-vit", "train-gpt"]
+MODELS = [*NETWORKS, "smollm2", *LEARNERS]
 SMALL_MODELS = ["tiny-bert", "tiny-llama"]
 LANGUAGE_MODELS = {"smollm2", "tiny-llama"}
 ALSO_IN_INT8 = {"resnet50", "mobilenetv2", "minilm", "tiny-bert"}
@@ -21,12 +23,14 @@ GPU_SECONDS = {
     "models.compile_model": 180,
     "race.race": 300,
     "language.decode": 300,
+    "training.train": 300,
 }
 # Most of their time goes on the cores. Those of one kind take turns on a GPU for the rest.
 TURN_TAKERS = {
     "trials.cover_schedules": "tuners",
     "trials.tune_package": "tuners",
     "race.race": "races",
+    "training.train": "races",
 }
 DOUBLES = {"cl_khr_fp64", "shaderFloat64"}
 
@@ -55,7 +59,10 @@ class Job:
         """Jobs that have the same may run side by side. None is for one that runs alone."""
         if not self.is_timed:
             return "untimed"
-        return TURN_TAKERS.get(self.function) if self.is_on_gpu else None
+        if not self.is_on_gpu or self.function not in TURN_TAKERS:
+            return None
+        # To a tuner, a GPU under another API is another device.
+        return f"{self.arguments['device']['address']} {TURN_TAKERS[self.function]}"
 
     @property
     def seconds_allowed(self) -> float:
@@ -163,14 +170,22 @@ def language_jobs(kit: Kit, device: Facts, name: str, settings: Settings) -> Ite
         yield Job(title, "language.decode", arguments, needs=(export, made), is_timed=True)
 
 
+def training_job(device: Facts, model: str, settings: Settings) -> Job:
+    """A CPU gets the networks' small forms."""
+    name = model.removeprefix("train-")
+    arguments = {"device": device, "name": name, "rounds": settings.rounds}
+    arguments["is_small"] = device["kind"] == "cpu"
+    return Job(f"{device['address']}/train/{name}", "training.train", arguments, is_timed=True)
+
+
 def model_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[list[Job]]:
-    """Networks are tuned and then race, the smallest batch first. Language models follow."""
+    """Networks are tuned and race, the smallest batch first. Then decoding, and training."""
     languages = [name for name in settings.models if name in LANGUAGE_MODELS]
     networks = [
         job
         for batch in batches_for(device, settings)
         for name in settings.models
-        if name not in LANGUAGE_MODELS
+        if name not in LANGUAGE_MODELS and name not in LEARNERS
         for job in network_jobs(kit, device, name, batch, settings)
     ]
     for jobs in (
@@ -178,6 +193,7 @@ def model_jobs(kit: Kit, device: Facts, settings: Settings) -> Iterator[list[Job
         [job for name in languages for job in language_jobs(kit, device, name, settings)],
     ):
         yield sorted(jobs, key=lambda job: job.function != "trials.tune_package")
+    yield [training_job(device, name, settings) for name in settings.models if name in LEARNERS]
 
 
 def batches_for(device: Facts, settings: Settings) -> list[int]:

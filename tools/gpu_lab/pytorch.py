@@ -50,12 +50,16 @@ def describe_place() -> str:
     return f"{torch.cuda.get_device_name()}, with cuDNN {torch.backends.cudnn.version()}"
 
 
-@contextmanager
-def settings(mode: Mode) -> Iterator[None]:
+def choose_algorithms(mode: Mode) -> None:
     """cuDNN times its algorithms, and multiplies in TF32 only if the mode says so."""
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = mode.precision == "tf32"
     torch.backends.cuda.matmul.allow_tf32 = mode.precision == "tf32"
+
+
+@contextmanager
+def settings(mode: Mode) -> Iterator[None]:
+    choose_algorithms(mode)
     with torch.no_grad():
         yield
 

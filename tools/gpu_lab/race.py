@@ -4,7 +4,6 @@ A contender that fails is a fault, and the others go on without it. Several race
 once, but only one is timed, and none gets ready meanwhile.
 """
 
-import fcntl
 import json
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -75,31 +74,29 @@ def race(
     runs: dict[str, Run] = {}
     faults: list[str] = []
     profiles: dict[str, Facts] = {}
-    with (kit.work / "race").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        network = networks.create(name, batch)
-        arrays = {port: x.numpy() for port, x in network.inputs.items()}
-        expected = pytorch.answer(network)
-        tolerances = dict(TOLERANCES)
-        if "int8" in packages and Path(quantized).exists():
-            theirs = relative_error(Baseline(Path(quantized), {}).run(arrays), expected)
-            tolerances["int8"] = QUANTIZED_ERROR * theirs
-        with ExitStack() as lifetime:
-            for label, entrant in entrants.items():
-                with noting(faults, label):
-                    runs[label] = entrant.load(lifetime, kit, device, arrays)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            for label, mode in pytorch.rivals_of(packages).items():
-                with noting(faults, f"PyTorch, {label}"):
-                    runs[label] = pytorch.prepare(network, mode)
-            # On a CPU that plays a GPU, one run can take many seconds.
-            turns = {label: partial(take_turn, run, fewest=1) for label, run in runs.items()}
-            seconds = alternate(turns, rounds)
-            # After many runs, so that one which corrupts the next is caught too.
-            errors = {label: relative_error(run(), expected) for label, run in runs.items()}
-        for label in entrants.keys() & runs.keys():
-            with noting(faults, f"the profile of {label}"):
-                profiles[label] = entrants[label].profile(kit, device, arrays, Path(roofs))
+    network = networks.create(name, batch)
+    arrays = {port: x.numpy() for port, x in network.inputs.items()}
+    expected = pytorch.answer(network)
+    tolerances = dict(TOLERANCES)
+    if "int8" in packages and Path(quantized).exists():
+        theirs = relative_error(Baseline(Path(quantized), {}).run(arrays), expected)
+        tolerances["int8"] = QUANTIZED_ERROR * theirs
+    with ExitStack() as lifetime:
+        for label, entrant in entrants.items():
+            with noting(faults, label):
+                runs[label] = entrant.load(lifetime, kit, device, arrays)
+        kit.use_machine(alone=True)
+        for label, mode in pytorch.rivals_of(packages).items():
+            with noting(faults, f"PyTorch, {label}"):
+                runs[label] = pytorch.prepare(network, mode)
+        # On a CPU that plays a GPU, one run can take many seconds.
+        turns = {label: partial(take_turn, run, fewest=1) for label, run in runs.items()}
+        seconds = alternate(turns, rounds)
+        # After many runs, so that one which corrupts the next is caught too.
+        errors = {label: relative_error(run(), expected) for label, run in runs.items()}
+    for label in entrants.keys() & runs.keys():
+        with noting(faults, f"the profile of {label}"):
+            profiles[label] = entrants[label].profile(kit, device, arrays, Path(roofs))
     rivals = [label for label in runs if label not in entrants]
 
     def figures(label: str) -> Facts:

@@ -97,7 +97,7 @@ def describe_race(name: str, result: Facts) -> Iterator[str]:
     yield f"\n{name}, with PyTorch on {result['pytorch_device']}"
     for label, figures in (result["pytorch"] | result["tilewright"]).items():
         line = f"  {label:14}{figures['ms']['median']:10.3f} ms  {describe_error(figures)}"
-        if "speed_over" in figures:
+        if figures.get("speed_over"):
             graph = "graph f32" if label.startswith("f32") else "graph f16"
             rival = graph if graph in figures["speed_over"] else next(iter(figures["speed_over"]))
             line += f"  {figures['speed_over'][rival]['median']:5.2f} times {rival}'s speed"

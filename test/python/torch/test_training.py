@@ -20,6 +20,8 @@ from torch.nn import functional
 import tilewright
 from benchmark import learners
 from bootstrap.folders import BUILD, ROOT
+from gpu_lab import training as lab_training
+from gpu_lab.kit import Kit
 from tilewright import _command
 
 pytestmark = pytest.mark.filterwarnings("error::tilewright.TilewrightWarning")
@@ -457,6 +459,17 @@ def test_networks_are_as_near_to_f64_as_in_eager_pytorch(name, device):
     ours = train(whole_steps, learner.net, learner.make_optimizer, data, device=device)[0]
     assert exact[-5:].mean() < 0.9 * exact[:5].mean()
     assert distance(ours, exact) <= 4 * distance(eager, exact) + 1e-5 * exact.norm()
+
+
+def test_lab_holds_steps_to_eager_losses(tmp_path, monkeypatch):
+    def run():
+        return lab_training.train(Kit(tmp_path, tmp_path), {"address": "host"}, "gpt", True, 2)
+
+    monkeypatch.setattr(Kit, "use_machine", lambda *_, **__: None)
+    found = run()
+    assert (found["faults"], list(found["tilewright"])) == ([], ["f32", "f16"])
+    monkeypatch.setattr(lab_training, "eager_step", lambda _: lambda: 1.0)
+    assert len(run()["faults"]) == 2
 
 
 @pytest.mark.full
