@@ -23,7 +23,8 @@ public:
     while (chosen.size() < count) {
       takeStock();
       auto best = std::ranges::max_element(pool, {}, [&](const Entry &entry) {
-        return std::pair(countUncovered(entry), -entry.rank);
+        const ptrdiff_t gain = countUncovered(entry);
+        return std::tuple(gain > 0 && !isDoomed(entry), gain, -entry.rank);
       });
       if (best == pool.end() || countUncovered(*best) == 0)
         break;
@@ -62,6 +63,13 @@ private:
     });
   }
 
+  /// Its failure would count against its other choices too.
+  bool isDoomed(const Entry &entry) const {
+    return std::ranges::any_of(entry.choices, [&](const Choice &choice) {
+      return covered.contains(choice) && !proven.contains(choice);
+    });
+  }
+
   void consider(const Schedule &schedule) {
     if (seen.insert(schedule).second && space.whole().contains(schedule))
       pool.push_back({schedule, choicesOf(schedule), space.rank(schedule)});
@@ -70,11 +78,15 @@ private:
   /// The default, and what an earlier run has tried, count too.
   void takeStock() {
     covered.clear();
+    proven.clear();
     std::map<Choice, int> failures;
     for (const Schedule &schedule : settled) {
-      for (const Choice &choice : choicesOf(schedule))
-        if (!failed.contains(schedule) || ++failures[choice] == maxFailures)
+      for (const Choice &choice : choicesOf(schedule)) {
+        if (!failed.contains(schedule))
+          proven.insert(choice);
+        if (proven.contains(choice) || ++failures[choice] == maxFailures)
           covered.insert(choice);
+      }
       if (expanded.insert(schedule).second)
         for (const Schedule &neighbour : schedule->changes(space.whole()))
           consider(neighbour);
@@ -86,6 +98,8 @@ private:
   ScheduleSet seen;
   ScheduleSet expanded;
   ScheduleSet failed;
+  /// Choices that have worked; and those with the ones that were given up on.
+  std::set<Choice> proven;
   std::set<Choice> covered;
 };
 

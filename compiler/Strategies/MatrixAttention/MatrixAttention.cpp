@@ -128,7 +128,8 @@ double MatrixAttention::estimate(const Formula &formula,
   addCopying(work, scores.right, scores.steps, scores.columns, depth, tiles);
   addCopying(work, view.attend->operands[1], view.valueColumns, scores.columns,
              sizes.columns, tiles);
-  work.addMatrixProducts(tiles, itemTile[0], sizes.steps / sizes.across, depth);
+  work.addMatrixProducts(tiles, itemTile[0], double(sizes.steps) / sizes.across,
+                         depth);
   work.addMatrixProducts(tiles, itemTile[0], itemTile[1], sizes.steps);
   double own = double(sizes.steps) / itemsInRow();
   double columns = double(sizes.columns) / itemsInRow();

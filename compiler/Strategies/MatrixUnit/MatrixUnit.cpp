@@ -86,7 +86,8 @@ bool MatrixUnit::fits(const Formula &formula, const Profile &profile) const {
 }
 
 void MatrixUnit::addMultiplying(GpuWork &work, double, double tiles) const {
-  work.addMatrixProducts(tiles, itemTile[0], itemTile[1], groupTile[2] / team);
+  work.addMatrixProducts(tiles, itemTile[0], itemTile[1],
+                         double(groupTile[2]) / team);
   work.slots += tiles * GpuWork::barrierSlots * (doubleBuffer ? 1 : 2);
   work.roundTrips += prefetch || doubleBuffer ? tiles / stages : 1.5 * tiles;
   double sums = double(itemTile[0] * itemTile[1]) / work.profile.subgroupSize;
