@@ -4,9 +4,9 @@
 
 #pragma once
 
-#include <atomic>
-
 #include "runtime/System/Process.h"
+
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -44,13 +44,20 @@ public:
   void run(std::uint32_t count, const Work &work, Workspace &own);
 
 private:
-  struct Job;
+  /// The tasks that one thread has yet to begin, as the bits of a Stretch.
+  struct alignas(128) Share {
+    std::atomic<std::uint64_t> stretch = 0;
+  };
 
-  void help(Workspace &workspace);
+  void drain(std::size_t thread, const Work &work, Workspace &workspace);
+  bool steal(std::size_t thread);
+  void help(std::size_t thread, Workspace &workspace);
   void announce();
 
   std::mutex inUse;
-  std::atomic<Job *> current = nullptr;
+  /// The caller's is the first.
+  std::vector<Share> shares;
+  std::atomic<const Work *> current = nullptr;
   /// Rises with each job, and once more at the end.
   std::atomic<std::uint32_t> round = 0;
   /// The helpers that may be looking at `current`.

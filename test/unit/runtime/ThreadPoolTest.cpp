@@ -27,6 +27,24 @@ TEST_CASE("each task runs once, however many callers share the pool") {
   CHECK(other.get());
 }
 
+TEST_CASE("a thread that is held up leaves the rest of its share to others") {
+  constexpr std::uint32_t count = 64;
+  ThreadPool pool(3);
+  std::atomic<std::uint32_t> done = 0;
+  std::atomic<std::uint32_t> doneMeanwhile = 0;
+  pool.run(
+      count,
+      [&](std::uint32_t task, Workspace &) {
+        // More than the others' own two thirds.
+        while (task == 0 && (doneMeanwhile = done.load()) < count * 7 / 8)
+          std::this_thread::yield();
+        ++done;
+      },
+      *Workspace::create());
+  CHECK(done == count);
+  CHECK(doneMeanwhile >= count * 7 / 8);
+}
+
 TEST_CASE("helpers that have gone to sleep wake for the next launch") {
   ThreadPool pool(2);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
