@@ -37,35 +37,24 @@ public:
   bool hasFaulted() const { return faulted; }
   Interpreter(const Formula &formula, ArrayRef<ArrayRef<char>> inputs)
       : formula(formula), inputs(inputs), loops(formula.loopCount()),
-        next(formula.parallelLoops) {}
+        last(formula.parallelLoops), sizes(formula.sizes()) {}
 
-  /// The next `count` elements of the output.
-  const Scalars &advance(size_t count) {
-    lanes = count;
-    for (Integers &loop : loops)
-      loop.resize(lanes);
-    for (size_t lane = 0; lane < lanes; ++lane) {
-      for (auto [loop, value] : llvm::enumerate(next))
-        loops[loop][lane] = value;
-      for (size_t loop : llvm::reverse(llvm::seq(next.size()))) {
-        if (++next[loop] < formula.size(loop))
-          break;
-        next[loop] = 0;
-      }
-    }
-    known.clear();
-    return valuesOf(formula.result);
-  }
-
-  const Scalars &valuesAt(ArrayRef<int64_t> positions) {
+  /// The output's elements at the row-major `positions`.
+  const Scalars &valuesAt(const auto &positions) {
     lanes = positions.size();
     for (Integers &loop : loops)
       loop.resize(lanes);
-    for (size_t lane = 0; lane < lanes; ++lane) {
-      int64_t rest = positions[lane];
-      for (size_t loop : llvm::reverse(llvm::seq(next.size()))) {
-        loops[loop][lane] = rest % formula.size(loop);
-        rest /= formula.size(loop);
+    for (auto [lane, position] : llvm::enumerate(positions)) {
+      // A neighbour of the last costs no division, short of a row's end.
+      int64_t carry = position - std::exchange(lastPosition, position);
+      for (size_t loop : llvm::reverse(llvm::seq(last.size()))) {
+        int64_t size = sizes[loop];
+        last[loop] += std::exchange(carry, 0);
+        if (last[loop] < 0 || last[loop] >= size) {
+          carry = llvm::divideFloorSigned(last[loop], size);
+          last[loop] -= carry * size;
+        }
+        loops[loop][lane] = last[loop];
       }
     }
     known.clear();
@@ -242,8 +231,10 @@ private:
   bool faulted = false;
   /// Each loop's value in each lane.
   std::vector<Integers> loops;
-  /// The parallel loops' values at the next element.
-  Integers next;
+  /// The last element that was asked for, and the parallel loops' values there.
+  int64_t lastPosition = 0;
+  Integers last;
+  SmallVector<int64_t> sizes;
   std::unordered_map<const Term *, Scalars> known;
 };
 
@@ -275,8 +266,8 @@ std::optional<std::vector<char>> evaluate(const Formula &formula,
   ScalarCodec codec(formula.result->type);
   Interpreter interpreter(formula, inputs);
   for (int64_t position = 0; position < elements;)
-    for (Scalar value :
-         interpreter.advance(std::min(batchSize, elements - position)))
+    for (Scalar value : interpreter.valuesAt(
+             llvm::seq(position, std::min(position + batchSize, elements))))
       codec.store(output.data(), position++, value);
   if (interpreter.hasFaulted())
     return std::nullopt;

@@ -22,7 +22,7 @@ public:
       : terms(terms), schedule(schedule), code(terms.code), b(code.builder),
         view(view), scores(view.scores), type(view.attend->type),
         plan(schedule.plan()), sizes(schedule.arrays()), item(item),
-        valueColumns(schedule.groupTile[3]), top(place[1] * plan.rows),
+        valueColumns(schedule.valueColumns()), top(place[1] * plan.rows),
         start(place[2] * valueColumns), softmax(terms, view, place[0]),
         keyTile(terms, schedule, item, plan.columns),
         valueTile(terms, schedule, item, valueColumns),
@@ -203,15 +203,13 @@ private:
 
 } // namespace
 
-PackedFormula GroupAttention::pack(const Formula &formula) const {
+PackedFormula AttentionTile::pack(const Formula &formula) const {
   return packConstants(formula, Nest::plain(formula, noLoop, vectorWidth), 0);
 }
 
 void GroupAttention::emit(Launches &launches) const {
   AttentionView view = *viewAttention(launches.formula);
-  Shape grid{view.scores.batch.extent(),
-             view.scores.rows.extent().ceilDiv(groupTile[0]),
-             view.valueColumns.extent().ceilDiv(groupTile[3])};
+  Shape grid = gridOf(view);
   launches.addGroups(
       launches.output(), productOf(grid),
       [&](TermEmitter &terms, const Index &group, const Index &item) {

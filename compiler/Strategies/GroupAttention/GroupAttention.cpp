@@ -52,6 +52,16 @@ std::optional<AttentionView> viewAttention(const Formula &formula) {
   return view;
 }
 
+Shape AttentionTile::gridOf(const AttentionView &view) const {
+  return {view.scores.batch.extent(),
+          view.scores.rows.extent().ceilDiv(groupTile[0]),
+          view.valueColumns.extent().ceilDiv(valueColumns())};
+}
+
+double AttentionTile::typicalGroups(const AttentionView &view) const {
+  return std::max<int64_t>(productOf(gridOf(view)).typical(), 1);
+}
+
 AttentionArrays GroupAttention::arrays() const {
   GroupTilePlan sizes = plan();
   return {std::max(sizes.elements(sizes.rows), sizes.across * sizes.rows),
@@ -116,8 +126,7 @@ double GroupAttention::estimate(const Formula &formula,
   double columns = groupTile[3];
   double keyTiles = parts(scores.columns.size(), sizes.columns);
   GpuWork work(formula, profile, group, noLoop, false);
-  work.groups = scores.batch.size() * parts(scores.rows.size(), sizes.rows) *
-                parts(view.valueColumns.size(), columns);
+  work.groups = typicalGroups(view);
   if (scores.sum) {
     double tiles = keyTiles * parts(scores.steps.size(), sizes.steps);
     addCopying(work, scores.left, scores.rows, scores.steps, sizes.rows, tiles);

@@ -217,15 +217,9 @@ private:
 
 } // namespace
 
-PackedFormula MatrixAttention::pack(const Formula &formula) const {
-  return packConstants(formula, Nest::plain(formula, noLoop, vectorWidth), 0);
-}
-
 void MatrixAttention::emit(Launches &launches) const {
   AttentionView view = *viewAttention(launches.formula);
-  Shape grid{view.scores.batch.extent(),
-             view.scores.rows.extent().ceilDiv(groupTile[0]),
-             view.valueColumns.extent().ceilDiv(groupTile[1])};
+  Shape grid = gridOf(view);
   launches.addGroups(
       launches.output(), productOf(grid),
       [&](TermEmitter &terms, const Index &group, const Index &item) {

@@ -7,8 +7,6 @@
 namespace mlir::tw {
 namespace {
 
-/// A subgroup holds this many of queries, of scores, and of weighted values.
-constexpr int64_t maxMatrices = 16;
 /// The fewest and the most of a row's scores, or of its columns, that fall to
 /// one work-item.
 constexpr int64_t leastShare = 4;
@@ -28,12 +26,6 @@ std::optional<AttentionView> viewHalves(const Formula &formula) {
 } // namespace
 
 Schedule makeMatrixAttention() { return MatrixAttention(); }
-
-Knobs MatrixAttention::knobs() {
-  Knobs all = GroupTile::knobs();
-  all.push_back(Knob{"matrix", &matrix, Knob::Label}.within(8, maxTileSize));
-  return all;
-}
 
 GroupTilePlan MatrixAttention::plan() const {
   return GroupTile::plan().withMatrixUnit();
@@ -64,12 +56,9 @@ Flaw MatrixAttention::findFlaw(const Formula &formula) const {
   GroupTilePlan sizes = plan();
   int64_t depth = view->scores.steps.size();
   int64_t keys = sizes.steps / sizes.across;
-  if (matrix.size() != 3 || itemTile[0] % matrix[0] != 0 ||
-      itemTile[1] % matrix[1] != 0 || itemTile[2] != matrix[2] || keys == 0 ||
-      keys % matrix[1] != 0 || depth % matrix[2] != 0 ||
-      itemTile[0] * std::max({itemTile[1], keys, depth}) >
-          maxMatrices * matrix[0] * matrix[1] ||
-      (vectorWidth != 4 && vectorWidth != 8))
+  if (!holdsMatrices(std::max({itemTile[1], keys, depth})) ||
+      itemTile[2] != matrix[2] || keys == 0 || keys % matrix[1] != 0 ||
+      depth % matrix[2] != 0)
     return "expected a subgroup's tiles to hold a few whole matrices";
   if (!llvm::isPowerOf2_64(group) || group < sizes.members() ||
       group < sizes.rows ||
@@ -77,13 +66,6 @@ Flaw MatrixAttention::findFlaw(const Formula &formula) const {
       std::max(sizes.steps, sizes.columns) > largestShare * itemsInRow())
     return "expected a few scores and columns of one row for each work-item";
   return std::nullopt;
-}
-
-bool MatrixAttention::fits(const Formula &formula,
-                           const Profile &profile) const {
-  return GroupTile::fits(formula, profile) &&
-         llvm::is_contained(profile.matrixShapes(), matrix) &&
-         group == plan().members() * profile.subgroupSize;
 }
 
 Schedules MatrixAttention::candidates(const ScheduleSpace &space,
@@ -123,8 +105,7 @@ double MatrixAttention::estimate(const Formula &formula,
   double depth = scores.steps.size();
   double tiles = parts(scores.columns.size(), sizes.steps);
   GpuWork work(formula, profile, group, noLoop, false);
-  work.groups = scores.batch.size() * parts(scores.rows.size(), sizes.rows) *
-                parts(view.valueColumns.size(), sizes.columns);
+  work.groups = typicalGroups(view);
   addCopying(work, scores.right, scores.steps, scores.columns, depth, tiles);
   addCopying(work, view.attend->operands[1], view.valueColumns, scores.columns,
              sizes.columns, tiles);

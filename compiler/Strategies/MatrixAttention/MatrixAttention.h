@@ -19,14 +19,10 @@ struct MatrixAttentionArrays {
   int64_t stride;
 };
 
-struct MatrixAttention : StrategyOf<MatrixAttention, GroupTile> {
-  /// The rows, columns and steps of the unit.
-  Sizes matrix;
-
+struct MatrixAttention
+    : StrategyOf<MatrixAttention, OnMatrixUnit<AttentionTile>> {
   StringRef name() const override { return "matrix_attention"; }
-  Knobs knobs() override;
   Flaw findFlaw(const Formula &formula) const override;
-  bool fits(const Formula &formula, const Profile &profile) const override;
   /// It has run on no GPU, so only the tuner or a family that is asked for
   /// chooses it.
   Standing standing(const Profile &profile) const override {
@@ -36,8 +32,8 @@ struct MatrixAttention : StrategyOf<MatrixAttention, GroupTile> {
   Schedules candidates(const ScheduleSpace &space, size_t count) const override;
   double estimate(const Formula &formula,
                   const Profile &profile) const override;
-  PackedFormula pack(const Formula &formula) const override;
   void emit(Launches &launches) const override;
+  int64_t valueColumns() const override { return groupTile[1]; }
   GroupTilePlan plan() const override;
   int64_t localBytes(const Formula &formula) const override;
 

@@ -7,7 +7,6 @@
 namespace mlir::tw {
 namespace {
 
-constexpr int64_t maxMatrices = 16;
 /// Leaving sums may take this many elements, even where the factors need fewer.
 constexpr int64_t leastLeavingRoom = 8192;
 /// In steps of the unit.
@@ -29,12 +28,6 @@ Schedule makeMatrixUnit() { return MatrixUnit(); }
 Standing standingOfMatrices(const Profile &profile) {
   return profile.family == Family::GpuMatrix ? Standing::Preferred
                                              : Standing::Unproven;
-}
-
-Knobs MatrixUnit::knobs() {
-  Knobs all = GroupProduct::knobs();
-  all.push_back(Knob{"matrix", &matrix, Knob::Label}.within(8, maxTileSize));
-  return all;
 }
 
 GroupTilePlan MatrixUnit::plan() const {
@@ -69,20 +62,11 @@ Flaw MatrixUnit::findFlaw(const Formula &formula) const {
     return flaw;
   if (!multipliesHalves(*viewProduct(formula, vectorLoop)))
     return "expected a product of f16 for a matrix unit";
-  if (matrix.size() != 3 || itemTile[0] % matrix[0] != 0 ||
-      itemTile[1] % matrix[1] != 0 || itemTile[2] % matrix[2] != 0 ||
-      itemTile[0] * itemTile[1] > maxMatrices * matrix[0] * matrix[1] ||
-      (vectorWidth != 4 && vectorWidth != 8))
+  if (!holdsMatrices(itemTile[1]))
     return "expected a subgroup's tile to hold a few whole matrices";
   if (!llvm::isPowerOf2_64(group) || group < plan().members())
     return "expected a team for each subgroup's tile in the group's";
   return std::nullopt;
-}
-
-bool MatrixUnit::fits(const Formula &formula, const Profile &profile) const {
-  return GroupTile::fits(formula, profile) &&
-         llvm::is_contained(profile.matrixShapes(), matrix) &&
-         group == plan().members() * profile.subgroupSize;
 }
 
 void MatrixUnit::addMultiplying(GpuWork &work, double, double tiles) const {
