@@ -22,6 +22,7 @@ void buildGraphPipeline(OpPassManager &passes,
                         const std::optional<StoreHalvesOptions> &halves,
                         bool joinsInPlace) {
   passes.addNestedPass<func::FuncOp>(createFoldScales());
+  passes.addNestedPass<func::FuncOp>(createNarrowToPicks());
   passes.addNestedPass<func::FuncOp>(createFoldConstants());
   passes.addNestedPass<func::FuncOp>(createPinRoundings());
   passes.addPass(createFormKernels());

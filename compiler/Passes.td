@@ -6,6 +6,12 @@ def FoldScales : Pass<"tw-fold-scales", "func::FuncOp"> {
   let summary = "Moves constant scales, such as batch norm's, into weights";
 }
 
+def NarrowToPicks : Pass<"tw-narrow-to-picks", "func::FuncOp"> {
+  let summary = "Computes only the index that a model takes along a dimension";
+  let dependentDialects = ["arith::ArithDialect", "tensor::TensorDialect",
+                           "tw::TilewrightDialect"];
+}
+
 def FoldConstants : Pass<"tw-fold-constants", "func::FuncOp"> {
   let summary = "Computes the tensors that depend on constants alone";
   let dependentDialects = ["arith::ArithDialect"];

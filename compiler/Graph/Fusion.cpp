@@ -105,19 +105,6 @@ Reading classify(OpOperand &use) {
   return Reading::Repeated;
 }
 
-/// Whether `use` takes single rows of a tensor, as of its last token.
-bool picksRows(OpOperand &use) {
-  Operation *user = use.getOwner();
-  Shape from = shapeOf(use.get());
-  Shape to = shapeOf(user->getResult(0));
-  return isView(user) && !isa<tensor::PadOp>(user) &&
-         from.size() == to.size() && !from.empty() &&
-         from.back() == to.back() &&
-         llvm::equal(from, to, [](const Extent &a, const Extent &b) {
-           return a == b || b == 1;
-         });
-}
-
 /// Whether `op` reduces some dimensions of one tensor to a single element each.
 bool isRowReduction(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
@@ -350,8 +337,7 @@ private:
       reach->spread = shapeOf(user->getResult(0));
       return reach;
     }
-    bool whole =
-        reach->whole && (reading == Reading::Rearranged || picksRows(use));
+    bool whole = reach->whole && reading == Reading::Rearranged;
     return Reach{reach->root, ++frames, whole, whole};
   }
 

@@ -45,6 +45,57 @@ bool isReduction(Operation *op) {
   return generic && generic.getNumReductionLoops() > 0;
 }
 
+Value createUniform(OpBuilder &builder, Location location,
+                    ArrayRef<Extent> shape, Type element, TypedAttr value) {
+  if (!value)
+    return createEmpty(builder, location, shape, element);
+  RankedTensorType type = tensorType(shape, element);
+  if (isFixed(shape))
+    return arith::ConstantOp::create(builder, location,
+                                     SplatElementsAttr::get(type, value));
+  Value scalar = arith::ConstantOp::create(builder, location, value);
+  return tensor::SplatOp::create(builder, location, type, scalar,
+                                 openValues(builder, location, shape));
+}
+
+Value createSlice(OpBuilder &builder, Location location, Value tensor,
+                  ArrayRef<Extent> offsets, ArrayRef<Extent> sizes,
+                  ArrayRef<Extent> strides) {
+  if (sizes == ArrayRef(shapeOf(tensor)) &&
+      llvm::count(offsets, 0) == std::ssize(sizes) &&
+      llvm::count(strides, 1) == std::ssize(sizes))
+    return tensor;
+  std::array<SmallVector<OpFoldResult>, 3> operands{
+      asOperands(builder, location, offsets),
+      asOperands(builder, location, sizes),
+      asOperands(builder, location, strides)};
+  return tensor::ExtractSliceOp::create(
+      builder, location, tensorType(sizes, getElementTypeOrSelf(tensor)),
+      tensor, operands[0], operands[1], operands[2]);
+}
+
+/// By way of one dimension, or of none.
+Value createReshape(OpBuilder &builder, Location location, Value tensor,
+                    ArrayRef<Extent> shape) {
+  Shape from = shapeOf(tensor);
+  Type element = getElementTypeOrSelf(tensor);
+  size_t flatRank = shape.empty() || from.empty() ? 0 : 1;
+  auto joinAll = [&](ArrayRef<Extent> dims) {
+    return SmallVector<ReassociationIndices>(
+        flatRank, llvm::to_vector<2>(llvm::seq(std::ssize(dims))));
+  };
+  if (from.size() > flatRank)
+    tensor = tensor::CollapseShapeOp::create(
+        builder, location,
+        tensorType(Shape(flatRank, productOf(shape)), element), tensor,
+        joinAll(from));
+  if (shape.size() > flatRank)
+    tensor = tensor::ExpandShapeOp::create(
+        builder, location, tensorType(shape, element), tensor, joinAll(shape),
+        asOperands(builder, location, shape));
+  return tensor;
+}
+
 Value createTranspose(OpBuilder &builder, Value tensor,
                       ArrayRef<int64_t> order) {
   Location location = tensor.getLoc();

@@ -26,6 +26,17 @@ bool isReduction(Operation *op);
 /// What `tensor` is a reshape of, or else itself.
 Value beforeReshapes(Value tensor);
 
+/// A tensor that needs no memory: a splat of `value`, or without one, a
+/// tensor.empty.
+Value createUniform(OpBuilder &builder, Location location,
+                    ArrayRef<Extent> shape, Type element, TypedAttr value);
+/// It is `tensor` itself, if it takes all of that.
+Value createSlice(OpBuilder &builder, Location location, Value tensor,
+                  ArrayRef<Extent> offsets, ArrayRef<Extent> sizes,
+                  ArrayRef<Extent> strides);
+/// `shape` must have as many elements as `tensor`.
+Value createReshape(OpBuilder &builder, Location location, Value tensor,
+                    ArrayRef<Extent> shape);
 /// A copy whose dimension i is dimension order[i] of `tensor`.
 Value createTranspose(OpBuilder &builder, Value tensor,
                       ArrayRef<int64_t> order);

@@ -4,6 +4,7 @@
 
 #include "compiler/Formula/Scalar.h"
 #include "compiler/Formula/Structured.h"
+#include "compiler/Graph/TensorOps.h"
 #include "compiler/Import/Builder/Arithmetic.h"
 #include "compiler/Import/Builder/Unknowns.h"
 #include "runtime/Package/ElementType.h"
@@ -267,24 +268,11 @@ TypedAttr Graph::scalarAttr(ElementType type, double value) {
 }
 
 Tensor Graph::fill(ElementType type, ArrayRef<Extent> shape, TypedAttr value) {
-  RankedTensorType held = tensorType(type, shape);
-  if (llvm::is_contained(shape, 0))
-    return {
-        *this,
-        createEmpty(builder, builder.getLoc(), shape, held.getElementType()),
-        type};
-  if (!isFixed(shape)) {
-    Value element = arith::ConstantOp::create(builder, value);
-    return {
-        *this,
-        tensor::SplatOp::create(builder, held, element,
-                                openValues(builder, builder.getLoc(), shape)),
-        type};
-  }
-  return {
-      *this,
-      arith::ConstantOp::create(builder, SplatElementsAttr::get(held, value)),
-      type};
+  Type element = tensorType(type, shape).getElementType();
+  return {*this,
+          createUniform(builder, builder.getLoc(), shape, element,
+                        llvm::is_contained(shape, 0) ? TypedAttr() : value),
+          type};
 }
 
 Tensor Graph::scalar(ElementType type, double value) {
@@ -336,17 +324,8 @@ Tensor Graph::reals(ArrayRef<Extent> shape, ArrayRef<double> values,
 
 Value Graph::extractSlice(Value tensor, ArrayRef<Extent> offsets,
                           ArrayRef<Extent> sizes, ArrayRef<Extent> strides) {
-  if (sizes == ArrayRef(shapeOf(tensor)) &&
-      llvm::count(offsets, 0) == std::ssize(sizes) &&
-      llvm::count(strides, 1) == std::ssize(sizes))
-    return tensor;
-  std::array<SmallVector<OpFoldResult>, 3> operands{
-      asOperands(builder, builder.getLoc(), offsets),
-      asOperands(builder, builder.getLoc(), sizes),
-      asOperands(builder, builder.getLoc(), strides)};
-  return tensor::ExtractSliceOp::create(
-      builder, tw::tensorType(sizes, getElementTypeOrSelf(tensor)), tensor,
-      operands[0], operands[1], operands[2]);
+  return createSlice(builder, builder.getLoc(), tensor, offsets, sizes,
+                     strides);
 }
 
 Value Graph::generic(Value output, ArrayRef<Extent> window,

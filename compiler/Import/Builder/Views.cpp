@@ -23,12 +23,6 @@ Tensor emptyLike(const Tensor &x, ArrayRef<Extent> shape) {
   return x.graph().fill(x.type(), shape, {});
 }
 
-/// The grouping that joins all of `rank` dimensions into `into`, 0 or 1.
-SmallVector<ReassociationIndices> joinAll(int64_t rank, int64_t into) {
-  return SmallVector<ReassociationIndices>(into,
-                                           llvm::to_vector<2>(llvm::seq(rank)));
-}
-
 /// Wraps and clamps the integer `index` into [0, extent).
 Value position(ImplicitLocOpBuilder &b, Value index, const Extent &extent) {
   auto number = [&](const Extent &value) {
@@ -180,19 +174,13 @@ Tensor reshape(const Tensor &x, ArrayRef<Extent> shape) {
     return x;
   if (x.isEmpty())
     return emptyLike(x, shape);
-  int64_t rank = std::ssize(shape);
-  int64_t flatRank = rank == 0 || x.rank() == 0 ? 0 : 1;
-  Value value = x.value();
-  if (x.rank() > flatRank)
-    value = tensor::CollapseShapeOp::create(
-        graph.builder, graph.tensorType(x.type(), Shape(flatRank, count)),
-        value, joinAll(x.rank(), flatRank));
-  if (rank > flatRank)
-    value = tensor::ExpandShapeOp::create(
-        graph.builder, graph.tensorType(x.type(), shape), value,
-        joinAll(rank, flatRank),
-        asOperands(graph.builder, graph.builder.getLoc(), shape));
-  return {graph, value, x.type()};
+  // These refuse extents that have grown too long.
+  graph.tensorType(x.type(), count);
+  graph.tensorType(x.type(), shape);
+  return {
+      graph,
+      createReshape(graph.builder, graph.builder.getLoc(), x.value(), shape),
+      x.type()};
 }
 
 Tensor squeeze(const Tensor &x, ArrayRef<int64_t> axes) {
