@@ -74,35 +74,56 @@ private:
 
 bool isF32(Value x) { return getElementTypeOrSelf(x).isF32(); }
 
-} // namespace
-
-/// exp(x) is 2^n exp(r), for the whole n that leaves r nearest to zero.
-Value emitExp(CodeBuilder &code, Value x) {
-  if (!isF32(x))
-    return math::ExpOp::create(code.builder, x);
+/// exp(x) is 2^n exp(r), for the whole n that leaves r nearest to zero. Returns
+/// exp(r), and an integer whose low bits are n plus `bias`.
+std::pair<Value, Value> splitExp(CodeBuilder &code, Value x, int bias) {
   // The high part of ln 2 is short enough for its product with n to be exact.
   constexpr double ln2High = 0x1.62ep-1;
   Floats f(code, x);
-  Value vanishes = f.below(x, -104);
-  x = f.replace(x, vanishes, 0);
-  x = f.replace(x, f.above(x, 89), 89);
-  Value shifted =
-      code.multiplyAdd(x, f.number(std::numbers::log2e), f.number(rounder));
-  Value n = f.make<SubFOp>(shifted, f.number(rounder));
+  Value offset = f.number(rounder + bias);
+  Value shifted = code.multiplyAdd(x, f.number(std::numbers::log2e), offset);
+  Value n = f.make<SubFOp>(shifted, offset);
   Value r = code.multiplyAdd(n, f.number(-ln2High), x);
   r = code.multiplyAdd(n, f.number(ln2High - std::numbers::ln2), r);
-  Value y = f.polynomial(r, {1, 1, 0.499999934, 0.166665201, 0.0416683942,
-                             0.00836878066, 0.00138144664});
+  return {f.polynomial(r, {1, 1, 0.499999934, 0.166665201, 0.0416683942,
+                           0.00836878066, 0.00138144664}),
+          f.make<BitcastOp>(f.integer(0).getType(), shifted)};
+}
 
+/// `y` times the power of two whose biased exponent is in the low bits of
+/// `exponent`. The shift drops all of the rounder's own bits.
+Value scaled(CodeBuilder &code, Value y, Value exponent) {
+  Floats f(code, y);
+  return f.make<MulFOp>(
+      y,
+      f.make<BitcastOp>(y.getType(), f.make<ShLIOp>(exponent, f.integer(23))));
+}
+
+} // namespace
+
+Value emitWeight(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::ExpOp::create(code.builder, x);
+  // There n is -127, whose power has the bits of zero.
+  constexpr double lowest = -88;
+  Floats f(code, x);
+  auto [y, exponent] =
+      splitExp(code, f.replace(x, f.below(x, lowest), lowest), 127);
+  return scaled(code, y, exponent);
+}
+
+Value emitExp(CodeBuilder &code, Value x) {
+  if (!isF32(x))
+    return math::ExpOp::create(code.builder, x);
+  Floats f(code, x);
+  Value vanishes = f.below(x, -104);
+  x = f.replace(x, vanishes, 0);
+  auto [y, biased] = splitExp(code, f.replace(x, f.above(x, 89), 89), 2 * 127);
   // 2^n may lie outside f32 where the result does not, so it is applied in two
-  // halves. A shift by 23 drops all of the rounder's own bits.
-  Value bits = f.make<BitcastOp>(f.integer(0).getType(), shifted);
-  Value biased = f.make<AddIOp>(bits, f.integer(2 * 127));
+  // halves.
   Value half = f.make<ShRUIOp>(biased, f.integer(1));
-  for (Value exponent : {half, f.make<SubIOp>(biased, half)})
-    y = f.make<MulFOp>(
-        y, f.make<BitcastOp>(x.getType(),
-                             f.make<ShLIOp>(exponent, f.integer(23))));
+  y = scaled(code, y, half);
+  y = scaled(code, y, f.make<SubIOp>(biased, half));
   return f.replace(y, vanishes, 0);
 }
 

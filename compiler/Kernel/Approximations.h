@@ -16,6 +16,10 @@ Value emitAtan(CodeBuilder &code, Value x);
 Value emitErf(CodeBuilder &code, Value x);
 Value emitTanh(CodeBuilder &code, Value x);
 
+/// The weight of a score in a softmax, where `x` is the score less the largest.
+/// It is exp(x), or zero where that is under 2^-126.5.
+Value emitWeight(CodeBuilder &code, Value x);
+
 /// The sine or the cosine of a vector of f32, within 2e-7. It is `slow`'s where
 /// an angle is large, or no number.
 Value emitWave(CodeBuilder &code, Value x, bool isCosine,

@@ -13,7 +13,7 @@ namespace mlir::tw {
 /// Raise this whenever the code generated for some schedule changes. The
 /// runtime then passes over older code in databases, and the tuner measures
 /// afresh.
-constexpr uint32_t generatorVersion = 8;
+constexpr uint32_t generatorVersion = 9;
 
 format::KernelT describeKernel(Workspace &workspace, KernelOp kernel);
 

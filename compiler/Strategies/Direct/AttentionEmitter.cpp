@@ -224,7 +224,7 @@ private:
   }
 
   Value power(Value exponent, Value base) {
-    return emitExp(code, arith::SubFOp::create(b, exponent, base));
+    return emitWeight(code, arith::SubFOp::create(b, exponent, base));
   }
 
   Values addBlock(const Index &first, const Extent &count,

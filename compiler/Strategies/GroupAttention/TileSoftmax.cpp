@@ -67,7 +67,7 @@ Value TileSoftmax::advance(Value &largest, Value agreed, Value &sum,
   Value base = choose(arith::CmpFPredicate::OEQ, agreed, number(-HUGE_VAL),
                       number(0), agreed);
   auto power = [&](Value exponent) {
-    return emitExp(code, arith::SubFOp::create(b, exponent, base));
+    return emitWeight(code, arith::SubFOp::create(b, exponent, base));
   };
   Value factor = power(std::exchange(largest, agreed));
   sum = arith::MulFOp::create(b, sum, factor);

@@ -81,7 +81,8 @@ public:
       sums = code.inChunks(
           records.parts, 1, sums,
           [&](const Index &number, int64_t, Values now) {
-            Value factor = emitExp(code, field(number, records.columns) - base);
+            Value factor =
+                emitWeight(code, field(number, records.columns) - base);
             for (auto [at, sum] : llvm::enumerate(now))
               sum = code.multiplyAdd(factor,
                                      field(number, at < columns.size()
@@ -211,7 +212,7 @@ private:
     Number sums = fold(vectors, constant(0, width),
                        [&](const Index &at, const Number &partial) {
                          Number score(code, code.load(scores, place(at)));
-                         Number power(code, emitExp(code, score - base));
+                         Number power(code, emitWeight(code, score - base));
                          code.store(scores, place(at), power);
                          return partial + power;
                        });
