@@ -109,7 +109,8 @@ Measurement Testbed::measure(const BuiltVariant &candidate,
   return timeAlternately(
       [&](std::size_t runs) { return timeBurst(challenger, runs); },
       [&](std::size_t runs) { return timeBurst(incumbent, runs); },
-      effortSeconds, aim);
+      effortSeconds, aim,
+      device->info().isHost() ? hostBurstSeconds : driverBurstSeconds);
 }
 
 Testbed::Entrant Testbed::enter(const BuiltVariant &code) {

@@ -11,14 +11,13 @@
 namespace tilewright::tuner {
 namespace {
 
-/// Long enough to dwarf the cost of waking the device and waiting for it.
-constexpr double burstSeconds = 1.5e-3;
 constexpr double maxBurstRuns = 512;
 constexpr std::size_t minRounds = 3;
 
 class Contestant {
 public:
-  explicit Contestant(const Burst &burst) : burst(&burst) {}
+  Contestant(const Burst &burst, double burstSeconds)
+      : burst(&burst), burstSeconds(burstSeconds) {}
 
   /// Times a burst, and sizes the next from the best time so far. Returns the
   /// seconds of one run.
@@ -39,6 +38,7 @@ public:
 
 private:
   const Burst *burst;
+  double burstSeconds;
   std::size_t runs = 1;
   double best = HUGE_VAL;
   double spent = 0;
@@ -70,9 +70,10 @@ bool hasVerdict(const std::vector<double> &ratios) {
 } // namespace
 
 Measurement timeAlternately(const Burst &candidate, const Burst &rival,
-                            double effortSeconds, Aim aim) {
-  Contestant first(candidate);
-  Contestant second(rival);
+                            double effortSeconds, Aim aim,
+                            double burstSeconds) {
+  Contestant first(candidate, burstSeconds);
+  Contestant second(rival, burstSeconds);
   std::vector<double> candidateTimes;
   std::vector<double> rivalTimes;
   std::vector<double> ratios;
