@@ -24,6 +24,10 @@ constexpr int64_t maxSerialSteps = 8192;
 /// Of each part of a sum whose length is open.
 constexpr int64_t openPartSteps = 1024;
 
+/// Code that does less of a kernel's work unrolls no long loop, as that would
+/// cost more time to build than it saves.
+constexpr double rareShare = 0.2;
+
 /// Steps of one loop: `count` values, `stride` apart, from `begin`.
 struct Sweep {
   Extent begin;
@@ -142,7 +146,9 @@ private:
     unsigned loop = loops[depth];
     Extent extent = depth == 0 ? outermostSteps.value_or(formula.extents[loop])
                                : formula.extents[loop];
-    int64_t unroll = nest.tile[loop];
+    bool isRolled =
+        terms.share < rareShare && nest.tile[loop] < formula.size(loop);
+    int64_t unroll = isRolled ? 1 : nest.tile[loop];
     if (!nest.peel || !extent.isFixed() || extent.fixed() > maxCutExtent ||
         tile.bounds.empty())
       return {{0, extent, 1, unroll}};

@@ -93,6 +93,8 @@ public:
   const Nest &nest;
   /// Bounds of the formula that a test has shown to hold in the whole tile.
   SmallVector<Bound> assumed;
+  /// About the part of the kernel's work that the current tile's code does.
+  double share = 1;
 
 private:
   Value emit(const Term *term, const Point &point);

@@ -147,8 +147,8 @@ public:
     }
     std::string entry = function.getName().str();
     if (isTask) {
-      line("TW_TASK void TW_TASK_OF({})(\n    {},\n    int task) {{", entry,
-           fmt::join(pointers, ",\n    "));
+      line("TW_TASK void TW_TASK_OF({})(\n    {},\n    ptrdiff_t task) {{",
+           entry, fmt::join(pointers, ",\n    "));
       printBlock(function.front(), {});
       line("}}");
     }
@@ -193,10 +193,16 @@ private:
     return isCompound ? "(" + spelt + ")" : spelt;
   }
 
+  /// A task's indices are as wide as its addresses, which spares a CPU's driver
+  /// proving that it may widen them.
+  std::string variableType(Type type) const {
+    return isTask && type.isIndex() ? "ptrdiff_t" : typeName(type);
+  }
+
   /// Not const: Clang tries to fold a const variable anew at each use, which
   /// takes exponential time over a chain of shared values.
   void define(Value value, const std::string &spelt) {
-    line("{} {} = {};", typeName(value.getType()), name(value), spelt);
+    line("{} {} = {};", variableType(value.getType()), name(value), spelt);
   }
 
   /// The block's yielded values are assigned to `results`.
@@ -257,14 +263,14 @@ private:
         .Default([&](Operation *) { printExpression(op); });
   }
 
-  /// In a task, neighbours share one widened index, which a CPU's driver is
-  /// slow to find.
+  /// In a task, neighbours share one pointer, which a CPU's driver is slow to
+  /// find. That may point outside the array, so its size must be unknown there.
   std::string element(Value buffer, ValueRange indices) const {
     if (auto sum = indices[0].getDefiningOp<arith::AddIOp>();
-        isTask && sum && isInlined(sum) &&
+        isTask && isa<BlockArgument>(buffer) && sum && isInlined(sum) &&
         sum.getRhs().getDefiningOp<arith::ConstantOp>())
-      return fmt::format("{}[(ptrdiff_t){} + {}]", names.at(buffer),
-                         operand(sum.getLhs()), operand(sum.getRhs()));
+      return fmt::format("({} + {})[{}]", names.at(buffer),
+                         operand(sum.getLhs()), names.at(sum.getRhs()));
     return names.at(buffer) + "[" + names.at(indices[0]) + "]";
   }
 
@@ -311,9 +317,9 @@ private:
     }
     std::string counter = name(loop.getInductionVar());
     line("#pragma unroll 1");
-    line("for (int {0} = {1}; {0} < {2}; {0} += {3}) {{", counter,
+    line("for ({4} {0} = {1}; {0} < {2}; {0} += {3}) {{", counter,
          names.at(loop.getLowerBound()), operand(loop.getUpperBound()),
-         names.at(loop.getStep()));
+         names.at(loop.getStep()), variableType(loop.getStep().getType()));
     printBlock(*loop.getBody(), loop.getResults());
     line("}}");
   }
@@ -358,9 +364,13 @@ private:
       names[op->getResult(0)] = "task";
       return;
     }
+    // An overloaded function needs arguments of one type.
+    bool casts =
+        isTask && op->getResult(0).getType().isIndex() &&
+        isa<arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp>(op);
     std::string spelt =
         expression(op, llvm::map_to_vector(op->getOperands(), [&](Value v) {
-                     return operand(v);
+                     return (casts ? "(ptrdiff_t)" : "") + operand(v);
                    }));
     if (spelt.empty()) {
       op->emitOpError("has no counterpart in OpenCL C for ")

@@ -3,6 +3,7 @@
 #include "compiler/Strategies/Direct/TaskTiles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::tw {
 
@@ -63,6 +64,9 @@ void TaskTiles::forEachTile(unsigned number, function_ref<void()> body) {
   if (formula.isOpen(number))
     forEachOpenTile(number, body);
   for (const Run &run : loop.runs) {
+    llvm::SaveAndRestore share(terms.share, terms.share *
+                                                double(run.count * run.size) /
+                                                double(formula.size(number)));
     if (loop.blocks == loop.tiles()) {
       Index tile = loop.block - run.firstTile;
       code.when(Bound{tile, run.count}, [&] {
