@@ -5,6 +5,7 @@
 #include "compiler/Kernel/ReductionEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 namespace mlir::tw {
@@ -19,6 +20,15 @@ Point atLane(Point point, int64_t lane) {
 Indices coordinatesAlong(ArrayRef<unsigned> loops, const Point &point) {
   return llvm::map_to_vector<4>(loops,
                                 [&](unsigned loop) { return point[loop]; });
+}
+
+/// Whether `term` divides many values by one square root, as a normalisation
+/// does. The reciprocal of a root can neither overflow nor lose digits.
+bool dividesBySharedRoot(const Term &term) {
+  return isa<arith::DivFOp>(term.op) && term.type.isF32() &&
+         !term.op->hasAttr(exactAttrName) &&
+         isa_and_present<math::SqrtOp>(term.operands[1]->op) &&
+         term.operands[1]->freeLoops.size() < term.freeLoops.size();
 }
 
 } // namespace
@@ -121,6 +131,8 @@ Value TermEmitter::emit(const Term *term, const Point &point) {
   case Term::Kind::Read:
     return read(term, point);
   case Term::Kind::Compute:
+    if (dividesBySharedRoot(*term))
+      return timesReciprocal(*term, point);
     return code.apply(
         term->op, llvm::map_to_vector(term->operands, [&](const Term *input) {
           return value(input, point);
@@ -134,6 +146,17 @@ Value TermEmitter::emit(const Term *term, const Point &point) {
     break;
   }
   llvm_unreachable("an attention is staged before it is read");
+}
+
+Value TermEmitter::timesReciprocal(const Term &quotient, const Point &point) {
+  Value dividend = value(quotient.operands[0], point);
+  Value one = code.constant(code.builder.getF32FloatAttr(1));
+  Value reciprocal =
+      code.apply(quotient.op, {one, value(quotient.operands[1], point)});
+  int64_t width = std::max(widthOf(dividend), widthOf(reciprocal));
+  dividend = code.widen(dividend, width);
+  return arith::MulFOp::create(code.builder, dividend,
+                               code.widen(reciprocal, width));
 }
 
 Value TermEmitter::read(const Term *term, const Point &point) {

@@ -98,6 +98,7 @@ public:
 
 private:
   Value emit(const Term *term, const Point &point);
+  Value timesReciprocal(const Term &quotient, const Point &point);
   Value read(const Term *term, const Point &point);
 
   DenseMap<const Term *, std::pair<Value, Placement>> stages;
