@@ -75,6 +75,11 @@ class TestModel:
         g.output(add_node(g, g.input(1, 3, 8, 8)))
         tw.fails("compile", tw.save(g.unchecked_model()), "-o", "out.twp", mentions=["culprit"])
 
+    def test_reshape_that_leaves_a_remainder_gives_the_shape_as_asked(self, tw, g):
+        g.output(g.op("Reshape", g.input(5, 5), g.constant([-1, 6])))
+        model = tw.save(g.unchecked_model())
+        tw.fails("compile", model, "-o", "x.twp", mentions=["-1", "25 is no multiple of 6"])
+
     def test_weight_shorter_than_its_shape(self, tw, cnn):
         model = cnn.model()
         weight = model.graph.initializer[0]

@@ -36,7 +36,14 @@ Tensor importReshape(const Node &node) {
                  ? x.extent(axis)
                  : node.graph().asExtent(extent);
   if (auto *rest = llvm::find(shape, -1); rest != shape.end()) {
+    std::string asked = spell(shape);
     *rest = 1;
+    Extent count = x.elements();
+    Extent taken = elementsIn(shape);
+    require(!count.isFixed() || !taken.isFixed() || taken == 0 ||
+                count.exactDiv(taken),
+            "cannot reshape {} to {}, as {} is no multiple of {}",
+            spell(x.shape()), asked, count, taken);
     *rest = leftOver(x, shape);
   }
   return reshape(x, shape);
