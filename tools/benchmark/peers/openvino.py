@@ -1,5 +1,7 @@
 """OpenVINO on every core, set for the lowest latency, and held to f32."""
 
+import sys
+
 import openvino
 
 from benchmark.baseline import Arrays
@@ -9,9 +11,14 @@ from benchmark.peers import Job, Peer
 VERSION: str = openvino.__version__.split("-")[0]
 
 
-def prepare(job: Job) -> Peer:
+def prepare(job: Job) -> Peer | None:
     core = openvino.Core()
-    model = core.read_model(job.model)
+    try:
+        model = core.read_model(job.model)
+    except RuntimeError as error:
+        reason = str(error).strip().splitlines()[-1]
+        print(f"Skipping OpenVINO, which cannot read {job.model}: {reason}", file=sys.stderr)
+        return None
     model.reshape({name: list(array.shape) for name, array in job.inputs.items()})
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
