@@ -6,7 +6,7 @@ once, but only one is timed, and none gets ready meanwhile.
 
 import json
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,9 +17,10 @@ from benchmark.baseline import TOLERANCE, Arrays, Baseline, relative_error
 from benchmark.comparison import choose_inputs
 from benchmark.library import Session
 from benchmark.peers import Run
-from benchmark.turns import Spread, alternate, take_turn
+from benchmark.turns import alternate, take_turn
 from gpu_lab import networks, pytorch, roofline, trials
 from gpu_lab.kit import Facts, Kit, noting
+from gpu_lab.standings import standings
 
 # Of the largest output. An f16 has 11 bits, and each layer rounds again.
 TOLERANCES = {"f32": TOLERANCE, "f16": 5e-2}
@@ -97,24 +98,9 @@ def race(
     for label in entrants.keys() & runs.keys():
         with noting(faults, f"the profile of {label}"):
             profiles[label] = entrants[label].profile(kit, device, arrays, Path(roofs))
-    rivals = [label for label in runs if label not in entrants]
-
-    def figures(label: str) -> Facts:
-        times = Spread.of([1e3 * time for time in seconds[label]])
-        return {"ms": asdict(times), "error": errors[label] if np.isfinite(errors[label]) else None}
-
-    ours = {label: figures(label) | profiles.get(label, {}) for label in entrants if label in runs}
-    for label, found in ours.items():
+    result = standings(seconds, errors, [label for label in runs if label not in entrants])
+    for label, found in result["tilewright"].items():
+        found |= profiles.get(label, {})
         if not errors[label] <= tolerances[entrants[label].precision]:
             faults.append(f"{label} is {errors[label]:.1e} from PyTorch's answer in f32")
-        found["speed_over"] = {
-            rival: asdict(Spread.of_ratios(seconds[rival], seconds[label])) for rival in rivals
-        }
-    return {
-        "rounds": rounds,
-        "tolerances": tolerances,
-        "pytorch_device": pytorch.describe_place(),
-        "pytorch": {label: figures(label) for label in rivals},
-        "tilewright": ours,
-        "faults": faults,
-    }
+    return {"rounds": rounds, "tolerances": tolerances, **result, "faults": faults}

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
 import tilewright
 from benchmark import learners
-from benchmark.turns import Spread, alternate, take_turn
+from benchmark.turns import alternate, take_turn
 from gpu_lab import pytorch
 from gpu_lab.kit import Facts, Kit, noting
+from gpu_lab.standings import standings
 
 # Of each loss. Later ones drift apart in any two engines.
 TOLERANCES = {"f32": 1e-3, "f16": 2e-2}
@@ -63,21 +63,9 @@ def train(kit: Kit, device: Facts, name: str, is_small: bool, rounds: int) -> Fa
         enter(RIVAL, eager_step(make()))
         seconds = alternate({k: partial(take_turn, step, 1) for k, step in steps.items()}, rounds)
 
-    def figures(label: str) -> Facts:
-        error = float(np.abs(np.divide(losses[label], losses[RIVAL]) - 1).max())
-        times = Spread.of([1e3 * time for time in seconds[label]])
-        return {"ms": asdict(times), "error": error if np.isfinite(error) else None}
-
-    ours = {label: figures(label) for label in steps if label != RIVAL}
-    for label, found in ours.items():
-        found["speed_over"] = {RIVAL: asdict(Spread.of_ratios(seconds[RIVAL], seconds[label]))}
-        if found["error"] is None or found["error"] > TOLERANCES[label]:
+    errors = {k: float(np.abs(np.divide(losses[k], losses[RIVAL]) - 1).max()) for k in steps}
+    result = standings(seconds, errors, [RIVAL])
+    for label in result["tilewright"]:
+        if not errors[label] <= TOLERANCES[label]:
             faults.append(f"{label} has the losses {losses[label]}, not {losses[RIVAL]}")
-    return {
-        "rounds": rounds,
-        "tolerances": TOLERANCES,
-        "pytorch_device": pytorch.describe_place(),
-        "pytorch": {RIVAL: figures(RIVAL)},
-        "tilewright": ours,
-        "faults": faults,
-    }
+    return {"rounds": rounds, "tolerances": TOLERANCES, **result, "faults": faults}

@@ -46,6 +46,8 @@ struct Task {
            (contest->hasStarted() && contest->newTrials() >= maxTrials);
   }
 
+  std::size_t room() const { return maxTrials - contest->newTrials(); }
+
   std::unique_ptr<Contest> contest;
   std::size_t kernel = 0;
   std::string name;
@@ -105,26 +107,19 @@ public:
       Task &task = tasks[next->kernel];
       const bool isStart = !task.contest->hasStarted();
       // Work on the cores would disturb another tuner's timing only on a CPU.
-      const bool isApart = lab->worker.device().kind == format::DeviceKind::Gpu;
-      if (!isApart)
+      const bool isGpu = lab->worker.device().kind == format::DeviceKind::Gpu;
+      if (!isGpu)
         awaitDevice();
       if (isStart && !next->isTimeShort && !task.isPrepared &&
           lab->worker.buildsAtOnce() > 1)
         prepareStandards();
       const Stopwatch turn;
       const double waitedBefore = waitedSeconds;
-      if (isApart) {
-        task.contest->prepare(task.maxTrials - task.contest->newTrials());
-        awaitDevice();
-      }
-      const Stopwatch held;
-      std::size_t steps = isStart ? 1 : task.contest->turnLength();
-      do {
-        task.contest->step(task.maxTrials - task.contest->newTrials());
-        hasStepped = true;
-      } while (--steps > 0 && !task.isOver() && hasTime() &&
-               (!isApart || (task.contest->hasPreparedTrial() &&
-                             held.seconds() < longestGpuTurn)));
+      const std::size_t steps = isStart ? 1 : task.contest->turnLength();
+      if (isGpu)
+        takeGpuTurn(task, steps);
+      else
+        takeSteps(task, steps, [] { return true; });
       task.spentSeconds += turn.seconds() - (waitedSeconds - waitedBefore);
       if (isStart)
         startingSeconds += task.spentSeconds;
@@ -184,6 +179,26 @@ public:
   }
 
 private:
+  /// At least one.
+  void takeSteps(Task &task, std::size_t steps,
+                 const std::function<bool()> &mayGoOn) {
+    do {
+      task.contest->step(task.room());
+      hasStepped = true;
+    } while (--steps > 0 && !task.isOver() && hasTime() && mayGoOn());
+  }
+
+  /// The device is held only for the trials that were built beforehand.
+  void takeGpuTurn(Task &task, std::size_t steps) {
+    task.contest->prepare(task.room());
+    awaitDevice();
+    const Stopwatch held;
+    takeSteps(task, steps, [&] {
+      return task.contest->hasPreparedTrial() &&
+             held.seconds() < longestGpuTurn;
+    });
+  }
+
   void report() const {
     if (options->onProgress && !options->onProgress(summarize()))
       throw Cancelled();

@@ -2,8 +2,7 @@
 // empty, so it misses every fault.
 
 #include "runtime/Package/Package.h"
-#include "test/unit/Samples.h"
-#include "tuner/Contest/Budget.h"
+#include "test/unit/tuner/Duel.h"
 
 using namespace tilewright;
 using namespace tilewright::test;
@@ -14,51 +13,19 @@ namespace {
 constexpr const char *right = "y[i] = x[i] * w[i]";
 constexpr const char *wrong = "y[i] = x[i] * w[i] + (i == 3)";
 
-class Dispute final : public Contest {
+class Dispute final : public Duel {
 public:
-  Dispute(Laboratory &lab, std::size_t kernel, const char *standard,
-          const char *challenger)
-      : Contest(lab, kernel), statements{standard, challenger} {}
-
-  double estimatedCost() const override { return 1; }
+  using Duel::Duel;
 
 private:
-  format::VariantT make(const std::string &name, const char *statement) const {
-    format::VariantT variant = makeVariant(kernel, statement);
-    variant.schedule = name;
-    seal(variant);
-    return variant;
-  }
-
-  format::VariantT makeStandard() override {
-    return make("standard", statements[0]);
-  }
-
-  std::shared_ptr<Problem> wholeProblem() override {
-    return std::make_shared<Problem>(
-        Problem{kernel,
-                {bytesOf(Floats{10, 20, 30, 40}), bytesOf(Floats{1, 2, 3, 4}),
-                 bytesOf(Floats{10, 40, 90, 160})}});
-  }
-
-  void start() override {
+  std::shared_ptr<Problem> openingProblem() override {
     format::ExampleT example;
     example.inputs.push_back(std::make_unique<format::DrawT>());
     example.inputs.push_back(std::make_unique<format::DrawT>());
     example.outputs.push_back(std::make_unique<format::ExpectationT>());
-    const Problem sample{
-        .kernel = kernel, .example = example, .standard = makeStandard()};
-    open(measureStandard(makeStandard(), std::make_shared<Problem>(sample)),
-         "");
+    return std::make_shared<Problem>(Problem{
+        .kernel = kernel, .example = example, .standard = makeStandard()});
   }
-
-  std::vector<format::VariantT> propose(std::size_t /*count*/) override {
-    if (tried.contains("challenger"))
-      return {};
-    return {make("challenger", statements[1])};
-  }
-
-  std::array<const char *, 2> statements;
 };
 
 /// The schedules that were found wrong.

@@ -2,8 +2,7 @@
 // no noise can hide.
 
 #include "runtime/Package/Package.h"
-#include "test/unit/Samples.h"
-#include "tuner/Contest/Budget.h"
+#include "test/unit/tuner/Duel.h"
 
 using namespace tilewright;
 using namespace tilewright::test;
@@ -21,46 +20,10 @@ struct Habits {
   std::string challenger;
 };
 
-class Duel final : public Contest {
-public:
-  Duel(Laboratory &lab, std::size_t kernel, Habits habits)
-      : Contest(lab, kernel), habits(std::move(habits)) {}
-
-  double estimatedCost() const override { return 1; }
-
-private:
-  format::VariantT make(const std::string &name,
-                        const std::string &habit) const {
-    format::VariantT variant =
-        makeVariant(kernel, "if (" + habit +
-                                ") for (volatile int n = 0; n < 1000000; ++n) "
-                                "{} y[i] = x[i] * w[i]");
-    variant.schedule = name;
-    seal(variant);
-    return variant;
-  }
-
-  format::VariantT makeStandard() override {
-    return make("standard", habits.standard);
-  }
-
-  void start() override {
-    const Problem sample{kernel,
-                         {bytesOf(Floats{10, 20, 30, 40}),
-                          bytesOf(Floats{1, 2, 3, 4}),
-                          bytesOf(Floats{10, 40, 90, 160})}};
-    open(measureStandard(makeStandard(), std::make_shared<Problem>(sample)),
-         "");
-  }
-
-  std::vector<format::VariantT> propose(std::size_t /*count*/) override {
-    if (tried.contains("challenger"))
-      return {};
-    return {make("challenger", habits.challenger)};
-  }
-
-  Habits habits;
-};
+std::string dawdlingIf(const std::string &habit) {
+  return "if (" + habit +
+         ") for (volatile int n = 0; n < 1000000; ++n) {} y[i] = x[i] * w[i]";
+}
 
 struct Fixture {
   Progress tune(const std::array<Habits, 2> &habits) {
@@ -71,8 +34,10 @@ struct Fixture {
     options.weights = package.weights();
     return holdContests(package.table(), worker, options,
                         [&](Laboratory &lab, std::size_t kernel) {
-                          return std::make_unique<Duel>(lab, kernel,
-                                                        habits.at(kernel));
+                          return std::make_unique<Duel>(
+                              lab, kernel,
+                              dawdlingIf(habits.at(kernel).standard),
+                              dawdlingIf(habits.at(kernel).challenger));
                         });
   }
 
