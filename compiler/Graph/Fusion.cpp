@@ -105,6 +105,19 @@ Reading classify(OpOperand &use) {
   return Reading::Repeated;
 }
 
+/// Whether `use` takes one index along some dimensions, and all of the others.
+/// Such a pick stays after a window, or a reshape that merges its dimension.
+bool isPick(OpOperand &use) {
+  Operation *user = use.getOwner();
+  Shape from = shapeOf(use.get());
+  Shape to = shapeOf(user->getResult(0));
+  return isView(user) && !isa<tensor::PadOp>(user) &&
+         from.size() == to.size() &&
+         llvm::equal(from, to, [](const Extent &a, const Extent &b) {
+           return a == b || b == 1;
+         });
+}
+
 /// Whether `op` reduces some dimensions of one tensor to a single element each.
 bool isRowReduction(Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
@@ -337,7 +350,8 @@ private:
       reach->spread = shapeOf(user->getResult(0));
       return reach;
     }
-    bool whole = reach->whole && reading == Reading::Rearranged;
+    bool whole =
+        reach->whole && (reading == Reading::Rearranged || isPick(use));
     return Reach{reach->root, ++frames, whole, whole};
   }
 

@@ -63,6 +63,32 @@ def test_two_picks_need_every_token(tw):
     assert f"contract {2 * TOKENS}x{4 * WIDTH} over {WIDTH}" in found
 
 
+def last(g: Graph, x: str, axis: int) -> str:
+    return g.op("Gather", x, g.constant(-1), axis=axis)
+
+
+def flattened_product(g: Graph) -> str:
+    rows = g.op("Reshape", g.input(2, TOKENS, WIDTH), g.constant([-1, WIDTH]))
+    return g.op("Reshape", product(g, rows, outputs=40), g.constant([2, TOKENS, 40]))
+
+
+def causal_convolution(g: Graph) -> str:
+    y = g.op("Relu", g.conv(g.input(2, WIDTH, TOKENS), 40, WIDTH, 3, pads=[2, 0]))
+    return g.op("Transpose", y, perm=[0, 2, 1])
+
+
+@pytest.mark.parametrize("make", [flattened_product, causal_convolution])
+def test_pick_that_cannot_move_is_fused(tw, g, make):
+    g.output(last(g, make(g), axis=1))
+    assert [summary.split()[1] for summary in summaries(tw, tw.check(g))] == ["2x40"]
+
+
+def test_picks_along_two_dimensions(tw, g):
+    y = product(g, g.input(2, TOKENS, WIDTH), outputs=40)
+    g.output(last(g, last(g, y, axis=0), axis=0))
+    assert summaries(tw, tw.check(g)) == [f"contract 40 over {WIDTH}"]
+
+
 BEFORE_A_PICK = {
     "window": lambda g, x: g.conv(x, 6, 6, 3, pads=[1, 1]),
     "running sum": lambda g, x: g.op("CumSum", x, g.constant(2)),
