@@ -6,6 +6,7 @@ import sqlite3
 import numpy as np
 import pytest
 
+from command_line import TARGETS
 from reference import assert_close
 
 TINY = np.finfo(np.float32).tiny
@@ -42,7 +43,7 @@ def test_inlined_angles_and_expm1_keep_their_stated_error(tw, driver, g):
         np.testing.assert_allclose(found["Elu"], np.where(x < 0, np.expm1(x), x), rtol=6e-7)
 
 
-@pytest.mark.parametrize("target", ["generic-cpu", "generic-gpu"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_masked_attention_is_one_launch(tw, g, target):
     rows, keys = 19, 150
     mask = np.zeros((rows, keys), np.float32)
@@ -64,6 +65,30 @@ def test_masked_attention_is_one_launch(tw, g, target):
     assert tw.json("inspect", package)["launches"] == 1
 
 
+@pytest.mark.parametrize("rows", [1, 16])
+@pytest.mark.parametrize("target", TARGETS)
+def test_weights_of_an_attention_are_accurate_until_they_vanish(tw, g, target, rows):
+    scores = np.float32([*np.linspace(0, -87, 59), -89, -104, -1e4, -3e38, -np.inf])
+    queries, keys = g.input_of(np.ones((rows, 1), np.float32)), g.input_of(scores[None])
+    weights = g.op("Softmax", g.op("MatMul", queries, keys))
+    g.output(g.op("MatMul", weights, g.input_of(np.eye(64, dtype=np.float32)), name="y"))
+    package = tw.compile(tw.save(g), "--target", target)
+    assert "attend" in str(tw.json("inspect", package))
+    powers = np.exp(np.float64(scores))
+    expected = np.tile(powers / powers.sum(), (rows, 1))
+    np.testing.assert_allclose(tw.run(package, g.inputs)["y"], expected, rtol=1e-6, atol=2e-38)
+
+
+def test_division_by_a_shared_root_keeps_its_range(tw, g):
+    squares = np.float32([0, 1e-44, 1e-30, 3, 3e38, np.inf, -1, np.nan])[:, None]
+    x = np.tile(np.float32([0, -1e-15, 1, 7, 1e15, np.inf]), (len(squares), 1))
+    g.output(g.op("Div", g.input_of(x), g.op("Sqrt", g.input_of(squares)), name="y"))
+    with np.errstate(all="ignore"):
+        expected = x / np.sqrt(squares)
+    found = tw.run(tw.compile(tw.save(g), "--target", "host"), g.inputs, "--device", "host")
+    np.testing.assert_allclose(found["y"], expected, rtol=3e-7)
+
+
 def test_winograd_is_the_default_for_a_wide_convolution(tw, g):
     x = g.op("Relu", g.conv(g.input(1, 3, 30, 27), 64, 3, 1, 1))
     g.output(g.op("GlobalMaxPool", g.conv(x, 64, 64, 3, 3, pads=[1, 1, 1, 1])))
@@ -71,7 +96,7 @@ def test_winograd_is_the_default_for_a_wide_convolution(tw, g):
     assert "winograd" in str(tw.json("inspect", package))
 
 
-@pytest.mark.parametrize("target", ["generic-cpu", "generic-gpu"])
+@pytest.mark.parametrize("target", TARGETS)
 def test_each_sum_is_as_accurate_as_its_own_terms_allow(tw, g, target):
     """Rows and columns differ by 24 orders, so a tolerance of the largest would hide most."""
     x = g.random(37, 150) * np.geomspace(1e-6, 1e6, 37, dtype=np.float32)[:, None]
