@@ -101,6 +101,7 @@ add_library(TilewrightRuntime STATIC
   Vulkan/VulkanModule.cpp
   Vulkan/VulkanQueue.cpp)
 tilewright_add_schema(TilewrightRuntime Package/Format.fbs)
+tilewright_precompile(TilewrightRuntime)
 target_compile_definitions(TilewrightRuntime
   PUBLIC TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 target_compile_options(TilewrightRuntime PRIVATE -ffunction-sections)

@@ -30,9 +30,6 @@ target_link_libraries(TilewrightMlir INTERFACE fmt::fmt
   "$<IF:$<BOOL:$<TARGET_PROPERTY:TILEWRIGHT_STATIC_MLIR>>,TilewrightStaticMlir,MLIR;LLVM>")
 # Clang blames std::stable_sort's callers for what libstdc++ 12 uses inside it.
 target_compile_options(TilewrightMlir INTERFACE -Wno-deprecated-declarations)
-# Without the timestamp, ccache can reuse the precompiled header.
-target_compile_options(TilewrightMlir INTERFACE
-  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
 # tilewright_tablegen(TARGET FILE.td OUTPUT GENERATOR [OUTPUT GENERATOR]...)
 # makes TARGET, which generates each OUTPUT in the current build folder.

@@ -39,6 +39,7 @@ add_executable(tilewright-command
   ShapeFlags.cpp
   Supervisor.cpp
   Tune.cpp)
+tilewright_precompile(tilewright-command)
 set_target_properties(tilewright-command PROPERTIES OUTPUT_NAME tilewright)
 target_link_libraries(tilewright-command PRIVATE
   TilewrightInputs TilewrightSpirvTools TilewrightTuneFlags

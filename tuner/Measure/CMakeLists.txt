@@ -13,6 +13,7 @@ add_library(TilewrightMeasure STATIC
   WholeModel.cpp
   Worker.cpp)
 tilewright_add_schema(TilewrightMeasure Messages.fbs)
+tilewright_precompile(TilewrightMeasure)
 find_package(Threads REQUIRED)
 # The tuning library must not need fmt's shared one. For Windows, fmt is static.
 target_link_libraries(TilewrightMeasure

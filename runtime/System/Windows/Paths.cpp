@@ -64,8 +64,8 @@ std::wstring windows::extendedName(const fs::path &path) {
   if (full.empty() || full.starts_with(extendedPrefix) ||
       full.starts_with(devicePrefix))
     return full;
-  return full.starts_with(LR"(\\)") ? std::wstring(sharePrefix) + full.substr(2)
-                                    : std::wstring(extendedPrefix) + full;
+  return full.starts_with(LR"(\\)") ? full.replace(0, 2, sharePrefix)
+                                    : full.insert(0, extendedPrefix);
 }
 
 SystemHandle windows::openFile(const fs::path &path, DWORD access,

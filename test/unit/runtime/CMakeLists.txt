@@ -16,6 +16,7 @@ add_executable(tilewright-test-runtime
   SystemTest.cpp
   ThreadPoolTest.cpp
   $<IF:$<PLATFORM_ID:Windows>,WindowsTest.cpp,PosixTest.cpp>)
+tilewright_precompile(tilewright-test-runtime)
 set_target_properties(tilewright-test-runtime PROPERTIES
   C_STANDARD 99
   C_EXTENSIONS OFF)

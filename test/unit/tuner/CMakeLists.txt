@@ -7,6 +7,7 @@ add_executable(tilewright-test-tuner
   TimingTest.cpp
   TurnsTest.cpp
   WorkerTest.cpp)
+tilewright_precompile(tilewright-test-tuner)
 target_link_libraries(tilewright-test-tuner PRIVATE
   TilewrightContest TilewrightTestSamples)
 add_dependencies(tilewright-test-tuner tilewright-worker)
