@@ -15,8 +15,8 @@
 namespace mlir::tw {
 namespace {
 
-constexpr uint64_t elementsPerOutlier = 200;
-constexpr size_t sampledElements = 2048;
+constexpr uint64_t outputsPerOutlier = 200;
+constexpr size_t sampledOutputs = 2048;
 /// The reference does this many in under a second.
 constexpr uint64_t briefFlops = 500'000'000;
 constexpr uint64_t lengthyFlops = 2 * briefFlops;
@@ -117,8 +117,8 @@ format::ExampleT makeExample(const Formula &formula,
   output->values = std::move(sample);
   if (hasSteps(formula))
     output->outliers =
-        std::min<uint64_t>(formula.outputSize(), sampledElements) /
-        elementsPerOutlier;
+        std::min<uint64_t>(formula.outputSize(), sampledOutputs) /
+        outputsPerOutlier;
   return example;
 }
 
@@ -162,7 +162,7 @@ std::optional<format::ExampleT> sampleKernel(const KernelSource &source,
       formula.destination || !canEvaluate(formula))
     return std::nullopt;
   uint64_t elements = formula.outputSize();
-  uint64_t count = std::min<uint64_t>(sampledElements, elements);
+  uint64_t count = std::min<uint64_t>(sampledOutputs, elements);
   if (count == elements ||
       evaluationCost(formula) / elements * count > maxSampleCost)
     return std::nullopt;
@@ -190,7 +190,7 @@ SolvedKernel solveKernel(Workspace &workspace, const format::KernelT &kernel,
   workspace.check(runReference(source.op(), solved.operands,
                                kernel.flops > briefFlops ? watcher : nullptr));
   if (hasSteps(source.formula()))
-    solved.outliers = source.formula().outputSize() / elementsPerOutlier;
+    solved.outliers = source.formula().outputSize() / outputsPerOutlier;
   return solved;
 }
 
@@ -210,7 +210,7 @@ void addKernelExamples(Workspace &workspace, format::PackageT &table) {
         std::make_unique<format::ExampleT>(makeExample(
             source.formula(), *kernel, solved.draws,
             tilewright::sampleArray(kernel->operands.back()->type,
-                                    solved.operands.back(), sampledElements),
+                                    solved.operands.back(), sampledOutputs),
             solved.operands.back())));
   }
 }

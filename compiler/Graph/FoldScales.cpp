@@ -105,7 +105,7 @@ constexpr double maxScaledWeight = 0x1p100;
 /// most of the bias away again.
 constexpr double maxCancellation = 16;
 /// A much larger shift would round the bias before the sum has joined it.
-constexpr double maxGrowth = 1024;
+constexpr double maxShiftGrowth = 1024;
 
 class ScaleFolder {
 public:
@@ -269,7 +269,7 @@ private:
     double usual = std::min(tilewright::quantile(after, 0.5), 1.0);
     return llvm::all_of(llvm::seq(before.size()), [&](size_t at) {
       return before[at] <= maxCancellation * std::max(after[at], usual) &&
-             after[at] <= maxGrowth * std::max(before[at], 1.0);
+             after[at] <= maxShiftGrowth * std::max(before[at], 1.0);
     });
   }
 

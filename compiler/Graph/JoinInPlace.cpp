@@ -118,8 +118,8 @@ int64_t leadOf(Value part, const Rows &rows) {
 }
 
 /// A part as its kernels see it: a slice of a matrix, or of a sole row.
-struct Span {
-  Span(Value part, const Rows &rows)
+struct PartSpan {
+  PartSpan(Value part, const Rows &rows)
       : dense(cast<RankedTensorType>(part.getType())),
         groups(*groupsOf(part, rows.count)) {
     Builder b(part.getContext());
@@ -247,7 +247,7 @@ private:
   }
 
   void move(Value part, const Rows &rows) {
-    Span span(part, rows);
+    PartSpan span(part, rows);
     Operation *op = part.getDefiningOp();
     op->setAttr(insetAttrName, Builder(op).getI64IntegerAttr(span.inset));
     for (OpOperand &use : part.getUses())

@@ -140,9 +140,9 @@ void narrowInput(BlockArgument input) {
   }
 }
 
-class Narrower {
+class HalfStorage {
 public:
-  explicit Narrower(ModuleOp module) : symbols(module) {}
+  explicit HalfStorage(ModuleOp module) : symbols(module) {}
 
   LogicalResult run(func::FuncOp function, ArrayRef<int64_t> wideLaunches) {
     for (auto [number, launch] : llvm::enumerate(function.getOps<LaunchOp>()))
@@ -301,7 +301,7 @@ struct StoreHalves : impl::StoreHalvesBase<StoreHalves> {
   using StoreHalvesBase::StoreHalvesBase;
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (failed(Narrower(getOperation())
+      if (failed(HalfStorage(getOperation())
                      .run(function, llvm::to_vector(wideLaunches))))
         signalPassFailure();
   }

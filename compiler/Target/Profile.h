@@ -17,6 +17,9 @@
 
 namespace mlir::tw {
 
+/// Of a CPU.
+constexpr int64_t cacheLineBytes = 64;
+
 /// Kinds of schedule.
 enum class Family : uint8_t {
   /// One work-item a group, with wide vectors and large private arrays.

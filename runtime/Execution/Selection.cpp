@@ -13,7 +13,14 @@
 namespace tilewright {
 namespace {
 
-using namespace format;
+using format::ChoiceT;
+using format::CodeFormat;
+using format::KernelT;
+using format::LaunchT;
+using format::Origin;
+using format::PackageT;
+using format::TargetT;
+using format::VariantT;
 
 bool isMadeFor(const TargetT &target, const DeviceInfo &device) {
   return target.device && *target.device == device.identity;

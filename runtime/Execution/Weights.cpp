@@ -14,7 +14,7 @@ namespace tilewright {
 namespace {
 
 /// Keeps offsets within 32 bits, and a driver's staging copy modest.
-constexpr std::uint64_t preferredBufferBytes = std::uint64_t{256} << 20;
+constexpr std::uint64_t preferredWeightBytes = std::uint64_t{256} << 20;
 
 struct Use {
   std::size_t program;
@@ -86,7 +86,7 @@ Weights::Weights(const Package &package, std::span<const LoadedKernel> kernels,
   }
 
   const std::uint64_t limit =
-      std::min(preferredBufferBytes, device.info().maxAllocationBytes);
+      std::min(preferredWeightBytes, device.info().maxAllocationBytes);
   for (std::span<Copy> rest = copies; !rest.empty();) {
     const std::span<Copy> group =
         fillBuffer(rest, limit, device.info().alignment);

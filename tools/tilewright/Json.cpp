@@ -13,7 +13,13 @@ namespace tilewright::command {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using namespace format;
+using format::DeviceBinaryT;
+using format::DeviceIdentityT;
+using format::KernelT;
+using format::PackageT;
+using format::PortT;
+using format::ProgramT;
+using format::TargetT;
 
 std::string textOf(const Json &json) {
   // Names come from model files, and need not be valid UTF-8.

@@ -20,7 +20,7 @@ using Complex = std::complex<double>;
 constexpr double fullTurn = 2 * std::numbers::pi;
 constexpr int64_t maxMatrixElements = 1 << 18;
 constexpr int64_t maxRadix = 64;
-constexpr int64_t maxLength = 1 << 22;
+constexpr int64_t maxSignalLength = 1 << 22;
 
 /// The `power`th power of the first root of one of that `order`.
 Complex root(int64_t power, int64_t order) {
@@ -147,8 +147,8 @@ Tensor transformed(const Tensor &signal, const Transform &transform) {
           "expected a last dimension of 1 or 2, found {}",
           spell(signal.shape()));
   require(graph.needAtMost(1, length, "it cannot transform {1} points") &&
-              length.lowest() <= maxLength,
-          "expected a transform of 1 to {} points, found {}", maxLength,
+              length.lowest() <= maxSignalLength,
+          "expected a transform of 1 to {} points, found {}", maxSignalLength,
           length);
   Extent half = length.floorDiv(2) + 1;
   Tensor x =

@@ -62,7 +62,7 @@ std::pair<Extent, Extent> around(ArrayRef<Extent> shape, int64_t axis) {
 }
 
 /// Zero for one that the members differ in.
-Shape shapeOf(const ListForm &form) {
+Shape entryShape(const ListForm &form) {
   Shape shape;
   for (const std::optional<Extent> &extent : form.extents)
     shape.push_back(extent.value_or(0));
@@ -108,7 +108,7 @@ List List::unstack(const Tensor &x) {
   list.common.extents.erase(list.common.extents.begin());
   list.count = x.extent(0);
   list.store =
-      inRows(reshape(x, {list.count, productOf(shapeOf(list.common))}));
+      inRows(reshape(x, {list.count, productOf(entryShape(list.common))}));
   list.rows = list.store.extent(0);
   return list;
 }
@@ -152,7 +152,7 @@ Tensor List::entries() const {
   if (table)
     return slice(table, 0, 0, count);
   Graph &graph = store.graph();
-  Shape entry = shapeOf(common);
+  Shape entry = entryShape(common);
   Extent each = productOf(entry).ceilDiv(width);
   entry.insert(entry.begin(), 0);
   Tensor row = graph.shapeValues.hold({entry.size()}, entry, /*isLong=*/false);
@@ -184,7 +184,7 @@ List List::appended(const Tensor &member) const {
 Tensor List::at(const Tensor &position) const {
   Graph &graph = store.graph();
   Tensor index = reshape(positionsIn(count, position), {});
-  Shape shape = shapeOf(common);
+  Shape shape = entryShape(common);
   Tensor entry = table ? gather(table, index, 0) : Tensor();
   SmallVector<Count> unknown;
   for (auto [axis, extent] : llvm::enumerate(common.extents))
@@ -219,7 +219,7 @@ List List::alikeBut(std::optional<int64_t> axis) const {
 }
 
 Tensor List::stacked() const {
-  Shape shape = shapeOf(alikeBut(std::nullopt).common);
+  Shape shape = entryShape(alikeBut(std::nullopt).common);
   Extent elements = elementsIn(shape);
   Extent each = elements.ceilDiv(width);
   Tensor all = reshape(slice(store, 0, 0, count * each), {count, each * width});
@@ -238,7 +238,7 @@ Tensor List::joined(int64_t axis) const {
     return joinAxes(transpose(stacked(), order), axis);
   }
   Graph &graph = store.graph();
-  Shape shape = shapeOf(alikeBut(axis).common);
+  Shape shape = entryShape(alikeBut(axis).common);
   auto [outer, inner] = around(shape, axis);
   Tensor lengths = column(entries(), axis + 1);
   shape[axis] = readCount({sum(lengths, 0), 128});

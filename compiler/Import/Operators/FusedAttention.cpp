@@ -96,7 +96,7 @@ Tensors attendToSelf(const Node &node, const Tensor &all, const Tensor &mask,
   return {y, concat({unsqueeze(parts[1], 0), unsqueeze(parts[2], 0)}, 0)};
 }
 
-Tensors importAttention(const Node &node) {
+Tensors importFusedAttention(const Node &node) {
   Tensor all = matmul(node.input(0), node.input(1));
   return attendToSelf(node, node.optionalInput(2) ? all + node.input(2) : all,
                       node.optionalInput(3), node.optionalInput(4),
@@ -259,7 +259,7 @@ Tensors importGroupQueryAttention(const Node &node) {
 }
 
 /// A single position is that of the first step.
-Tensor importRotaryEmbedding(const Node &node) {
+Tensor importFusedRotaryEmbedding(const Node &node) {
   refuseExtras(node, {"is_packed_batching"});
   Tensor input = node.input(0);
   int64_t turned = node.integer("rotary_embedding_dim", 0);
@@ -282,11 +282,11 @@ Tensor importRotaryEmbedding(const Node &node) {
 
 OperatorTable fusedAttentionOperators() {
   return {
-      {"com.microsoft::Attention", importAttention},
+      {"com.microsoft::Attention", importFusedAttention},
       {"com.microsoft::GroupQueryAttention", importGroupQueryAttention},
       {"com.microsoft::MultiHeadAttention", importMultiHeadAttention},
       {"com.microsoft::QAttention", importQAttention},
-      {"com.microsoft::RotaryEmbedding", importRotaryEmbedding},
+      {"com.microsoft::RotaryEmbedding", importFusedRotaryEmbedding},
   };
 }
 

@@ -10,7 +10,7 @@ namespace {
 using enum ElementType;
 
 /// The change to one axis. Its tensors are F32 scalars.
-struct Stretch {
+struct DataStretch {
   int64_t axis = 0;
   Tensor input;
   Tensor output;
@@ -29,19 +29,19 @@ Tensor present(const Node &node, size_t position) {
   return x && !x.isEmpty() ? x : Tensor();
 }
 
-void keepAspect(MutableArrayRef<Stretch> stretches, StringRef policy) {
+void keepAspect(MutableArrayRef<DataStretch> stretches, StringRef policy) {
   Tensor scale = stretches.front().scale;
-  for (const Stretch &s : stretches)
+  for (const DataStretch &s : stretches)
     scale = combine(policy == "not_larger" ? Combiner::Min : Combiner::Max,
                     scale, s.scale);
-  for (Stretch &s : stretches)
+  for (DataStretch &s : stretches)
     std::tie(s.scale, s.output) =
         std::pair(scale, floor(scale * s.input + 0.5));
 }
 
 /// Leaves out the axes that are known to stay as they are.
-SmallVector<Stretch> readStretches(const Node &node,
-                                   const ResizeAttributes &method) {
+SmallVector<DataStretch> readStretches(const Node &node,
+                                       const ResizeAttributes &method) {
   Graph &graph = node.graph();
   Tensor x = node.input(0);
   Integers axes = node.integers("axes", x.axesFrom(0));
@@ -54,9 +54,9 @@ SmallVector<Stretch> readStretches(const Node &node,
   require(bool(scales) != bool(sizes) &&
               (scales ? scales : sizes).size() == std::ssize(axes),
           "expected either {0} scales or {0} sizes", axes.size());
-  SmallVector<Stretch> stretches;
+  SmallVector<DataStretch> stretches;
   for (auto [position, axis] : llvm::enumerate(axes)) {
-    Stretch s{x.axis(axis), graph.number(F32, x.extent(axis))};
+    DataStretch s{x.axis(axis), graph.number(F32, x.extent(axis))};
     s.scale =
         scales ? entry(scales, position) : entry(sizes, position) / s.input;
     s.output = scales ? floor(s.scale * s.input) : entry(sizes, position);
@@ -76,7 +76,7 @@ SmallVector<Stretch> readStretches(const Node &node,
 }
 
 /// Where in the input each of the output's `positions` lies.
-Tensor sourcesOf(const Tensor &positions, const Stretch &s,
+Tensor sourcesOf(const Tensor &positions, const DataStretch &s,
                  const ResizeAttributes &method) {
   Tensor last = s.input - 1;
   Tensor isSingle = equal(s.output, 1);
@@ -100,11 +100,11 @@ Tensor sourcesOf(const Tensor &positions, const Stretch &s,
              : centred;
 }
 
-Tensor pick(const Tensor &x, const Stretch &s, const Tensor &sources) {
+Tensor pick(const Tensor &x, const DataStretch &s, const Tensor &sources) {
   return gather(x, cast(clamp(sources, 0, s.input - 1), I32), s.axis);
 }
 
-Tensor nearest(const Tensor &at, const Stretch &s, StringRef rounding) {
+Tensor nearest(const Tensor &at, const DataStretch &s, StringRef rounding) {
   if (rounding == "legacy")
     return where(less(s.scale, 1), -floor(-at), floor(at));
   if (rounding.starts_with("round"))
@@ -112,7 +112,7 @@ Tensor nearest(const Tensor &at, const Stretch &s, StringRef rounding) {
   return rounding == "floor" ? floor(at) : -floor(-at);
 }
 
-Tensor interpolate(const Tensor &x, const Tensor &at, const Stretch &s,
+Tensor interpolate(const Tensor &x, const Tensor &at, const DataStretch &s,
                    const ResizeAttributes &method) {
   Graph &graph = x.graph();
   Tensor density =
@@ -146,12 +146,12 @@ Tensor resizeByData(const Node &node) {
   Graph &graph = node.graph();
   Tensor x = node.input(0);
   ResizeAttributes method(node);
-  SmallVector<Stretch> stretches = readStretches(node, method);
+  SmallVector<DataStretch> stretches = readStretches(node, method);
   SmallVector<Count> counts;
   // An image that keeps its size is copied, unless it is cropped or bicubic.
   Tensor isCopied =
       graph.scalar(Bool, method.crops() || method.mode == "cubic" ? 0 : 1);
-  for (const Stretch &s : stretches) {
+  for (const DataStretch &s : stretches) {
     double scale = s.scale.isKnown() ? soleReal(s.scale) : 1;
     counts.push_back(
         {cast(s.output, I64),

@@ -3,10 +3,11 @@
 
 #include "compiler/Strategies/Direct/CacheTraffic.h"
 
+#include "compiler/Target/Profile.h"
+
 namespace mlir::tw {
 namespace {
 
-constexpr double cacheLineBytes = 64;
 constexpr double prefetchedStreams = 32;
 
 } // namespace

@@ -12,7 +12,7 @@ namespace mlir::tw {
 namespace {
 
 /// More would only make the driver's compiler slow.
-constexpr double maxEmittedTerms = 30000;
+constexpr double maxUnrolledTerms = 30000;
 
 /// Roughly how many scalar or vector operations the lowered kernel holds.
 double emittedTerms(const Formula &formula, const Direct &schedule) {
@@ -93,10 +93,10 @@ Flaw Direct::findFlaw(const Formula &formula) const {
         return "expected an attention's columns to nest inside its rows";
   if (prefetch && !packs && slice == 0)
     return "expected packed operands, or the sums of slices, to prefetch";
-  if (double terms = emittedTerms(formula, *this); terms > maxEmittedTerms)
+  if (double terms = emittedTerms(formula, *this); terms > maxUnrolledTerms)
     return fmt::format(
         "expected at most {} operations after unrolling, found {}",
-        maxEmittedTerms, terms);
+        maxUnrolledTerms, terms);
   return std::nullopt;
 }
 

@@ -10,7 +10,6 @@
 namespace mlir::tw {
 namespace {
 
-constexpr int64_t cacheLineBytes = 64;
 /// How far a stream is fetched ahead.
 constexpr int64_t streamedLines = 64;
 

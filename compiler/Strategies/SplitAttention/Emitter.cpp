@@ -12,7 +12,6 @@ namespace {
 
 /// The vectors of sums that are in registers at once.
 constexpr int64_t heldVectors = 12;
-constexpr int64_t cacheLineBytes = 64;
 
 struct Records {
   Records(const Formula &formula, const SplitView &view,
