@@ -247,6 +247,10 @@ private:
           exact.insert(launch.getInputs()[read->input]);
     }
     Operation *root = kernelOf(launch).getOutput().getDefiningOp();
+    // A layout is a transpose of the root.
+    if (root && isView(root) && !root->hasAttr(exactAttrName) &&
+        root->getNumOperands() > 0)
+      root = root->getOperand(0).getDefiningOp();
     if ((root && root->hasAttr(exactAttrName)) ||
         elementsOf(launch).typical() < few || launch.getInPlace() ||
         isa_and_present<math::ExpOp>(formula->result->op))

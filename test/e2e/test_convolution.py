@@ -33,6 +33,16 @@ def test_strides_dilations_and_pads(tw, g, target):
     tw.check(g, "--target", target)
 
 
+def test_long_windows_read_a_padded_copy(tw, g, target):
+    x = g.input(2, 16, 45)
+    g.output(g.conv(x, 32, 8, 64, pads=[32, 32], group=2, name="even"))
+    g.output(g.conv(x, 64, 16, 33, pads=[32, 0], strides=[2], name="causal"))
+    g.output(g.conv(x, 16, 1, 33, pads=[16, 16], group=16, name="depthwise_needs_none"))
+    package = tw.check(g, "--target", target)
+    copies = [k for k in tw.json("inspect", package)["kernels"] if k["name"].startswith("map")]
+    assert len(copies) == 2
+
+
 def test_auto_pad(tw, g, target):
     x = g.input(1, 3, 10, 9)
     for mode in ["SAME_UPPER", "SAME_LOWER", "VALID"]:

@@ -45,6 +45,15 @@ def test_half_arithmetic_gives_the_same_bits(tw, driver, g):
         assert "as_half" in code or "OpFMul %half" in code or "OpFMul %v16half" in code
 
 
+@pytest.mark.parametrize(("size", "epsilon"), [(3000, 1e-5), (0, 1e-12)])
+def test_statistics_of_large_images_stay_wide(tw, g, size, epsilon):
+    """Their sums would pass f16, and so would the inverse deviation of a blank one."""
+    x = g.op("Relu", g.input_of(np.round(g.random(2, 32, 24, 24)) * np.float32(size)))
+    y = g.op("Reshape", x, g.constant([2, 4, -1]))
+    g.output(g.op("InstanceNormalization", y, g.weight(4), g.weight(4), epsilon=epsilon))
+    check(tw, g, "--no-self-check")
+
+
 def test_long_sums_do_not_overflow(tw, g):
     x = g.op(
         "MatMul", g.input_of(np.abs(g.random(8, 16)) * 30), g.constant(np.abs(g.random(16, 9000)))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from command_line import TARGETS
+from graphs import Graph
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 
@@ -21,6 +22,24 @@ def test_batch_norm(tw, g, target):
         g.conv(g.batch_norm(x, 6), 4, 6, 3, 3, pads=[1] * 4, name="before_padding"),
     )
     tw.check(g, "--target", target)
+
+
+def test_norms_of_large_images_are_summed_by_lines(tw, target):
+    g = Graph(opset=21)
+    shapes = [(2, 12, 23, 27), (1, 12, 1100), (1, 12, 700, 1), (1, 12, 9, 8, 10)]
+    for shape in shapes:
+        x = g.op("Add", g.input(*shape), g.constant(5, np.float32))
+        each = [g.weight(12), g.weight(12)]
+        g.output(g.op("InstanceNormalization", x, *each))
+        # As PyTorch exports a group normalisation.
+        y = g.op("Reshape", x, g.constant([shape[0], 3, -1]))
+        y = g.op("InstanceNormalization", y, g.weight(3), g.weight(3))
+        g.output(g.op("Reshape", y, g.constant(shape)))
+    x = g.conv(g.input(2, 3, 23, 27), 12, 3, 1, 1)
+    for groups in (1, 4):
+        g.output(g.op("GroupNormalization", x, g.weight(12), g.weight(12), num_groups=groups))
+    package = tw.check(g, "--target", target)
+    assert tw.json("inspect", package)["steps"] >= 5 * (2 * len(shapes) + 2)
 
 
 def test_bottleneck_with_projection(tw, g, target):

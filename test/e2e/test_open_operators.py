@@ -124,6 +124,19 @@ def test_reductions(tw, g):
     check(tw, g, each(n=[1, 3], t=[1, 31, 131]))
 
 
+def test_norms_of_large_images_and_long_windows(tw, g):
+    image = g.conv(g.open("n", 2, "h", "w"), 6, 2, 1, 1)
+    g.output(g.op("InstanceNormalization", image, g.weight(6), g.weight(6)))
+    groups = g.op("Reshape", image, [0, 3, -1])
+    groups = g.op("InstanceNormalization", groups, g.weight(3), g.weight(3))
+    g.output(g.op("Reshape", groups, g.op("Shape", image)))
+    sound = g.conv(g.open("n", 2, "t"), 32, 2, 40, pads=[20, 20])
+    g.output(g.op("InstanceNormalization", sound, g.weight(32), g.weight(32)))
+    sizes = [(1, 3, 5, 7), (2, 33, 29, 511), (1, 2, 600, 1300)]
+    typical = ["--typical", "h=32", "--typical", "w=32", "--typical", "t=1000"]
+    check(tw, g, [dict(zip("nhwt", size, strict=True)) for size in sizes], *typical)
+
+
 def test_slices(tw, g):
     x, y = g.open("n", 2), g.open("m")
     ends = [(1, END, 1), (0, -1, 1), (-1, END, 1), (-3, -1, 1), (2, 5, 1), (1, END, 3)]

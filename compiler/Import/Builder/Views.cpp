@@ -133,6 +133,12 @@ Tensor view(const Access &access, ArrayRef<Extent> shape) {
       [](ImplicitLocOpBuilder &, ValueRange v) { return v[0]; });
 }
 
+Tensor materialized(const Tensor &x) {
+  x.value().getDefiningOp()->setAttr(storedAttrName,
+                                     x.graph().builder.getUnitAttr());
+  return x;
+}
+
 Tensor inlined(const Tensor &x, const Tensor &source) {
   DenseMap<Value, bool> seen;
   inlineFrom(source.value(), x.value(), seen);

@@ -16,6 +16,9 @@ Tensor view(const Access &access, ArrayRef<Extent> shape);
 /// source of all that `x` comes of. Each kernel then computes what it reads, so
 /// they should be few and cheap.
 Tensor inlined(const Tensor &x, const Tensor &source = {});
+/// Makes one kernel compute `x`, which must be an operation's, and the others
+/// read it.
+Tensor materialized(const Tensor &x);
 
 Tensor reshape(const Tensor &x, ArrayRef<Extent> shape);
 /// `x` with the extents of `shape`, which conditions must make equal to its

@@ -45,9 +45,7 @@ Tensor joinBytes(const Tensor &bytes, int64_t axis) {
         }
         return word;
       });
-  words.value().getDefiningOp()->setAttr(storedAttrName,
-                                         graph.builder.getUnitAttr());
-  return words;
+  return materialized(words);
 }
 
 } // namespace

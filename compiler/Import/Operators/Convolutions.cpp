@@ -8,6 +8,8 @@
 #include "compiler/Import/Operators/Operators.h"
 #include "compiler/Import/Operators/Window.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 namespace mlir::tw {
 namespace {
 
@@ -42,7 +44,26 @@ struct Convolution {
   Shape steps;
   Access image;
   Access filter;
+  /// Whether a padded copy of the image costs less than testing for padding.
+  bool wantsPaddedCopy = false;
 };
+
+/// Under a long window, too many tiles reach the padding for each to have code
+/// of its own. The copy is cheap if each of its elements is used often.
+bool wantsPaddedCopy(const Window &window, int64_t features) {
+  constexpr int64_t longWindow = 32;
+  constexpr int64_t manyUses = 1024;
+  double uses = double(features);
+  bool isLong = false;
+  for (const Slide &slide : window) {
+    Extent padding = slide.before + slide.after;
+    if (!padding.atMost(slide.taps))
+      return false;
+    uses *= double(slide.taps) / double(slide.stride);
+    isLong |= slide.taps >= longWindow && padding != 0;
+  }
+  return isLong && uses >= manyUses;
+}
 
 Convolution placeConvolution(const Node &node, const Tensor &x,
                              const Tensor &w) {
@@ -59,7 +80,8 @@ Convolution placeConvolution(const Node &node, const Tensor &x,
   Access filter{w, {loops.outputs[1], loops.channel}};
   filter.indices.append(loops.taps);
   return {outputShape(x.extent(0), w.dim(0), window),
-          Shape(llvm::drop_begin(w.shape())), image, filter};
+          Shape(llvm::drop_begin(w.shape())), image, filter,
+          wantsPaddedCopy(window, w.dim(0) / groups)};
 }
 
 Tensor importConv(const Node &node) {
@@ -297,6 +319,9 @@ Tensor addBias(const Tensor &y, const Tensor &bias) {
 
 Tensor convolve(const Node &node, const Tensor &x, const Tensor &w) {
   Convolution c = placeConvolution(node, x, w);
+  if (c.wantsPaddedCopy &&
+      c.image.tensor.value().getDefiningOp<tensor::PadOp>())
+    materialized(c.image.tensor);
   return contract(Combiner::Sum, c.shape, c.steps, {c.image, c.filter});
 }
 

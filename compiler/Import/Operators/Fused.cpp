@@ -131,14 +131,11 @@ Tensor normalizeGroups(const Node &node, const Tensor &input) {
           spell(input.shape()));
   bool isLast = node.flag("channels_last", true);
   Tensor x = isLast ? transpose(input, {0, 3, 1, 2}) : input;
-  Tensor groups = splitAxis(x, 1, node.integer("groups"));
   auto perChannel = [&](size_t position) {
     return alongAxis(promote(node.input(position), x.type()), 1, 4);
   };
   Tensor y =
-      joinAxes(
-          standardize(groups, {2, 3, 4}, node.real("epsilon", 1e-5)).values,
-          1) *
+      standardizeGroups(x, node.integer("groups"), node.real("epsilon", 1e-5)) *
           perChannel(1) +
       perChannel(2);
   y = node.flag("activation") ? y * sigmoid(y) : y;

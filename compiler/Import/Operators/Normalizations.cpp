@@ -2,8 +2,15 @@
 
 #include "compiler/Import/Operators/Normalizations.h"
 
+#include "compiler/Graph/TensorOps.h"
+
 namespace mlir::tw {
 namespace {
+
+/// An image with fewer positions is standardised sooner by one kernel.
+constexpr int64_t manyPositions = 512;
+/// A longer line of an image is summed in parts of this many elements.
+constexpr int64_t longestLine = 512;
 
 double epsilon(const Node &node) { return node.real("epsilon", 1e-5); }
 
@@ -45,20 +52,81 @@ Tensors importBatchNormalization(const Node &node) {
           update(node.input(3), average), update(node.input(4), variance)};
 }
 
+Extent positionsOf(const Tensor &image) {
+  return productOf(ArrayRef<Extent>(image.shape()).drop_front(2));
+}
+
+/// One kernel takes a group of channels at a time. That suits an input, but
+/// between kernels channels are innermost, so a group is a thin column of
+/// memory.
+bool isSummedByLines(const Tensor &image) {
+  return image.rank() > 2 && !image.isEmpty() && image.extent(1).isFixed() &&
+         !isa<BlockArgument>(beforeReshapes(image.value())) &&
+         positionsOf(image).typical() >= manyPositions;
+}
+
+/// For each channel, the mean of its group. The lines of each channel are
+/// summed first, which reads an image in order whatever its layout.
+Tensor meanOfGroups(const Tensor &image, const Extent &groups) {
+  Axes sides = image.axesFrom(2);
+  int64_t axis = std::ranges::max(llvm::reverse(sides), {}, [&](int64_t side) {
+    return image.extent(side).typical();
+  });
+  Tensor lines = image.extent(axis).typical() > longestLine
+                     ? sum(grouped(image, axis, longestLine, 0), axis + 1)
+                     : sum(image, axis);
+  lines = unsqueeze(splitAxis(lines, 1, groups), 2);
+  Extent members = lines.extent(3);
+  Shape repeated = lines.shape();
+  repeated[2] = members;
+  Shape channels{image.extent(0), image.extent(1)};
+  channels.resize(image.rank(), 1);
+  return reshape(sum(broadcast(lines, repeated), lines.axesFrom(3)), channels) /
+         (members * positionsOf(image));
+}
+
+/// Keeps a statistic in f32 under --precision f16.
+Tensor keptWide(const Tensor &x) {
+  x.value().getDefiningOp()->setAttr(exactAttrName,
+                                     x.graph().builder.getUnitAttr());
+  return x;
+}
+
+/// PyTorch exports a group normalisation as an instance normalisation of the
+/// image with each group reshaped into one channel.
+Tensor beforeGrouping(const Tensor &x) {
+  Tensor image(x.graph(), beforeReshapes(x.value()), x.type());
+  bool isGrouped = x.rank() == 3 && image.rank() >= 3 && !x.isEmpty() &&
+                   image.extent(0) == x.extent(0) && x.extent(1).isFixed() &&
+                   image.extent(1).isFixed() && image.dim(1) % x.dim(1) == 0 &&
+                   image.elements() == x.elements();
+  return isGrouped ? image : x;
+}
+
 Tensor importInstanceNormalization(const Node &node) {
   Tensor x = node.input(0);
-  return standardize(x, x.axesFrom(2), epsilon(node)).values *
-             perChannel(node, 1) +
-         perChannel(node, 2);
+  Tensor image = beforeGrouping(x);
+  if (!isSummedByLines(image))
+    return standardize(x, x.axesFrom(2), epsilon(node)).values *
+               perChannel(node, 1) +
+           perChannel(node, 2);
+  int64_t groups = x.dim(1);
+  auto perGroup = [&](size_t position) {
+    Tensor values = reshape(promote(node.input(position), x.type()), {groups});
+    return alongAxis(repeat(values, 0, image.dim(1) / groups), 1, image.rank());
+  };
+  Tensor y = standardizeGroups(image, groups, epsilon(node));
+  return reshape(y * perGroup(1) + perGroup(2), x.shape());
 }
 
 /// Before opset 21 the scale and the bias have one value for each group.
 Tensor importGroupNormalization(const Node &node) {
   Tensor x = node.input(0);
-  Tensor grouped = splitAxis(x, x.axis(1), node.integer("num_groups"));
-  Tensor y = standardize(grouped, grouped.axesFrom(2), epsilon(node)).values;
+  int64_t groups = node.integer("num_groups");
+  Tensor y = standardizeGroups(x, groups, epsilon(node));
   if (node.opset() >= 21)
-    return reshape(y, x.shape()) * perChannel(node, 1) + perChannel(node, 2);
+    return y * perChannel(node, 1) + perChannel(node, 2);
+  y = splitAxis(y, 1, groups);
   return reshape(y * alongAxis(node.input(1), 1, y.rank()) +
                      alongAxis(node.input(2), 1, y.rank()),
                  x.shape());
@@ -145,6 +213,19 @@ Standardized standardize(const Tensor &x, const Axes &axes, double epsilon,
   Tensor centred = centres ? x - average : x;
   Tensor inverse = 1 / sqrt(mean(centred * centred, axes) + epsilon);
   return {centred * inverse, average, inverse};
+}
+
+Tensor standardizeGroups(const Tensor &image, const Extent &groups,
+                         double epsilon) {
+  if (isSummedByLines(image)) {
+    Tensor average = keptWide(meanOfGroups(image, groups));
+    Tensor centred = inlined(image - average, average);
+    return centred * keptWide(1 / sqrt(meanOfGroups(centred * centred, groups) +
+                                       epsilon));
+  }
+  Tensor split = splitAxis(image, image.axis(1), groups);
+  return reshape(standardize(split, split.axesFrom(2), epsilon).values,
+                 image.shape());
 }
 
 OperatorTable normalizationOperators() {

@@ -16,4 +16,8 @@ struct Standardized {
 Standardized standardize(const Tensor &x, const Axes &axes, double epsilon,
                          bool centres = true);
 
+/// Over all the positions of each of `groups` groups of an image's channels.
+Tensor standardizeGroups(const Tensor &image, const Extent &groups,
+                         double epsilon);
+
 } // namespace mlir::tw

@@ -67,13 +67,8 @@ SmallVector<Change> readChanges(const Node &node) {
   return changes;
 }
 
-/// Keeps a table's divisions out of the kernel that reads by it.
-Tensor stored(const Tensor &table) {
-  table.value().getDefiningOp()->setAttr(storedAttrName,
-                                         table.graph().builder.getUnitAttr());
-  return table;
-}
-
+/// Tables are materialized, to keep their divisions out of the kernel that
+/// reads by them.
 class Resampler {
 public:
   /// Where `differs` is zero, the image is copied.
@@ -103,7 +98,8 @@ public:
     auto [source, unit] = sources();
     // No source lies a whole element before the first.
     Tensor low = (source + unit) / unit - 1;
-    Tensor fraction = stored(promote(source - low * unit, x.type()) / unit);
+    Tensor fraction =
+        materialized(promote(source - low * unit, x.type()) / unit);
     int64_t reach = method.mode == "cubic" ? 2 : 1;
     Tensor y;
     for (int64_t tap : llvm::seq(1 - reach, reach + 1)) {
@@ -170,8 +166,9 @@ private:
   }
 
   Tensor pick(const Tensor &sources) const {
-    return gather(x, stored(convert(clamp(sources, 0, change.input - 1), I32)),
-                  change.axis);
+    return gather(
+        x, materialized(convert(clamp(sources, 0, change.input - 1), I32)),
+        change.axis);
   }
 
   Tensor x;
