@@ -7,6 +7,7 @@
 #include "compiler/Kernel/Packing.h"
 #include "compiler/Strategies/Direct/CacheTraffic.h"
 #include "compiler/Strategies/Direct/Staging.h"
+#include "compiler/Strategies/Direct/Tiling.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -418,7 +419,21 @@ private:
          ++loop)
       spans[loop] =
           formula.size(loop) / (loop == schedule.outermostStep() ? slices : 1);
-    return {arrays, outerLoops(), spans, product(tiles, parallel) * slices};
+    auto nest = outerLoops();
+    double runs = product(tiles, parallel) * slices;
+    // The statistics of a column of memory are read once for all its tiles,
+    // which so count as one. A row along memory needs no such care, as its
+    // tiles find it in the cache.
+    SmallVector<unsigned> rows = loopsWithinRows(formula);
+    if (attend || llvm::is_contained(rows, formula.parallelLoops - 1))
+      rows.clear();
+    while (!nest.empty() && llvm::is_contained(rows, nest.front().first)) {
+      auto [loop, trips] = nest.front();
+      spans[loop] *= trips;
+      runs /= trips;
+      nest.erase(nest.begin());
+    }
+    return {arrays, nest, spans, runs};
   }
 
   const Formula &formula;
