@@ -25,6 +25,9 @@ constexpr double rowLoadWeight = 1.6;
 constexpr double tripCycles = 1.3;
 /// The combines in a loop's body that would halve its speed.
 constexpr double decodedCombines = 8000;
+/// A tile that ends in more instructions gains nothing, and a compiler's time
+/// grows with their square.
+constexpr double longestEpilogue = 1500;
 constexpr double transcendentalWeight = 16;
 constexpr double spillCycles = 4;
 /// A compiler loads ahead within the steps that are unrolled.
@@ -212,7 +215,9 @@ private:
     auto [arithmetic, loads] =
         instructions(formula.result, pieces, schedule.vectorLoop);
     double stores = accesses(arrays.back().second, pieces, schedule.vectorLoop);
-    return product(tiles, parallel) *
+    double length =
+        std::max((arithmetic + loads + stores) / longestEpilogue, 1.0);
+    return product(tiles, parallel) * length * length *
            (std::max(
                 {arithmetic / issuesPerCycle, loads / issuesPerCycle, stores}) +
             2);
