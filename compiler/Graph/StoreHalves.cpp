@@ -164,7 +164,7 @@ public:
     for (Operation &op : function.front())
       if (isa<arith::ConstantOp, LaunchOp>(op) && isF32(op.getResult(0)) &&
           !kept.contains(op.getResult(0)) && !huge.contains(op.getResult(0)) &&
-          isOnlyRead(op.getResult(0)))
+          isOnlyRead(op.getResult(0)) && !padsWideTensor(op.getResult(0)))
         narrow(&op);
     return success();
   }
@@ -172,6 +172,12 @@ public:
 private:
   static bool isF32(Value tensor) {
     return getElementTypeOrSelf(tensor).isF32();
+  }
+
+  /// Its source comes earlier, so its type is settled.
+  bool padsWideTensor(Value tensor) const {
+    Value source = padded.lookup(tensor);
+    return source && isF32(source);
   }
 
   KernelOp kernelOf(Operation *launch) {
@@ -251,10 +257,16 @@ private:
     if (root && isView(root) && !root->hasAttr(exactAttrName) &&
         root->getNumOperands() > 0)
       root = root->getOperand(0).getDefiningOp();
+    const Term *unpadded = formula->result;
+    while (unpadded->kind == Term::Kind::Guard &&
+           unpadded->operands[1]->kind == Term::Kind::Constant)
+      unpadded = unpadded->operands[0];
     if ((root && root->hasAttr(exactAttrName)) ||
         elementsOf(launch).typical() < few || launch.getInPlace() ||
-        isa_and_present<math::ExpOp>(formula->result->op))
+        isa_and_present<math::ExpOp>(unpadded->op))
       kept.insert(launch);
+    if (unpadded != formula->result && unpadded->kind == Term::Kind::Read)
+      padded[launch] = launch.getInputs()[unpadded->input];
     if (llvm::none_of(loopOwnersUnder(formula->result), [&](const Term *owner) {
           return formula->pointCount(owner->loops) >= few &&
                  (owner->kind == Term::Kind::Attend || isContraction(*owner));
@@ -295,6 +307,8 @@ private:
   /// reasons.
   DenseSet<Value> huge;
   DenseSet<Value> kept;
+  /// The source of each tensor that is only a padded copy.
+  DenseMap<Value, Value> padded;
   /// Tensors whose every digit counts; and for each that is no real layer's,
   /// its inputs.
   DenseSet<Value> exact;

@@ -117,3 +117,13 @@ def test_half_precision_attention_with_its_softmax_in_f32(tw, g):
     scores = g.op("Cast", g.op("MatMul", q, k), to=1)
     g.output(g.op("MatMul", g.op("Cast", g.op("Softmax", scores), to=10), v))
     assert "attend" in str(tw.json("inspect", tw.check(g)))
+
+
+def test_statistics_of_positions_keep_their_vectors_along_the_channels(tw, g):
+    x = g.conv(g.input(1, 2, 96, 96), 64, 2, 1, 1)
+    gated = g.op("Mul", x, g.op("Sigmoid", g.op("ReduceMean", x, g.constant([2, 3]))))
+    g.output(g.conv(gated, 2, 64, 1, 1))
+    package = tw.check(g, "--target", "generic-cpu")
+    kernels = tw.json("inspect", package)["targets"][0]["kernels"]
+    (gate,) = (kernel for kernel in kernels if kernel["name"].startswith("reduce"))
+    assert "vector_loop = 1" in gate["schedule"]

@@ -48,10 +48,21 @@ def test_half_arithmetic_gives_the_same_bits(tw, driver, g):
 @pytest.mark.parametrize(("size", "epsilon"), [(3000, 1e-5), (0, 1e-12)])
 def test_statistics_of_large_images_stay_wide(tw, g, size, epsilon):
     """Their sums would pass f16, and so would the inverse deviation of a blank one."""
-    x = g.op("Relu", g.input_of(np.round(g.random(2, 32, 24, 24)) * np.float32(size)))
+    x = g.input_of(np.round(g.random(2, 32, 24, 24)) * np.float32(size))
+    x = g.op("Conv", x, g.constant(np.eye(32).reshape(32, 32, 1, 1), np.float32))
     y = g.op("Reshape", x, g.constant([2, 4, -1]))
     g.output(g.op("InstanceNormalization", y, g.weight(4), g.weight(4), epsilon=epsilon))
     check(tw, g, "--no-self-check")
+
+
+def test_inputs_reach_norms_and_long_windows_unrounded(tw, g):
+    image = g.op("Add", g.input(1, 8, 32, 32), g.constant(300, np.float32))
+    g.output(g.op("InstanceNormalization", image, g.weight(8), g.weight(8)))
+    faint = g.input_of(g.random(1, 1, 200) * np.float32(1e-7))
+    loud = g.op("Exp", g.input_of(g.random(1, 1, 200) + np.float32(12)))
+    for sound in (faint, loud):
+        g.output(g.conv(sound, 32, 1, 64, pads=[32, 31], bias=False))
+    check(tw, g)
 
 
 def test_long_sums_do_not_overflow(tw, g):

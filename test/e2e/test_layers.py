@@ -28,7 +28,8 @@ def test_norms_of_large_images_are_summed_by_lines(tw, target):
     g = Graph(opset=21)
     shapes = [(2, 12, 23, 27), (1, 12, 1100), (1, 12, 700, 1), (1, 12, 9, 8, 10)]
     for shape in shapes:
-        x = g.op("Add", g.input(*shape), g.constant(5, np.float32))
+        x = g.conv(g.input(*shape), 12, 12, *[1] * len(shape[2:]))
+        x = g.op("Add", x, g.constant(5, np.float32))
         each = [g.weight(12), g.weight(12)]
         g.output(g.op("InstanceNormalization", x, *each))
         # As PyTorch exports a group normalisation.

@@ -1,7 +1,8 @@
 """Runs clang-tidy on every compiled source file, skipping those that have passed as they are.
 
 Nearly all of its time goes on headers, so a folder's files are checked as one text. Two of them
-therefore cannot give the same name to something private. Tests, and files of C, are checked alone.
+therefore cannot give the same name to something private, and a using-declaration that one of them
+needs counts as used in all. Tests, and files of C, are checked alone.
 
 A pass is remembered under a hash of all that decides it: the files, the project's headers that they
 include (generated ones too), their flags, the configuration, and clang-tidy's version. The

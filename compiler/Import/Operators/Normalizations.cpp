@@ -2,6 +2,7 @@
 
 #include "compiler/Import/Operators/Normalizations.h"
 
+#include "compiler/Formula/Constants.h"
 #include "compiler/Graph/TensorOps.h"
 
 namespace mlir::tw {
@@ -56,12 +57,24 @@ Extent positionsOf(const Tensor &image) {
   return productOf(ArrayRef<Extent>(image.shape()).drop_front(2));
 }
 
+/// Whether `tensor` is an input, or a few elementwise steps from inputs.
+bool liesAsInputsDo(Value tensor, int steps = 8) {
+  Operation *op = beforeReshapes(tensor).getDefiningOp();
+  if (!op || op->hasTrait<OpTrait::ConstantLike>())
+    return true;
+  return steps > 0 && isa<linalg::GenericOp>(op) && !isReduction(op) &&
+         !isView(op) && llvm::all_of(tensorsReadBy(op), [&](Value read) {
+           return elementsOf(read) != elementsOf(tensor) ||
+                  liesAsInputsDo(read, steps - 1);
+         });
+}
+
 /// One kernel takes a group of channels at a time. That suits an input, but
 /// between kernels channels are innermost, so a group is a thin column of
 /// memory.
 bool isSummedByLines(const Tensor &image) {
   return image.rank() > 2 && !image.isEmpty() && image.extent(1).isFixed() &&
-         !isa<BlockArgument>(beforeReshapes(image.value())) &&
+         !liesAsInputsDo(image.value()) &&
          positionsOf(image).typical() >= manyPositions;
 }
 
@@ -106,13 +119,17 @@ Tensor beforeGrouping(const Tensor &x) {
 Tensor importInstanceNormalization(const Node &node) {
   Tensor x = node.input(0);
   Tensor image = beforeGrouping(x);
-  if (!isSummedByLines(image))
+  auto hasOneForEachChannel = [&](size_t position) {
+    return node.input(position).shape() == Shape{x.extent(1)};
+  };
+  if (!isSummedByLines(image) || !hasOneForEachChannel(1) ||
+      !hasOneForEachChannel(2))
     return standardize(x, x.axesFrom(2), epsilon(node)).values *
                perChannel(node, 1) +
            perChannel(node, 2);
   int64_t groups = x.dim(1);
   auto perGroup = [&](size_t position) {
-    Tensor values = reshape(promote(node.input(position), x.type()), {groups});
+    Tensor values = promote(node.input(position), x.type());
     return alongAxis(repeat(values, 0, image.dim(1) / groups), 1, image.rank());
   };
   Tensor y = standardizeGroups(image, groups, epsilon(node));
@@ -217,13 +234,13 @@ Standardized standardize(const Tensor &x, const Axes &axes, double epsilon,
 
 Tensor standardizeGroups(const Tensor &image, const Extent &groups,
                          double epsilon) {
+  Tensor split = splitAxis(image, image.axis(1), groups);
   if (isSummedByLines(image)) {
     Tensor average = keptWide(meanOfGroups(image, groups));
     Tensor centred = inlined(image - average, average);
     return centred * keptWide(1 / sqrt(meanOfGroups(centred * centred, groups) +
                                        epsilon));
   }
-  Tensor split = splitAxis(image, image.axis(1), groups);
   return reshape(standardize(split, split.axesFrom(2), epsilon).values,
                  image.shape());
 }
